@@ -1,0 +1,9 @@
+// Package charts embeds the Helm chart of each install stage.
+package charts
+
+import "embed"
+
+// FS holds one directory for each chart.
+//
+//go:embed all:control-plane
+var FS embed.FS

@@ -1,0 +1,146 @@
+# The DNS suffix of the cluster's Services.
+clusterDomain: cluster.local
+# The pod and Service ranges. Traffic to any other address is not meshed.
+clusterNetworks: 10.0.0.0/8,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16,fd00::/8
+# The suffix of every mesh identity. Empty means clusterDomain. It cannot change after the install.
+identityTrustDomain: ""
+# Leave traffic redirection to the CNI stage, so that pods need no privileged init container.
+cniEnabled: false
+# The pull policy of every image.
+imagePullPolicy: IfNotPresent
+# Pull Secrets for the control plane's own pods.
+imagePullSecrets: []
+# Run three replicas of each component, spread out, with disruption budgets.
+highAvailability: false
+
+controller:
+  # The controller image. Empty means localhost/linkerd/controller at this version.
+  image: ""
+  # Replicas of each component. Zero means one, or three with highAvailability.
+  replicas: 0
+  # debug, info, warn or error.
+  logLevel: info
+  # text or json.
+  logFormat: text
+  # The user that the controllers run as. A negative one is left to the cluster.
+  uid: 65532
+  # Their group. A negative one is left to the cluster.
+  gid: 65532
+  # Where the controllers may run.
+  nodeSelector:
+    kubernetes.io/os: linux
+  # The taints that they tolerate.
+  tolerations: []
+  # Their PriorityClass.
+  priorityClassName: ""
+  # Extra labels for their pods.
+  podLabels: {}
+  # Extra annotations for their pods.
+  podAnnotations: {}
+
+# Requests and limits of each component.
+resources:
+  proxyInjector:
+    cpu: {request: 10m, limit: ""}
+    memory: {request: 40Mi, limit: ""}
+    ephemeralStorage: {request: "", limit: ""}
+  identity:
+    cpu: {request: 10m, limit: ""}
+    memory: {request: 32Mi, limit: ""}
+    ephemeralStorage: {request: "", limit: ""}
+  destination:
+    cpu: {request: 20m, limit: ""}
+    memory: {request: 64Mi, limit: ""}
+    ephemeralStorage: {request: "", limit: ""}
+
+webhook:
+  # The port that the API server must reach on the injector's pods.
+  port: 8443
+  # How long a CA lasts where the controllers or cert-manager make it.
+  caLifetime: 8760h
+  # How long a replica's serving certificate lasts. It is renewed after two thirds of that.
+  servingLifetime: 24h
+  # If set, the PEM CA that must have signed the API server's client certificate.
+  clientCA: ""
+  # If set, the common names accepted in that certificate.
+  clientNames: []
+
+identity:
+  # How long a proxy's certificate lasts.
+  issuanceLifetime: 24h
+  # How far a proxy's certificate is backdated and extended.
+  clockSkewAllowance: 20s
+  # Something else keeps the issuer in the Secret linkerd-identity-issuer.
+  externalIssuer: false
+  # Something else keeps the trust anchors in the ConfigMap linkerd-identity-trust-roots.
+  externalCA: false
+
+proxy:
+  image:
+    # The image of the proxy and of its init container.
+    name: cr.l5d.io/linkerd/proxy
+    # Its tag, with a digest after "@" if you wish.
+    version: edge-26.8.3
+  # The proxy's listeners.
+  ports:
+    inbound: 4143
+    outbound: 4140
+    control: 4190
+    admin: 4191
+  # Requests and limits of every container that injection adds.
+  resources:
+    cpu: {request: "", limit: ""}
+    memory: {request: "", limit: ""}
+    ephemeralStorage: {request: "", limit: ""}
+  # The proxy's user, whose traffic is not redirected.
+  uid: 2102
+  # The proxy's group. A negative one is left to the pod.
+  gid: -1
+  # The proxy's log filter.
+  logLevel: warn,linkerd=info,hickory=error
+  # plain or json.
+  logFormat: plain
+  # Run the proxy as an init container that keeps running, so that Jobs complete.
+  nativeSidecar: true
+  # Hold the application until the proxy is ready.
+  await: true
+  # How long a classic sidecar keeps running after its pod is told to stop.
+  waitBeforeExitSeconds: 0
+  # Who may call a meshed pod: all-unauthenticated, all-authenticated, cluster-unauthenticated, cluster-authenticated, deny or audit.
+  defaultInboundPolicy: all-unauthenticated
+  # Ports whose protocol is not detected, as the server speaks first.
+  opaquePorts: 25,587,3306,4444,5432,6379,9300,11211
+  # Look up ServiceProfiles for names outside the cluster too.
+  enableExternalProfiles: false
+  # Variables for every proxy, merged by name.
+  additionalEnv: []
+  # The identity, trust and policy variables that annotations may set, by full name.
+  allowedEnv: []
+
+proxyInit:
+  # nft or legacy.
+  iptablesMode: nft
+  # Redirect IPv6 traffic too.
+  ipv6: false
+  # Inbound ports that bypass the proxy.
+  ignoreInboundPorts: 4567,4568
+  # Outbound ports that bypass the proxy.
+  ignoreOutboundPorts: 4567,4568
+  # Subnets that bypass the proxy.
+  skipSubnets: ""
+
+debugContainer:
+  # The image that the enable-debug-sidecar annotation adds.
+  image:
+    name: cr.l5d.io/linkerd/debug
+    version: edge-26.8.3
+
+# PodMutations, applied in order after the sidecar.
+podMutations: []
+ignorePods:
+  # PodMutations skip pods on the host network.
+  withHostNetwork: false
+  # PodMutations skip pods that have any of these annotations.
+  withAnnotation: {}
+  # PodMutations skip pods that lack any of these annotations.
+  withoutAnnotation: {}

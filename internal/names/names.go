@@ -1,0 +1,111 @@
+// Package names holds the object names, labels and ports that the charts, the CLI and the controllers agree on.
+package names
+
+// DefaultNamespace holds the control plane unless the user picks another.
+const DefaultNamespace = "linkerd"
+
+// A Stage is one part of an install, applied with one set of privileges.
+type Stage string
+
+// The values of LabelStage. Objects of StageShared serve every control plane and carry no LabelNamespace.
+const (
+	StageShared       Stage = "shared"
+	StageSetup        Stage = "setup"
+	StageControlPlane Stage = "control-plane"
+	StageCNI          Stage = "cni"
+)
+
+// Labels and annotations.
+const (
+	// LabelNamespace names the control plane that an object, or a meshed pod, belongs to.
+	LabelNamespace = "linkerd.io/control-plane-ns"
+	LabelStage     = "linkerd.io/stage"
+	LabelComponent = "linkerd.io/control-plane-component"
+	// LabelProbe marks the dry-run pod with which check exercises the webhook.
+	LabelProbe = "linkerd.io/probe"
+	// Inject asks for a proxy, as an annotation or a label.
+	Inject = "linkerd.io/inject"
+	// AnnotationRecord holds the admin's choices on the ClusterRole named by Record.
+	AnnotationRecord = "linkerd.io/setup"
+	// AnnotationVersion tells which release rendered a shared object or the CNI stage.
+	AnnotationVersion = "linkerd.io/version"
+	// AnnotationTrustRoots is the hex SHA-256 of the PEM trust anchors a pod was injected with.
+	AnnotationTrustRoots = "linkerd.io/trust-root-sha256"
+)
+
+// Components: the values of LabelComponent and the subcommands of linkerd-controller.
+const (
+	Injector    = "proxy-injector"
+	Identity    = "identity"
+	Destination = "destination"
+)
+
+// Ports of the control-plane pods.
+const (
+	AdminPort       = 9990
+	IdentityPort    = 8080
+	DestinationPort = 8086
+)
+
+// Paths of the injector's webhooks.
+const (
+	PathInject   = "/inject"
+	PathValidate = "/validate"
+)
+
+// ConfigMaps and Secrets in the control-plane namespace, each with its keys.
+const (
+	SetupConfigMap = "linkerd-setup"
+	SetupKey       = "setup.json"
+
+	ChoicesConfigMap = "linkerd-config"
+	ChoicesKey       = "config.json"
+
+	MeshConfigMap = "linkerd-mesh"
+	MeshKey       = "mesh.json"
+
+	TrustRootsConfigMap = "linkerd-identity-trust-roots"
+	TrustRootsKey       = "ca-bundle.crt"
+
+	// PodMutationsConfigMap holds one PodMutation under each key, applied in the keys' order.
+	PodMutationsConfigMap = "linkerd-pod-mutations"
+
+	// The Secrets keep a CA as tls.crt and tls.key.
+	HandOffSecret   = "linkerd-setup-ca"
+	WebhookCASecret = "linkerd-webhook-ca"
+	IssuerSecret    = "linkerd-identity-issuer"
+	// CABundleKey holds the certificates that a Secret's CA chains to.
+	CABundleKey = "ca.crt"
+)
+
+// PublicNamespace holds the note that lets any namespace's owner install without an admin.
+const PublicNamespace = "kube-public"
+
+// ServiceProfileCRD is the one CustomResourceDefinition of the install.
+const ServiceProfileCRD = "serviceprofiles.linkerd.io"
+
+// Workload returns the name of a component's Deployment, Service and ServiceAccount.
+func Workload(component string) string { return "linkerd-" + component }
+
+// ClusterScoped returns the name of a control plane's cluster-scoped object.
+func ClusterScoped(namespace, suffix string) string { return "linkerd-" + namespace + "-" + suffix }
+
+// Record returns the name of the empty ClusterRole that carries AnnotationRecord.
+func Record(namespace string) string { return ClusterScoped(namespace, "setup") }
+
+// MutatingWebhook returns the name of the injector's webhook configuration.
+func MutatingWebhook(namespace string) string { return ClusterScoped(namespace, Injector) }
+
+// ValidatingWebhook returns the name of the ServiceProfile validator's webhook configuration.
+func ValidatingWebhook(namespace string) string { return ClusterScoped(namespace, "sp-validator") }
+
+// ServiceHosts returns the names in the serving certificate of a Service that the API server calls.
+func ServiceHosts(service, namespace, clusterDomain string) []string {
+	host := service + "." + namespace + ".svc"
+	return []string{host, host + "." + clusterDomain}
+}
+
+// MeshIdentity returns the TLS name that the mesh gives to a ServiceAccount.
+func MeshIdentity(account, namespace, controlPlane, trustDomain string) string {
+	return account + "." + namespace + ".serviceaccount.identity." + controlPlane + "." + trustDomain
+}

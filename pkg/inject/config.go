@@ -1,0 +1,89 @@
+// Package inject adds the linkerd2-proxy sidecar to pods. The webhook and the CLI share it.
+package inject
+
+import corev1 "k8s.io/api/core/v1"
+
+// Config is what an install chooses for every sidecar. Its JSON keys are the install's values;
+// the format and enum tags are their schema.
+type Config struct {
+	// Namespace is the control plane's.
+	Namespace string `json:"-"`
+	// TrustAnchors are the mesh's roots, as PEM.
+	TrustAnchors string `json:"-"`
+
+	ClusterDomain string `json:"clusterDomain" format:"domain"`
+	// ClusterNetworks are the pod and Service ranges, separated by commas.
+	ClusterNetworks string `json:"clusterNetworks" format:"cidrs"`
+	// IdentityTrustDomain ends every mesh identity.
+	IdentityTrustDomain string `json:"identityTrustDomain" format:"domain,optional"`
+	// CNIEnabled says that the CNI plugin redirects traffic, so pods need no privileged init container.
+	CNIEnabled      bool              `json:"cniEnabled"`
+	ImagePullPolicy corev1.PullPolicy `json:"imagePullPolicy" enum:"Always,IfNotPresent,Never"`
+
+	Proxy          Proxy          `json:"proxy"`
+	ProxyInit      ProxyInit      `json:"proxyInit"`
+	DebugContainer DebugContainer `json:"debugContainer"`
+}
+
+// Proxy configures the linkerd-proxy container.
+type Proxy struct {
+	Image     Image     `json:"image"`
+	Ports     Ports     `json:"ports"`
+	Resources Resources `json:"resources"`
+	UID       int64     `json:"uid" range:"1,2147483647"`
+	// GID is left to the pod when it is negative.
+	GID                    int64  `json:"gid" range:"-1,2147483647"`
+	LogLevel               string `json:"logLevel"`
+	LogFormat              string `json:"logFormat" enum:"plain,json"`
+	NativeSidecar          bool   `json:"nativeSidecar"`
+	Await                  bool   `json:"await"`
+	WaitBeforeExitSeconds  int64  `json:"waitBeforeExitSeconds" range:"0,86400"`
+	DefaultInboundPolicy   string `json:"defaultInboundPolicy" enum:"all-unauthenticated,all-authenticated,cluster-unauthenticated,cluster-authenticated,deny,audit"`
+	OpaquePorts            string `json:"opaquePorts" format:"ports,optional"`
+	EnableExternalProfiles bool   `json:"enableExternalProfiles"`
+	// AdditionalEnv is merged by name over the proxy's own variables.
+	AdditionalEnv []corev1.EnvVar `json:"additionalEnv"`
+	// AllowedEnv names the identity, trust and policy variables that annotations may set all the same.
+	AllowedEnv []string `json:"allowedEnv"`
+}
+
+// ProxyInit configures how traffic is redirected to the proxy.
+type ProxyInit struct {
+	IptablesMode        string `json:"iptablesMode" enum:"nft,legacy"`
+	IPv6                bool   `json:"ipv6"`
+	IgnoreInboundPorts  string `json:"ignoreInboundPorts" format:"ports,optional"`
+	IgnoreOutboundPorts string `json:"ignoreOutboundPorts" format:"ports,optional"`
+	SkipSubnets         string `json:"skipSubnets" format:"cidrs,optional"`
+}
+
+// DebugContainer configures the container that enable-debug-sidecar adds.
+type DebugContainer struct {
+	Image Image `json:"image"`
+}
+
+// Image names a container image.
+type Image struct {
+	Name    string `json:"name" format:"repository"`
+	Version string `json:"version" format:"tag"`
+}
+
+// Ports are the proxy's listeners.
+type Ports struct {
+	Inbound  int32 `json:"inbound" range:"1,65535"`
+	Outbound int32 `json:"outbound" range:"1,65535"`
+	Control  int32 `json:"control" range:"1,65535"`
+	Admin    int32 `json:"admin" range:"1,65535"`
+}
+
+// Resources are a container's requests and limits.
+type Resources struct {
+	CPU              Bounds `json:"cpu"`
+	Memory           Bounds `json:"memory"`
+	EphemeralStorage Bounds `json:"ephemeralStorage"`
+}
+
+// Bounds are the request and the limit of one resource. An empty one is not set.
+type Bounds struct {
+	Request string `json:"request" format:"quantity,optional"`
+	Limit   string `json:"limit" format:"quantity,optional"`
+}
