@@ -1,0 +1,103 @@
+// Package stored reads what the install stages left in a cluster or in saved manifests.
+// API errors come back wrapped, so that apierrors.IsNotFound and IsForbidden work on them.
+package stored
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/linkerd/cli/internal/cluster"
+	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/names"
+)
+
+// ErrCorrupt marks a record that is there but cannot be understood.
+var ErrCorrupt = errors.New("is unreadable")
+
+// Record returns the admin's record, which the namespace's owner cannot edit.
+func Record(ctx context.Context, source Source, namespace string) (*config.Setup, error) {
+	role, err := get[rbacv1.ClusterRole](ctx, source, rbacv1.SchemeGroupVersion.String(), "ClusterRole", "", names.Record(namespace))
+	if err != nil {
+		return nil, err
+	}
+	return parseRecord(role)
+}
+
+func parseRecord(role *rbacv1.ClusterRole) (*config.Setup, error) {
+	record, err := config.ParseRecord(role.Annotations[names.AnnotationRecord])
+	if err == nil && names.Record(record.Namespace) != role.Name {
+		err = fmt.Errorf("it is for namespace %q", record.Namespace)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the annotation %s on ClusterRole %s %w: %w", names.AnnotationRecord, role.Name, ErrCorrupt, err)
+	}
+	return record, nil
+}
+
+// Records returns the readable record of every control plane in the cluster.
+func Records(ctx context.Context, client *cluster.Client) ([]*config.Setup, error) {
+	roles, err := client.RbacV1().ClusterRoles().List(ctx, metav1.ListOptions{LabelSelector: names.LabelStage + "=" + string(names.StageSetup)})
+	if err != nil {
+		return nil, fmt.Errorf("listing ClusterRoles: %w", err)
+	}
+	var records []*config.Setup
+	for i := range roles.Items {
+		if record, err := parseRecord(&roles.Items[i]); err == nil {
+			records = append(records, record)
+		}
+	}
+	return records, nil
+}
+
+// SetupCopy returns the copy of the admin's record that is in the control plane's namespace.
+func SetupCopy(ctx context.Context, source Source, namespace string) (*config.Setup, error) {
+	return parsed(ctx, source, namespace, names.SetupConfigMap, config.ParseSetup)
+}
+
+// ControlPlane returns the owner's record.
+func ControlPlane(ctx context.Context, source Source, namespace string) (*config.ControlPlane, error) {
+	return parsed(ctx, source, namespace, names.ChoicesConfigMap, config.ParseControlPlane)
+}
+
+// Mesh returns the settings that the controllers run with, without trust anchors.
+func Mesh(ctx context.Context, source Source, namespace string) (*config.Mesh, error) {
+	return parsed(ctx, source, namespace, names.MeshConfigMap, config.ParseMesh)
+}
+
+// SelfService reports whether the admin lets any namespace's owner install a control plane.
+func SelfService(ctx context.Context, source Source) (bool, error) {
+	note, err := SetupCopy(ctx, source, names.PublicNamespace)
+	// The note comes with a Role that lets everyone read it, so Forbidden means that there is none.
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return false, nil
+	}
+	return err == nil && note.Scope == config.ScopeSelfService, err
+}
+
+func parsed[T any](ctx context.Context, source Source, namespace, name string, parse func(*corev1.ConfigMap) (*T, error)) (*T, error) {
+	configMap, err := ConfigMap(ctx, source, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	record, err := parse(configMap)
+	if err != nil {
+		return nil, fmt.Errorf("a stored record %w: %w", ErrCorrupt, err)
+	}
+	return record, nil
+}
+
+// ConfigMap returns a ConfigMap.
+func ConfigMap(ctx context.Context, source Source, namespace, name string) (*corev1.ConfigMap, error) {
+	return get[corev1.ConfigMap](ctx, source, "v1", "ConfigMap", namespace, name)
+}
+
+// Secret returns a Secret.
+func Secret(ctx context.Context, source Source, namespace, name string) (*corev1.Secret, error) {
+	return get[corev1.Secret](ctx, source, "v1", "Secret", namespace, name)
+}
