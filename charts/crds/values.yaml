@@ -1,0 +1,2 @@
+# This chart has no settings: its objects are the same for every control plane.
+{}
