@@ -30,11 +30,11 @@ type Cluster struct {
 	router *router
 
 	apiServerFlags []string
-	peerImages     sync.Map
 
-	mu        sync.Mutex
-	apiServer *Process
-	closers   []func()
+	mu         sync.Mutex
+	apiServer  *Process
+	closers    []func()
+	stockLoads map[StockImage]func() error
 }
 
 // An Option changes the cluster that [Start] makes.

@@ -1,0 +1,170 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"example.com/linkerd/internal/ociimage"
+	"example.com/linkerd/internal/version"
+)
+
+const (
+	// BusyboxImage has a shell and BusyBox's tools. With no command, it sleeps until it is stopped.
+	BusyboxImage = "localhost/linkerd/busybox:test"
+	// TestAppImage is BusyboxImage with test/testapp as its entrypoint, /testapp.
+	TestAppImage = "localhost/linkerd/testapp:test"
+
+	pauseImage = "localhost/linkerd/pause:test"
+	imagePath  = "PATH=/usr/sbin:/usr/bin:/sbin:/bin"
+)
+
+// ControllerImage is the image that an install uses by default.
+func ControllerImage() string { return ociimage.ControllerRepository + ":" + version.String() }
+
+// LoadRelease builds the CLI and the controller stamped with another version and loads the
+// controller's image, for tests of upgrades. It returns the CLI's path, for [User.Run].
+func (c *Cluster) LoadRelease(t testing.TB, stamp string) (cli string) {
+	t.Helper()
+	must(t, loadFiles(ociimage.ControllerRepository+":"+stamp, ociimage.ControllerConfig(stamp),
+		ociimage.ControllerFile(Build(t, ControllerPackage, stamp))))
+	return Build(t, CLIPackage, stamp)
+}
+
+// LoadArchive loads a docker-save or OCI archive into the node.
+func (c *Cluster) LoadArchive(t testing.TB, path string) {
+	t.Helper()
+	_, err := output(ctr("images", "import", path))
+	must(t, err)
+}
+
+// PackImage loads a directory into the node as an image. Root owns its files.
+func (c *Cluster) PackImage(t testing.TB, image, dir string, entrypoint ...string) {
+	t.Helper()
+	var files []ociimage.File
+	must(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == "." {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		file := ociimage.File{Path: path, Mode: info.Mode(), Source: filepath.Join(dir, path)}
+		if entry.Type() == fs.ModeSymlink {
+			file.Source, err = os.Readlink(file.Source)
+		}
+		files = append(files, file)
+		return err
+	}))
+	must(t, loadFiles(image, v1.Config{Entrypoint: entrypoint, Env: []string{imagePath}}, files...))
+}
+
+// TagImage gives an image on the node a second, fully qualified name.
+func (c *Cluster) TagImage(t testing.TB, image, alias string) {
+	t.Helper()
+	_, err := output(ctr("images", "tag", "--force", image, alias))
+	must(t, err)
+}
+
+func loadBaseImages(containerd *Process) error {
+	busybox, err := busyboxFiles()
+	if err != nil {
+		return err
+	}
+	controller, err := controllerBinary()
+	if err != nil {
+		return err
+	}
+	testApp, err := build(testAppPackage, "")
+	if err != nil {
+		return err
+	}
+	if err := containerd.await("ready", func(context.Context) error {
+		_, err := output(ctr("version"))
+		return err
+	}); err != nil {
+		return err
+	}
+
+	idle := []string{"/bin/sh", "-c", "trap 'exit 0' TERM INT; sleep 2147483647 & wait"}
+	env := []string{imagePath}
+	return errors.Join(
+		loadFiles(pauseImage, v1.Config{Entrypoint: idle, Env: env}, busybox...),
+		loadFiles(BusyboxImage, v1.Config{Cmd: idle, Env: env}, busybox...),
+		loadFiles(TestAppImage, v1.Config{Entrypoint: []string{"/testapp"}, Env: env},
+			append(busybox, ociimage.File{Path: "testapp", Mode: 0o755, Source: testApp})...),
+		loadFiles(ControllerImage(), ociimage.ControllerConfig(version.String()), ociimage.ControllerFile(controller)),
+	)
+}
+
+func busyboxFiles() ([]ociimage.File, error) {
+	busybox, err := exec.LookPath("busybox")
+	if err != nil {
+		return nil, err
+	}
+	applets, err := output(exec.Command(busybox, "--list"))
+	if err != nil {
+		return nil, err
+	}
+	files := []ociimage.File{
+		{Path: "tmp", Mode: fs.ModeDir | 0o777},
+		{Path: "bin", Mode: fs.ModeDir | 0o755},
+		{Path: "bin/busybox", Mode: 0o755, Source: busybox},
+	}
+	for applet := range strings.FieldsSeq(applets) {
+		if applet != "busybox" {
+			files = append(files, ociimage.File{Path: "bin/" + applet, Mode: fs.ModeSymlink | 0o777, Source: "busybox"})
+		}
+	}
+	return files, nil
+}
+
+func loadFiles(image string, config v1.Config, files ...ociimage.File) error {
+	tag, err := name.NewTag(image)
+	if err != nil {
+		return err
+	}
+	layer, err := ociimage.Tar(files...)
+	if err != nil {
+		return err
+	}
+	// Uncompressed, as it would be unpacked at once.
+	built, err := ociimage.New(runtime.GOARCH, config, static.NewLayer(layer, types.DockerUncompressedLayer))
+	if err != nil {
+		return err
+	}
+	var archive bytes.Buffer
+	if err := tarball.Write(tag, built, &archive); err != nil {
+		return err
+	}
+	cmd := ctr("images", "import", "-")
+	cmd.Stdin = &archive
+	if _, err := output(cmd); err != nil {
+		return fmt.Errorf("loading %s: %w", image, err)
+	}
+	return nil
+}
+
+func ctr(args ...string) *exec.Cmd {
+	cmd := exec.Command("ctr", append([]string{"--namespace", "k8s.io"}, args...)...)
+	if os.Getenv(stageEnv) != stageSealed {
+		// Outside the node's namespaces, the default socket is the machine's own containerd.
+		cmd.Err = errors.New("images need the node tier")
+	}
+	return cmd
+}
