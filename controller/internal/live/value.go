@@ -71,6 +71,25 @@ func (v *Value[T]) Fail(err error) {
 	v.notify()
 }
 
+// FailAnew is Fail, and reports whether err is news, so that a retry loop logs each cause once.
+func (v *Value[T]) FailAnew(err error) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	anew := v.err == nil || v.err.Error() != err.Error()
+	v.err = err
+	if anew {
+		v.notify()
+	}
+	return anew
+}
+
+// Seen reports whether there has been any reading, good or bad.
+func (v *Value[T]) Seen() bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.set || v.err != nil
+}
+
 func (v *Value[T]) notify() {
 	if v.changed != nil {
 		close(v.changed)

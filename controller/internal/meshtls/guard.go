@@ -1,0 +1,109 @@
+package meshtls
+
+import (
+	"context"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+	"k8s.io/utils/clock"
+)
+
+// Limits on a client.
+const (
+	// MaxMessageSize bounds a request. A proxy's largest, Certify, is under 4 KiB.
+	MaxMessageSize = 64 << 10
+	// MaxStreams bounds the open calls of one connection. A proxy keeps about three for each address that it talks to.
+	MaxStreams = 30_000
+	// RequestTimeout bounds the handshake, and the time from the start of a call to the end of its request.
+	RequestTimeout = 10 * time.Second
+
+	maxHeaderSize = 16 << 10
+)
+
+// A guard holds every call to the limits, and keeps a fault in one from ending the others.
+type guard struct {
+	running context.Context
+	clock   clock.Clock
+	log     *slog.Logger
+}
+
+// receivedKey finds the function that stops a call's RequestTimeout.
+type receivedKey struct{}
+
+// admit refuses the call that is one too many. An HTTP/2 stream limit would make the proxy queue it for ever instead.
+func (g *guard) admit(ctx context.Context, _ *tap.Info) (context.Context, error) {
+	if client, ok := peer.FromContext(ctx); ok {
+		if conn, ok := client.AuthInfo.(*connection); ok {
+			if conn.streams.Load() >= MaxStreams {
+				return nil, status.Errorf(codes.ResourceExhausted, "this connection already has %d open calls", MaxStreams)
+			}
+			conn.streams.Add(1)
+			context.AfterFunc(ctx, func() { conn.streams.Add(-1) })
+		}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	timer := g.clock.NewTimer(RequestTimeout)
+	received := make(chan struct{}, 1)
+	go func() {
+		defer timer.Stop()
+		select {
+		case <-timer.C():
+			cancel()
+		case <-received:
+		case <-ctx.Done():
+		}
+	}()
+	return context.WithValue(ctx, receivedKey{}, received), nil
+}
+
+func markReceived(ctx context.Context) {
+	received, _ := ctx.Value(receivedKey{}).(chan struct{})
+	select {
+	case received <- struct{}{}:
+	default:
+	}
+}
+
+func (g *guard) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (_ any, err error) {
+	defer g.contain(info.FullMethod, &err)
+	markReceived(ctx)
+	return handler(ctx, request)
+}
+
+func (g *guard) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) (err error) {
+	defer g.contain(info.FullMethod, &err)
+	ctx, cancel := context.WithCancel(stream.Context())
+	defer cancel()
+	defer context.AfterFunc(g.running, cancel)()
+	err = handler(service, &guardedStream{ServerStream: stream, ctx: ctx})
+	if g.running.Err() != nil {
+		return status.Error(codes.Unavailable, "this replica is shutting down")
+	}
+	return err
+}
+
+func (g *guard) contain(method string, err *error) {
+	if fault := recover(); fault != nil {
+		g.log.Error("a call panicked", "method", method, "panic", fault, "stack", string(debug.Stack()))
+		*err = status.Error(codes.Internal, "internal error")
+	}
+}
+
+type guardedStream struct {
+	grpc.ServerStream
+
+	ctx context.Context
+}
+
+func (s *guardedStream) Context() context.Context { return s.ctx }
+
+func (s *guardedStream) RecvMsg(message any) error {
+	defer markReceived(s.ctx)
+	return s.ServerStream.RecvMsg(message)
+}
