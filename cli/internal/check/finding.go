@@ -1,0 +1,198 @@
+package check
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"example.com/linkerd/cli/internal/check/report"
+	"example.com/linkerd/cli/internal/cluster"
+)
+
+// maxCauses keeps one check from filling the screen.
+const maxCauses = 20
+
+// patience says how long waiting may help a failure.
+type patience int
+
+const (
+	// never is for what only a person can fix.
+	never patience = iota
+	// briefly is for what a change needs a few seconds to reach.
+	briefly
+	// untilDeadline is for what is visibly under way.
+	untilDeadline
+)
+
+// A finding is one problem that a check found, or its reason for not running.
+type finding struct {
+	status report.Status
+	text   string
+	fix    []string
+	wait   patience
+	// unverified marks a skip for want of access.
+	unverified bool
+}
+
+func (f *finding) Error() string { return f.text }
+
+func failf(format string, args ...any) *finding {
+	return &finding{status: report.Error, text: fmt.Sprintf(format, args...)}
+}
+
+func warnf(format string, args ...any) *finding {
+	return &finding{status: report.Warning, text: fmt.Sprintf(format, args...)}
+}
+
+func skipf(format string, args ...any) *finding {
+	return &finding{status: report.Skipped, text: fmt.Sprintf(format, args...)}
+}
+
+func unverifiedf(format string, args ...any) *finding {
+	return &finding{status: report.Skipped, text: fmt.Sprintf(format, args...), unverified: true}
+}
+
+func notef(format string, args ...any) *finding {
+	return &finding{status: report.Success, text: fmt.Sprintf(format, args...)}
+}
+
+func (f *finding) fixedBy(commands ...string) *finding {
+	f.fix = append(f.fix, commands...)
+	return f
+}
+
+func (f *finding) waiting(wait patience) *finding {
+	f.wait = wait
+	return f
+}
+
+// findings flattens what a check returned. An error that is not a finding comes from the API:
+// a refusal leaves the matter open, and anything else fails the check.
+func findings(err error) []*finding {
+	if err == nil {
+		return nil
+	}
+	if group, ok := err.(*outcomesError); ok { //nolint:errorlint // a group is never wrapped
+		var flat []*finding
+		for _, err := range group.errs {
+			flat = append(flat, findings(err)...)
+		}
+		return flat
+	}
+	if f, ok := errors.AsType[*finding](err); ok {
+		return []*finding{f}
+	}
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsForbidden(err) {
+		return []*finding{unverifiedf("%s", refusal(status))}
+	}
+	if errors.Is(err, cluster.ErrNoTunnel) {
+		return []*finding{unverifiedf("%v", err)}
+	}
+	return []*finding{failf("%v", err).fixedBy("kubectl get --raw '/readyz?verbose'").waiting(briefly)}
+}
+
+// refusal drops the object's name from an authorizer's message, so that refusals of one kind read the same.
+func refusal(err *apierrors.StatusError) string {
+	message := err.Error()
+	if _, after, ok := strings.Cut(message, " is forbidden: "); ok {
+		return after
+	}
+	return message
+}
+
+// outcomesError holds several outcomes of one check.
+type outcomesError struct{ errs []error }
+
+func (a *outcomesError) Error() string { return errors.Join(a.errs...).Error() }
+
+// all combines outcomes, and is nil if each is.
+func all(errs ...error) error {
+	errs = slices.DeleteFunc(slices.Clone(errs), func(err error) bool { return err == nil })
+	if len(errs) == 0 {
+		return nil
+	}
+	return &outcomesError{errs}
+}
+
+// parallelism bounds the requests that one check has in flight.
+const parallelism = 16
+
+// each examines items concurrently, and combines the outcomes in their order.
+func each[T any](items []T, examine func(T) error) error {
+	errs := make([]error, len(items))
+	slots := make(chan struct{}, parallelism)
+	var group sync.WaitGroup
+	for i, item := range items {
+		slots <- struct{}{}
+		group.Go(func() {
+			defer func() { <-slots }()
+			errs[i] = examine(item)
+		})
+	}
+	group.Wait()
+	return all(errs...)
+}
+
+// judge turns what a check returned into its result, and says how long a failure is worth retrying.
+func judge(err error) (result report.Result, wait patience) {
+	texts := map[report.Status][]string{}
+	var unverified []string
+	wait = untilDeadline
+	found := findings(err)
+	for _, status := range []report.Status{report.Error, report.Warning, report.Skipped, report.Success} {
+		for _, f := range found {
+			if f.status != status {
+				continue
+			}
+			if f.unverified {
+				unverified = appendNew(unverified, f.text)
+			} else {
+				texts[status] = appendNew(texts[status], f.text)
+			}
+			if status == report.Error {
+				wait = min(wait, f.wait)
+			}
+			result.Fix = appendNew(result.Fix, f.fix...)
+		}
+	}
+	result.Cause = lines(append(texts[report.Error], texts[report.Warning]...), maxCauses)
+	notes := texts[report.Success]
+	switch {
+	case result.Cause != "":
+		result.Status = report.Warning
+		if len(texts[report.Error]) > 0 {
+			result.Status = report.Error
+		}
+		if len(unverified) > 0 {
+			notes = append(notes, "could not verify the rest: "+lines(unverified, 1))
+		}
+	case len(unverified) > 0:
+		result.Status, result.Unverified, result.Reason = report.Skipped, true, "could not verify: "+lines(unverified, 1)
+	case len(texts[report.Skipped]) > 0:
+		result.Status, result.Reason = report.Skipped, lines(texts[report.Skipped], maxCauses)
+	default:
+		result.Status = report.Success
+	}
+	result.Note = strings.Join(notes, "\n")
+	return result, wait
+}
+
+func appendNew(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+func lines(texts []string, limit int) string {
+	if len(texts) <= limit {
+		return strings.Join(texts, "\n")
+	}
+	return fmt.Sprintf("%s (and %d more)", strings.Join(texts[:limit], "\n"), len(texts)-limit)
+}
