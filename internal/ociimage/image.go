@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -22,6 +23,27 @@ type File struct {
 	Mode fs.FileMode
 	// Source is the local file to copy, or the target of a link.
 	Source string
+}
+
+// Dir lists everything under a local directory.
+func Dir(dir string) ([]File, error) {
+	var files []File
+	err := fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == "." {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		file := File{Path: path, Mode: info.Mode(), Source: filepath.Join(dir, path)}
+		if entry.Type() == fs.ModeSymlink {
+			file.Source, err = os.Readlink(file.Source)
+		}
+		files = append(files, file)
+		return err
+	})
+	return files, err
 }
 
 // Tar archives the files. It records no times, so the same files give the same bytes.

@@ -28,6 +28,20 @@ var (
 
 	cliBinary        = sync.OnceValues(func() (string, error) { return build(CLIPackage, "") })
 	controllerBinary = sync.OnceValues(func() (string, error) { return build(ControllerPackage, "") })
+
+	// goEnvironment keeps Go's caches and settings for a command that has another home directory.
+	goEnvironment = sync.OnceValue(func() []string {
+		names := []string{"GOCACHE", "GOMODCACHE", "GOENV"}
+		values, err := output(exec.Command("go", append([]string{"env"}, names...)...))
+		if err != nil {
+			return nil
+		}
+		var env []string
+		for i, value := range strings.Split(values, "\n") {
+			env = append(env, names[i]+"="+value)
+		}
+		return env
+	})
 )
 
 // Root is the directory that holds go.mod.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -143,7 +144,17 @@ func unavailable(t testing.TB, what string, why error) {
 	if os.Getenv("CI") != "" {
 		t.Fatal(message)
 	}
-	t.Skip(message)
+	skip(t, message)
+}
+
+// skip also tells bin/test the reason, which go test shows only with -v.
+func skip(t testing.TB, reason string) {
+	t.Helper()
+	if file, err := os.OpenFile(os.Getenv("LINKERD_TEST_SKIPS"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		fmt.Fprintln(file, strings.Join(strings.Fields(reason), " "))
+		_ = file.Close()
+	}
+	t.Skip(reason)
 }
 
 func must(t testing.TB, err error) {

@@ -173,6 +173,7 @@ func (u *User) Command(t testing.TB, program string, args ...string) *exec.Cmd {
 
 func (u *User) environment() []string {
 	env := slices.DeleteFunc(cleanEnv(), func(entry string) bool { return strings.HasPrefix(entry, "XDG_") })
+	env = append(env, goEnvironment()...)
 	env = append(env, "HOME="+u.home, "PATH="+u.searchPath())
 	if u.Kubeconfig != "" {
 		env = append(env, "KUBECONFIG="+u.Kubeconfig)

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -55,22 +54,8 @@ func (c *Cluster) LoadArchive(t testing.TB, path string) {
 // PackImage loads a directory into the node as an image. Root owns its files.
 func (c *Cluster) PackImage(t testing.TB, image, dir string, entrypoint ...string) {
 	t.Helper()
-	var files []ociimage.File
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || path == "." {
-			return err
-		}
-		info, err := entry.Info()
-		if err != nil {
-			return err
-		}
-		file := ociimage.File{Path: path, Mode: info.Mode(), Source: filepath.Join(dir, path)}
-		if entry.Type() == fs.ModeSymlink {
-			file.Source, err = os.Readlink(file.Source)
-		}
-		files = append(files, file)
-		return err
-	}))
+	files, err := ociimage.Dir(dir)
+	must(t, err)
 	must(t, loadFiles(image, v1.Config{Entrypoint: entrypoint, Env: []string{imagePath}}, files...))
 }
 

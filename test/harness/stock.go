@@ -53,7 +53,7 @@ func (c *Cluster) stockImage(t testing.TB, image StockImage) string {
 	t.Helper()
 	err := c.loadStock(image)
 	if errors.Is(err, errNoStockImage) {
-		t.Skip(err)
+		skip(t, err.Error())
 	}
 	must(t, err)
 	return string(image)
