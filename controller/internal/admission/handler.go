@@ -1,0 +1,176 @@
+// Package admission serves admission webhooks, in versions v1 and v1beta1.
+package admission
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	kjson "sigs.k8s.io/json"
+)
+
+const (
+	// MaxBody holds an object and its old version, each as large as the API server takes.
+	MaxBody = 7 << 20
+	// The API server cuts every warning short once a response's total passes 4 KiB, and then drops the rest.
+	maxWarnings = 12
+	// A body is given room for what it claims only up to this, so that a claim alone costs little.
+	trustedLength = 64 << 10
+
+	kindReview     = "AdmissionReview"
+	versionV1      = "admission.k8s.io/v1"
+	versionV1beta1 = "admission.k8s.io/v1beta1"
+)
+
+// A Request is the part of an AdmissionRequest that the webhooks read.
+type Request struct {
+	UID         types.UID               `json:"uid"`
+	Kind        metav1.GroupVersionKind `json:"kind"`
+	SubResource string                  `json:"subResource"`
+	Namespace   string                  `json:"namespace"`
+	Name        string                  `json:"name"`
+	Operation   admissionv1.Operation   `json:"operation"`
+	DryRun      bool                    `json:"dryRun"`
+	Object      json.RawMessage         `json:"object"`
+}
+
+// CreatesPod reports whether the request is for a new pod.
+func (r *Request) CreatesPod() bool {
+	return r.Kind.Group == "" && r.Kind.Kind == "Pod" && r.SubResource == "" && r.Operation == admissionv1.Create
+}
+
+// A Response is a webhook's answer. The zero value admits the object as it is.
+type Response struct {
+	// Refusal, if set, is why the object is not admitted.
+	Refusal error
+	// Patch is a JSON Patch.
+	Patch    []byte
+	Warnings []string
+}
+
+// A Func decides on one request.
+type Func func(context.Context, *Request) Response
+
+type handler struct {
+	log      *slog.Logger
+	recorder recorder
+	admit    Func
+}
+
+// NewHandler serves admit. The name labels its metrics and logs.
+func NewHandler(name string, log *slog.Logger, metrics *Metrics, admit Func) http.Handler {
+	return &handler{log: log.With("webhook", name), recorder: metrics.recorder(name), admit: admit}
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	start := time.Now()
+	version, request, status, err := read(w, r)
+	if err != nil {
+		h.log.Warn("cannot read an admission review", "from", r.RemoteAddr, "error", err)
+		http.Error(w, err.Error(), status)
+		h.recorder.observe(malformed, start)
+		return
+	}
+	ctx, cancel := withDeadline(r)
+	defer cancel()
+	response := h.admit(ctx, request)
+	answer, outcome := respond(request.UID, response)
+	h.log.Debug("reviewed", "kind", request.Kind.Kind, "namespace", request.Namespace, "name", request.Name, "result", outcome, "refusal", response.Refusal)
+	w.Header().Set("Content-Type", "application/json")
+	review := admissionv1.AdmissionReview{TypeMeta: metav1.TypeMeta{APIVersion: version, Kind: kindReview}, Response: answer}
+	if err := json.NewEncoder(w).Encode(&review); err != nil {
+		h.log.Warn("cannot send an admission response", "to", r.RemoteAddr, "error", err)
+	}
+	h.recorder.observe(outcome, start)
+}
+
+// withDeadline leaves time to answer within the limit that the API server puts in the query.
+func withDeadline(r *http.Request) (context.Context, context.CancelFunc) {
+	if text, ok := strings.CutPrefix(r.URL.RawQuery, "timeout="); ok {
+		if timeout, err := time.ParseDuration(text); err == nil {
+			return context.WithTimeout(r.Context(), timeout*3/4)
+		}
+	}
+	return r.Context(), func() {}
+}
+
+func read(w http.ResponseWriter, r *http.Request) (version string, request *Request, status int, err error) {
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		return "", nil, http.StatusMethodNotAllowed, errors.New("send an AdmissionReview with POST")
+	}
+	tooLarge := &http.MaxBytesError{}
+	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), trustedLength)+bytes.MinRead))
+	if r.ContentLength <= MaxBody {
+		_, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, MaxBody))
+	}
+	if r.ContentLength > MaxBody || errors.As(err, &tooLarge) {
+		return "", nil, http.StatusRequestEntityTooLarge, fmt.Errorf("the review is larger than the limit of %d MiB", MaxBody>>20)
+	}
+	if err == nil {
+		version, request, err = decode(body.Bytes())
+	}
+	return version, request, http.StatusBadRequest, err
+}
+
+func decode(body []byte) (version string, request *Request, err error) {
+	var review struct {
+		APIVersion string   `json:"apiVersion"`
+		Request    *Request `json:"request"`
+	}
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(body, &review); err != nil {
+		return "", nil, fmt.Errorf("the body is not an AdmissionReview: %w", err)
+	}
+	switch {
+	case review.Request == nil:
+		return "", nil, errors.New("the AdmissionReview has no request")
+	case review.APIVersion == "":
+		// Only v1 requires the field.
+		return versionV1beta1, review.Request, nil
+	case review.APIVersion != versionV1 && review.APIVersion != versionV1beta1:
+		return "", nil, fmt.Errorf("apiVersion %.64q is not served; use %s or %s", review.APIVersion, versionV1, versionV1beta1)
+	}
+	return review.APIVersion, review.Request, nil
+}
+
+// respond returns the wire form, which is the same in both versions.
+func respond(uid types.UID, response Response) (*admissionv1.AdmissionResponse, result) {
+	answer := &admissionv1.AdmissionResponse{UID: uid, Allowed: response.Refusal == nil, Warnings: fitWarnings(response.Warnings)}
+	switch {
+	case response.Refusal != nil:
+		answer.Result = &metav1.Status{Status: metav1.StatusFailure, Code: http.StatusBadRequest, Message: response.Refusal.Error()}
+		return answer, refused
+	case len(response.Patch) > 0:
+		answer.Patch, answer.PatchType = response.Patch, new(admissionv1.PatchTypeJSONPatch)
+		return answer, patched
+	}
+	return answer, allowed
+}
+
+// fitWarnings keeps the warnings within what the API server passes on: it drops one with a control character.
+func fitWarnings(warnings []string) []string {
+	var fitted []string
+	for i, warning := range warnings {
+		if i == maxWarnings {
+			return append(fitted, "and "+strconv.Itoa(len(warnings)-i)+" more warnings")
+		}
+		fitted = append(fitted, strings.Map(func(r rune) rune {
+			if unicode.IsControl(r) {
+				return ' '
+			}
+			return r
+		}, warning))
+	}
+	return fitted
+}

@@ -1,0 +1,123 @@
+package inject
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"example.com/linkerd/internal/names"
+)
+
+// maxCores keeps an absurd CPU request from becoming an absurd number of threads.
+const maxCores = 1024
+
+func proxyVar(name, value string) corev1.EnvVar {
+	return corev1.EnvVar{Name: proxyPrefix + name, Value: value}
+}
+
+func fieldVar(name, path string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
+}
+
+// installEnv returns the variables that are the same in every pod of an install.
+func installEnv(c *Config) []corev1.EnvVar {
+	address := func(component string, port int32) string {
+		return names.Workload(component) + "." + c.Namespace + ".svc." + c.ClusterDomain + ".:" + itoa(port)
+	}
+	identity := func(account, namespace string) string {
+		return names.MeshIdentity(account, namespace, c.Namespace, c.IdentityTrustDomain)
+	}
+	return []corev1.EnvVar{
+		fieldVar("_pod_name", "metadata.name"),
+		fieldVar("_pod_ns", "metadata.namespace"),
+		fieldVar("_pod_sa", "spec.serviceAccountName"),
+		fieldVar("_pod_nodeName", "spec.nodeName"),
+		fieldVar(proxyPrefix+"INBOUND_IPS", "status.podIPs"),
+
+		proxyVar("IDENTITY_SVC_ADDR", address(names.Identity, names.IdentityPort)),
+		proxyVar("IDENTITY_SVC_NAME", identity(names.Workload(names.Identity), c.Namespace)),
+		proxyVar("IDENTITY_LOCAL_NAME", identity("$(_pod_sa)", "$(_pod_ns)")),
+		proxyVar("IDENTITY_DIR", identityDir),
+		proxyVar("IDENTITY_TOKEN_FILE", tokenDir+"/"+tokenVolume),
+		proxyVar("IDENTITY_TRUST_ANCHORS", c.TrustAnchors),
+
+		proxyVar("DESTINATION_SVC_ADDR", address(names.Destination, names.DestinationPort)),
+		proxyVar("DESTINATION_SVC_NAME", identity(names.Workload(names.Destination), c.Namespace)),
+		proxyVar("DESTINATION_CONTEXT", `{"ns":"$(_pod_ns)","nodeName":"$(_pod_nodeName)","pod":"$(_pod_name)"}`),
+		proxyVar("DESTINATION_PROFILE_NETWORKS", c.ClusterNetworks),
+
+		proxyVar("POLICY_SVC_ADDR", address(names.Destination, names.DestinationPort)),
+		proxyVar("POLICY_SVC_NAME", identity(names.Workload(names.Destination), c.Namespace)),
+		proxyVar("POLICY_WORKLOAD", `{"ns":"$(_pod_ns)","pod":"$(_pod_name)"}`),
+		proxyVar("POLICY_CLUSTER_NETWORKS", c.ClusterNetworks),
+
+		proxyVar("CONTROL_STREAM_INITIAL_TIMEOUT", "3s"),
+		proxyVar("CONTROL_STREAM_IDLE_TIMEOUT", "5m"),
+		proxyVar("CONTROL_STREAM_LIFETIME", "1h"),
+		proxyVar("INBOUND_ACCEPT_KEEPALIVE", "10000ms"),
+		proxyVar("INBOUND_ACCEPT_USER_TIMEOUT", "30s"),
+		proxyVar("OUTBOUND_CONNECT_KEEPALIVE", "10000ms"),
+		proxyVar("OUTBOUND_CONNECT_USER_TIMEOUT", "30s"),
+	}
+}
+
+// proxyEnv returns the install's variables, then those made from the settings, with the overrides merged in.
+func (s *settings) proxyEnv(install []corev1.EnvVar, served []int32) []corev1.EnvVar {
+	anyHost, outbound := "0.0.0.0:", "127.0.0.1:"+itoa(s.ports.Outbound)
+	if s.config.ProxyInit.IPv6 {
+		anyHost, outbound = "[::]:", outbound+",[::1]:"+itoa(s.ports.Outbound)
+	}
+	services := "svc." + s.config.ClusterDomain + "."
+	profiles := services
+	if s.externalProfiles {
+		profiles = "."
+	}
+	log := s.logLevel
+	if !s.logHeaders && !strings.EqualFold(log, "off") {
+		log += ",[{headers}]=off,[{request}]=off"
+	}
+
+	const room = 16
+	env := append(make([]corev1.EnvVar, 0, len(install)+room+len(s.env)), install...)
+	put := func(name, value string) {
+		if value != "" {
+			env = append(env, proxyVar(name, value))
+		}
+	}
+	put("LOG", log)
+	put("LOG_FORMAT", s.logFormat)
+	put("INBOUND_LISTEN_ADDR", anyHost+itoa(s.ports.Inbound))
+	put("OUTBOUND_LISTEN_ADDRS", outbound)
+	put("CONTROL_LISTEN_ADDR", anyHost+itoa(s.ports.Control))
+	put("ADMIN_LISTEN_ADDR", anyHost+itoa(s.ports.Admin))
+	put("DESTINATION_PROFILE_SUFFIXES", profiles)
+	put("INBOUND_DEFAULT_POLICY", s.policy)
+	put("INBOUND_PORTS", PortSet{}.with(served[:min(len(served), maxListEntries)]...).String())
+	// Even an empty list is written, as the control plane reads it to learn that the install's does not apply.
+	env = append(env, proxyVar("INBOUND_PORTS_DISABLE_PROTOCOL_DETECTION", s.opaque.numbers.String()))
+	put("CORES_MIN", cores(s.cpu.request))
+	put("CORES_MAX", cores(s.cpu.limit))
+	if s.gateway {
+		put("INBOUND_GATEWAY_SUFFIXES", services)
+	}
+	if s.ingress {
+		put("INGRESS_MODE", "true")
+	}
+
+	for _, override := range s.env {
+		env = mergeEnv(env, override)
+	}
+	if slices.ContainsFunc(s.env, func(override corev1.EnvVar) bool { return strings.Contains(override.Value, "$(") }) {
+		return orderEnv(env)
+	}
+	return env
+}
+
+func cores(cpu *resource.Quantity) string {
+	if cpu == nil || cpu.IsZero() {
+		return ""
+	}
+	return itoa(min(max(cpu.Value(), 1), maxCores))
+}
