@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/linkerd/controller/internal/identity"
 	"example.com/linkerd/internal/version"
 )
 
@@ -32,6 +33,8 @@ func newRoot() *cobra.Command {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand()
+	root.AddCommand(
+		identity.Command(),
+	)
 	return root
 }

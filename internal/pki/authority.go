@@ -2,6 +2,7 @@
 package pki
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -160,19 +161,38 @@ func (a *Authority) Issue(leaf Leaf) (*x509.Certificate, error) {
 
 // Verify reports whether a leaf issued now would be trusted by a peer that holds only roots.
 func (a *Authority) Verify(roots []*x509.Certificate, now time.Time) error {
+	_, err := a.paths(roots, now, x509.ExtKeyUsageServerAuth)
+	return err
+}
+
+// paths returns each way from the authority to one of roots, for a leaf with usage.
+func (a *Authority) paths(roots []*x509.Certificate, now time.Time, usage x509.ExtKeyUsage) ([][]*x509.Certificate, error) {
 	if err := CheckDates(a.Cert, now); err != nil {
-		return err
+		return nil, err
 	}
 	// Only a real leaf exercises path length limits.
-	leaf, err := a.Issue(Leaf{DNSNames: []string{"verify.svc"}, PublicKey: a.key.Public(), NotBefore: now.Add(-Backdate), NotAfter: now.Add(time.Hour)})
+	leaf, err := a.Issue(Leaf{
+		DNSNames: []string{"verify.svc"}, PublicKey: a.key.Public(), ClientAuth: true,
+		NotBefore: now.Add(-Backdate), NotAfter: now.Add(time.Hour),
+	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	leaf.DNSNames, leaf.Extensions = nil, nil // the made-up name must not trip name constraints
-	if _, err := leaf.Verify(x509.VerifyOptions{Roots: Pool(roots...), Intermediates: Pool(a.Certs()...), CurrentTime: now}); err != nil {
-		return fmt.Errorf("certificate %q is not trusted: %w", a.Cert.Subject.CommonName, err)
+	paths, err := leaf.Verify(x509.VerifyOptions{
+		Roots: Pool(roots...), Intermediates: Pool(a.Certs()...), CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{usage},
+	})
+	// Go's message names neither the certificate nor its date alone, and changes every second.
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		err = cmp.Or(CheckDates(invalid.Cert, now), err)
 	}
-	return nil
+	if err != nil {
+		return nil, fmt.Errorf("certificate %q is not trusted: %w", a.Cert.Subject.CommonName, err)
+	}
+	for i := range paths {
+		paths[i] = paths[i][1:]
+	}
+	return paths, nil
 }
 
 // CrossSign returns next with a certificate from a added to its chain, so that peers who trust only a trust next too.
