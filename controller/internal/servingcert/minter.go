@@ -22,7 +22,6 @@ import (
 type minter struct {
 	log     *slog.Logger
 	clock   clock.PassiveClock
-	stored  *live.Value[*pki.Authority]
 	current live.Value[*serving]
 }
 
@@ -36,42 +35,37 @@ type serving struct {
 }
 
 // refresh mints a certificate if one is due. While the stored CA is unusable, the last good one goes on signing.
-func (m *minter) refresh(hosts []string, lifetime time.Duration) {
+func (m *minter) refresh(stored *live.Value[*pki.Authority], hosts []string, lifetime time.Duration) {
 	now := m.clock.Now()
 	current, _ := m.current.Get()
-	authority, problem := m.storedAuthority(now)
+	authority, problem := usable(stored, now)
 	if authority == nil && current != nil && pki.CheckDates(current.authority.Cert, now) == nil {
 		authority = current.authority
 	}
-	before := m.current.Err()
 	if authority != nil && current.due(authority, hosts, lifetime, now) {
 		if next, err := mint(authority, hosts, lifetime, now); err != nil {
 			problem = err
 		} else {
-			current = next
+			m.current.Set(next)
 			m.log.Info("minted a serving certificate", "ca", authority.Cert.Subject.String(), "expires", next.Leaf.NotAfter)
 		}
-	}
-	if current != nil {
+	} else if current != nil && problem == nil {
 		m.current.Set(current)
 	}
-	if problem != nil {
-		m.current.Fail(problem)
-		if before == nil || before.Error() != problem.Error() {
-			m.log.Warn("cannot use the stored webhook CA", "secret", names.WebhookCASecret, "error", problem)
-		}
+	if problem != nil && m.current.FailAnew(problem) {
+		m.log.Warn("cannot refresh the webhook CA; keeping the last good one, if any", "secret", names.WebhookCASecret, "error", problem)
 	}
 }
 
-func (m *minter) storedAuthority(now time.Time) (*pki.Authority, error) {
-	authority, ok := m.stored.Get()
+func usable(stored *live.Value[*pki.Authority], now time.Time) (*pki.Authority, error) {
+	authority, ok := stored.Get()
 	if !ok {
-		return nil, m.stored.Err()
+		return nil, stored.Err()
 	}
 	if err := pki.CheckDates(authority.Cert, now); err != nil {
 		return nil, err
 	}
-	return authority, m.stored.Err()
+	return authority, stored.Err()
 }
 
 func (s *serving) due(authority *pki.Authority, hosts []string, lifetime time.Duration, now time.Time) bool {
