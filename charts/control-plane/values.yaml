@@ -6,6 +6,8 @@ clusterNetworks: 10.0.0.0/8,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16,fd00::/8
 identityTrustDomain: ""
 # Leave traffic redirection to the CNI stage, so that pods need no privileged init container.
 cniEnabled: false
+# Take the controller and the stock images from this registry and path, as REGISTRY/controller and REGISTRY/proxy.
+registry: ""
 # The pull policy of every image.
 imagePullPolicy: IfNotPresent
 # Pull Secrets for the control plane's own pods.
@@ -14,7 +16,7 @@ imagePullSecrets: []
 highAvailability: false
 
 controller:
-  # The controller image. Empty means localhost/linkerd/controller at this version.
+  # The controller image, at this version unless it has a tag. Empty means localhost/linkerd/controller.
   image: ""
   # Replicas of each component. Zero means one, or three with highAvailability.
   replicas: 0
@@ -22,6 +24,8 @@ controller:
   logLevel: info
   # text or json.
   logFormat: text
+  # How long a stopping pod keeps serving, while the cluster stops sending to it. Keep it under 20s.
+  drainDelay: 5s
   # The user that the controllers run as. A negative one is left to the cluster.
   uid: 65532
   # Their group. A negative one is left to the cluster.
@@ -74,6 +78,10 @@ identity:
   externalIssuer: false
   # Something else keeps the trust anchors in the ConfigMap linkerd-identity-trust-roots.
   externalCA: false
+  # The PEM roots of an external issuer. Empty means the ca.crt of its Secret.
+  trustAnchorsPEM: ""
+  # Where the issuer in the manifests came from: generated or own. The CLI sets it.
+  issuerSource: ""
 
 proxy:
   image:
@@ -144,3 +152,16 @@ ignorePods:
   withAnnotation: {}
   # PodMutations skip pods that lack any of these annotations.
   withoutAnnotation: {}
+
+# The CA mode of the setup stage. The CLI reads it from there.
+webhookCA: controller
+# There is no setup stage for this namespace, only the public note. The CLI reads it from there.
+selfService: false
+# Create the ServiceProfiles from a Job, for an apply that also holds their CRD.
+profilesByJob: false
+# PEM material. The CLI fills it in, and never stores it with the choices.
+pki:
+  webhookCA: {crt: "", key: ""}
+  trustAnchors: ""
+  issuer: {crt: "", key: ""}
+  nextIssuer: {crt: "", key: ""}

@@ -57,16 +57,19 @@ type Setup struct {
 	CAMode    CAMode `json:"caMode"`
 	// CABundle is the PEM that the webhooks trust in CAGenerated mode: the current CA, then any not yet retired.
 	CABundle string `json:"caBundle,omitempty"`
-	Scope    Scope  `json:"scope"`
+	// CACross is the current CA's certificate as signed by the one before it, until that one is retired.
+	CACross string `json:"caCross,omitempty"`
+	Scope   Scope  `json:"scope"`
 	// DataPlaneNamespaces are the meshed namespaces, unless the scope is ScopeCluster.
 	DataPlaneNamespaces []string `json:"dataPlaneNamespaces,omitempty"`
 	// ExcludedNamespaces are never sent to a webhook.
 	ExcludedNamespaces []string `json:"excludedNamespaces,omitempty"`
 	FailClosed         bool     `json:"failClosed,omitempty"`
 	// NoRBAC says that the admin binds the roles in their own way.
-	NoRBAC     bool `json:"noRBAC,omitempty"`
-	CNIEnabled bool `json:"cniEnabled,omitempty"`
-	Viz        bool `json:"viz,omitempty"`
+	NoRBAC      bool `json:"noRBAC,omitempty"`
+	NoNamespace bool `json:"noNamespace,omitempty"`
+	CNIEnabled  bool `json:"cniEnabled,omitempty"`
+	Viz         bool `json:"viz,omitempty"`
 }
 
 // ControlPlane is the record of the control-plane stage.
@@ -88,6 +91,22 @@ func (s *Setup) Covers(namespace string) bool {
 		return namespace != s.Namespace && !slices.Contains(s.ExcludedNamespaces, namespace)
 	}
 	return slices.Contains(s.DataPlaneNamespaces, namespace)
+}
+
+// Overlap returns a namespace that both control planes would act in, or "*" if they share the whole cluster.
+// One that covers the other's own namespace overlaps it too, as it could change the pods that hold its keys.
+func (s *Setup) Overlap(other *Setup) (namespace string, overlaps bool) {
+	if s.Scope == ScopeCluster && other.Scope == ScopeCluster {
+		return "*", true
+	}
+	for _, pair := range [][2]*Setup{{s, other}, {other, s}} {
+		for _, name := range append([]string{pair[0].Namespace}, pair[0].DataPlaneNamespaces...) {
+			if pair[1].Covers(name) {
+				return name, true
+			}
+		}
+	}
+	return "", false
 }
 
 // HasWebhook reports whether the API server calls the injector.

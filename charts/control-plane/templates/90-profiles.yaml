@@ -1,0 +1,61 @@
+{{- $routes := dict
+      "identity" (list "/io.linkerd.proxy.identity.Identity/Certify")
+      "destination" (list "/io.linkerd.proxy.destination.Destination/Get" "/io.linkerd.proxy.destination.Destination/GetProfile"
+        "/io.linkerd.proxy.outbound.OutboundPolicies/Watch" "/io.linkerd.proxy.inbound.InboundServerPolicies/WatchPort") }}
+{{- if not .Values.selfService }}{{ $_ := set $routes "proxy-injector" (list "/inject" "/validate") }}{{ end }}
+
+{{- $ns := .Release.Namespace }}
+{{- $profiles := list }}
+{{- $names := list }}
+{{- range $component, $paths := $routes }}
+{{- $name := printf "linkerd-%s.%s.svc.%s" $component $ns $.Values.clusterDomain }}
+{{- $list := list }}
+{{- range $paths }}
+{{- $list = append $list (dict "name" (base .) "condition" (dict "method" "POST" "pathRegex" (regexQuoteMeta .))) }}
+{{- end }}
+{{- $labels := dict "linkerd.io/control-plane-ns" $ns "linkerd.io/stage" "control-plane" "linkerd.io/control-plane-component" $component }}
+{{- $names = append $names $name }}
+{{- $profiles = append $profiles (dict "apiVersion" "linkerd.io/v1alpha2" "kind" "ServiceProfile"
+      "metadata" (dict "name" $name "namespace" $ns "labels" $labels) "spec" (dict "routes" $list)) }}
+{{- end }}
+
+{{- if not .Values.profilesByJob }}
+{{- range $profiles }}
+---
+{{ toJson . }}
+{{- end }}
+{{- else }}
+{{- $rule := dict "why" "create the control plane's ServiceProfiles once their CRD is served"
+      "apiGroups" (list "linkerd.io") "resources" (list "serviceprofiles") "resourceNames" $names "verbs" (list "create" "patch") }}
+{{- include "plane.account" (dict "root" . "component" "profiles" "rules" (list $rule | toJson)) }}
+{{- $pod := include "plane.profilesPod" (list . $profiles) }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- /* A Job's template cannot change, so a different one is a different Job. */}}
+  {{- include "plane.metadata" (list . (printf "linkerd-profiles-%s" (sha256sum $pod | trunc 10)) "profiles") | nindent 2 }}
+spec:
+  ttlSecondsAfterFinished: 300
+  template:
+    {{- $pod | nindent 4 }}
+{{- end }}
+
+{{- define "plane.profilesPod" -}}
+{{- $root := first . -}}
+metadata:
+  labels: {linkerd.io/control-plane-ns: {{ quote $root.Release.Namespace }}, linkerd.io/control-plane-component: profiles}
+spec:
+  serviceAccountName: linkerd-profiles
+  restartPolicy: OnFailure
+  {{- include "plane.podSettings" $root | nindent 2 }}
+  containers:
+  - name: profiles
+    image: {{ include "plane.controllerImage" $root | toJson }}
+    args:
+    - create-profiles
+    {{- range last . }}
+    - {{ toJson . | quote }}
+    {{- end }}
+    {{- include "plane.containerSettings" (list $root $root.Values.resources.identity) | nindent 4 }}
+{{- end }}

@@ -1,0 +1,83 @@
+{{/* Takes the root, a name and optionally a component. */}}
+{{- define "plane.metadata" -}}
+{{- $ns := quote (first .).Release.Namespace -}}
+name: {{ index . 1 }}
+namespace: {{ $ns }}
+labels: {linkerd.io/control-plane-ns: {{ $ns }}, linkerd.io/stage: control-plane{{ range slice . 2 }}, linkerd.io/control-plane-component: {{ . }}{{ end }}}
+{{- end }}
+
+{{/* A stock image's name under the chosen registry. Takes the root and the name. */}}
+{{- define "plane.stockImage" -}}
+{{- $registry := (first .).Values.registry }}
+{{- if and $registry (hasPrefix "cr.l5d.io/linkerd/" (last .)) }}{{ $registry }}/{{ base (last .) }}{{ else }}{{ last . }}{{ end }}
+{{- end }}
+
+{{- define "plane.controllerImage" -}}
+{{- $image := .Values.controller.image | default (printf "%s/controller" (.Values.registry | default "localhost/linkerd")) }}
+{{- $image }}{{ if not (contains ":" (base $image)) }}:{{ replace "+" "_" .Chart.AppVersion }}{{ end }}
+{{- end }}
+
+{{/* Who makes the issuer: provided, controller or external. */}}
+{{- define "plane.issuerMode" -}}
+{{- $v := .Values }}
+{{- if $v.identity.externalIssuer }}external
+{{- else if or $v.pki.issuer.crt $v.identity.issuerSource (eq $v.webhookCA "generated") }}provided
+{{- else if or $v.selfService (eq $v.webhookCA "controller") }}controller
+{{- else }}external{{ end }}
+{{- end }}
+
+{{/* Not empty if linkerd-identity writes the trust roots. */}}
+{{- define "plane.publishesAnchors" -}}
+{{- if not (or (eq (include "plane.issuerMode" .) "provided") .Values.identity.externalCA .Values.identity.trustAnchorsPEM) }}true{{ end }}
+{{- end }}
+
+{{/* The settings that the controllers read. */}}
+{{- define "plane.mesh" -}}
+{{- $v := .Values }}
+{{- $mesh := pick $v "clusterDomain" "clusterNetworks" "cniEnabled" "imagePullPolicy" "proxyInit" "ignorePods" }}
+{{- $_ := set $mesh "identityTrustDomain" ($v.identityTrustDomain | default $v.clusterDomain) }}
+{{- $_ = set $mesh "webhook" (omit $v.webhook "port") }}
+{{- range list "proxy" "debugContainer" }}
+{{- $section := omit (get $v .) "image" }}
+{{- $image := (get $v .).image }}
+{{- $_ = set $section "image" (dict "name" (include "plane.stockImage" (list $ $image.name)) "version" $image.version) }}
+{{- $_ = set $mesh . $section }}
+{{- end }}
+{{- $identity := omit $v.identity "trustAnchorsPEM" "issuerSource" }}
+{{- $_ = set $identity "issuer" (include "plane.issuerMode" .) }}
+{{- $_ = set $identity "publishTrustAnchors" (include "plane.publishesAnchors" . | empty | not) }}
+{{- $_ = set $mesh "identity" $identity }}
+{{- toPrettyJson $mesh }}
+{{- end }}
+
+{{/* A ServiceAccount with its Role. Takes a dict: root, component, and rules, each with a "why". */}}
+{{- define "plane.account" }}
+{{- $metadata := include "plane.metadata" (list .root (printf "linkerd-%s" .component) .component) }}
+{{- $rules := .rules | fromYamlArray }}
+{{- $reasons := list }}
+{{- range $rules }}{{ $reasons = append $reasons .why }}{{ end }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- $metadata | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- $metadata | nindent 2 }}
+  annotations:
+    linkerd.io/reasons: {{ join "\n" $reasons | quote }}
+rules:
+{{- range $rules }}
+- {{ omit . "why" | toJson }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: linkerd-{{ .component }}}
+subjects:
+- {kind: ServiceAccount, name: linkerd-{{ .component }}, namespace: {{ quote .root.Release.Namespace }}}
+{{- end }}

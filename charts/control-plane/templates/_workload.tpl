@@ -1,0 +1,128 @@
+{{/* The pod settings that pass the restricted Pod Security level, and the user's placement. Takes the root. */}}
+{{- define "plane.podSettings" -}}
+{{- $c := .Values.controller -}}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+  {{- if ge (int64 $c.uid) 0 }}
+  runAsUser: {{ int64 $c.uid }}
+  {{- end }}
+  {{- if ge (int64 $c.gid) 0 }}
+  runAsGroup: {{ int64 $c.gid }}
+  {{- end }}
+{{- range $key, $value := dict "nodeSelector" $c.nodeSelector "tolerations" $c.tolerations "priorityClassName" $c.priorityClassName "imagePullSecrets" .Values.imagePullSecrets }}
+{{- if $value }}
+{{ $key }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The settings of every container. Takes the root and its resources. */}}
+{{- define "plane.containerSettings" -}}
+{{- $resources := dict "requests" dict "limits" dict }}
+{{- range $name, $bounds := last . }}
+{{- with $bounds.request }}{{ $_ := set $resources.requests (kebabcase $name) (toString .) }}{{ end }}
+{{- with $bounds.limit }}{{ $_ := set $resources.limits (kebabcase $name) (toString .) }}{{ end }}
+{{- end }}
+{{- range list "requests" "limits" }}{{ if not (get $resources .) }}{{ $_ := unset $resources . }}{{ end }}{{ end -}}
+imagePullPolicy: {{ (first .).Values.imagePullPolicy }}
+resources: {{ toJson $resources }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/*
+The Service, Deployment and disruption budget of a linkerd-controller component. Takes a dict: root, component,
+portName, port, servicePort and resources; optionally restartOn (text whose change restarts the pods) and identityToken.
+*/}}
+{{- define "plane.workload" }}
+{{- $v := .root.Values }}
+{{- $name := printf "linkerd-%s" .component }}
+{{- $metadata := include "plane.metadata" (list .root $name .component) }}
+{{- $selector := dict "linkerd.io/control-plane-component" .component }}
+{{- $replicas := int $v.controller.replicas | default ($v.highAvailability | ternary 3 1) }}
+{{- $annotations := dict "linkerd.io/inject" "disabled" }}
+{{- with .restartOn }}{{ $_ := set $annotations "linkerd.io/settings-sha256" (sha256sum .) }}{{ end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- $metadata | nindent 2 }}
+spec:
+  selector: {{ toJson $selector }}
+  ports:
+  - {name: {{ .portName }}, port: {{ .servicePort }}, targetPort: {{ .portName }}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- $metadata | nindent 2 }}
+spec:
+  replicas: {{ $replicas }}
+  selector:
+    matchLabels: {{ toJson $selector }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  template:
+    metadata:
+      labels: {{ merge (dict "linkerd.io/control-plane-ns" .root.Release.Namespace) $selector $v.controller.podLabels | toJson }}
+      annotations: {{ merge $annotations $v.controller.podAnnotations | toJson }}
+    spec:
+      serviceAccountName: {{ $name }}
+      {{- include "plane.podSettings" .root | nindent 6 }}
+      {{- if gt $replicas 1 }}
+      {{- /* Soft, so that a rollout has room on a cluster with no spare node. */}}
+      topologySpreadConstraints:
+      {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+      - topologyKey: {{ . }}
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector: {matchLabels: {{ toJson $selector }}}
+        matchLabelKeys: [pod-template-hash]
+      {{- end }}
+      {{- end }}
+      containers:
+      - name: {{ .component }}
+        image: {{ include "plane.controllerImage" .root | toJson }}
+        args:
+        - {{ .component }}
+        - --addr=:{{ int .port }}
+        - --log-level={{ $v.controller.logLevel }}
+        - --log-format={{ $v.controller.logFormat }}
+        - --drain-delay={{ $v.controller.drainDelay }}
+        env:
+        - name: POD_NAMESPACE
+          valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+        ports:
+        - {name: {{ .portName }}, containerPort: {{ int .port }}}
+        - {name: admin, containerPort: 9990}
+        readinessProbe: {httpGet: {path: /ready, port: admin}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 5}
+        livenessProbe: {httpGet: {path: /healthz, port: admin}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
+        {{- include "plane.containerSettings" (list .root .resources) | nindent 8 }}
+      {{- if .identityToken }}
+        volumeMounts:
+        - {name: identity-token, mountPath: /var/run/secrets/tokens, readOnly: true}
+      volumes:
+      - name: identity-token
+        projected:
+          sources:
+          - serviceAccountToken: {path: linkerd-identity-token, audience: identity.l5d.io, expirationSeconds: 3600}
+      {{- end }}
+{{- if gt $replicas 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- $metadata | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{ toJson $selector }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,68 @@
+{{- /*
+The order makes an interrupted apply safe: a new CA is trusted by the webhooks before it is handed off,
+and handed off before the record calls it current.
+*/}}
+{{- $v := .Values }}
+{{- $record := include "setup.record" . }}
+{{- if eq $v.scope "self-service" }}
+{{- $labels := "{linkerd.io/control-plane-ns: kube-public, linkerd.io/stage: setup}" }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: linkerd-setup
+  namespace: kube-public
+  labels: {{ $labels }}
+  annotations:
+    linkerd.io/reasons: let any namespace's owner learn that they may install
+rules:
+- {apiGroups: [""], resources: [configmaps], resourceNames: [linkerd-setup], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: linkerd-setup, namespace: kube-public, labels: {{ $labels }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: linkerd-setup}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: linkerd-setup, namespace: kube-public, labels: {{ $labels }}}
+data:
+  setup.json: {{ quote $record }}
+{{- else }}
+{{- if eq $v.webhookCA "generated" }}
+{{- if and (eq .Release.Service "Helm") (not (and $v.pki.caBundle $v.pki.handOff.key)) }}
+{{- fail "webhookCA \"generated\" needs pki.caBundle and pki.handOff; set them, or choose \"controller\" or \"cert-manager\"" }}
+{{- end }}
+apiVersion: v1
+kind: Secret
+type: Opaque
+metadata:
+  name: linkerd-setup-ca
+  namespace: {{ quote $v.namespace }}
+  labels: {{ include "setup.labels" . }}
+{{- if $v.pki.handOff.key }}
+data:
+  tls.crt: {{ b64enc $v.pki.handOff.crt }}
+  tls.key: {{ b64enc $v.pki.handOff.key }}
+{{- end }}
+{{- end }}
+---
+{{- /* It grants nothing. It is here because the namespace's owner cannot edit it, and nobody deletes it in an emergency. */}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: linkerd-{{ $v.namespace }}-setup
+  labels: {{ include "setup.labels" . }}
+  annotations:
+    linkerd.io/setup: {{ quote $record }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: linkerd-setup
+  namespace: {{ quote $v.namespace }}
+  labels: {{ include "setup.labels" . }}
+data:
+  setup.json: {{ quote $record }}
+{{- end }}

@@ -1,0 +1,62 @@
+{{- define "setup.labels" -}}
+{linkerd.io/control-plane-ns: {{ quote .Values.namespace }}, linkerd.io/stage: setup}
+{{- end }}
+
+{{- define "setup.excluded" -}}
+{{ concat (list "kube-system" "cert-manager") .Values.excludeNamespaces | uniq | sortAlpha | toJson }}
+{{- end }}
+
+{{- define "setup.dataPlane" -}}
+{{- if eq .Values.scope "lockdown" }}{{ list .Values.namespace | toJson }}
+{{- else if eq .Values.scope "namespaces" }}{{ .Values.dataPlaneNamespaces | uniq | sortAlpha | toJson }}
+{{- else }}[]{{ end }}
+{{- end }}
+
+{{/* The record of the admin's choices. Its format is read by every later release. */}}
+{{- define "setup.record" -}}
+{{- $v := .Values }}
+{{- $helm := eq .Release.Service "Helm" }}
+{{- $record := dict "format" 1 "version" .Chart.AppVersion "namespace" $v.namespace "caMode" $v.webhookCA "scope" $v.scope }}
+{{- $_ := set $record "choices" ($helm | ternary (omit $v "pki" "namespace") $v.choices) }}
+{{- $optional := dict "helm" $helm "caBundle" $v.pki.caBundle "caCross" $v.pki.caCross "failClosed" $v.failClosed
+      "noRBAC" (not $v.createRBAC) "noNamespace" (not $v.createNamespace) "cniEnabled" $v.cniEnabled
+      "dataPlaneNamespaces" (include "setup.dataPlane" . | fromJsonArray)
+      "excludedNamespaces" (include "setup.excluded" . | fromJsonArray) }}
+{{- range $key, $value := $optional }}{{ if $value }}{{ $_ := set $record $key $value }}{{ end }}{{ end }}
+{{- toPrettyJson $record }}
+{{- end }}
+
+{{/* The metadata of a webhook configuration. Takes the root and a suffix. */}}
+{{- define "setup.caConsumer" -}}
+{{- $root := first . -}}
+name: linkerd-{{ $root.Values.namespace }}-{{ last . }}
+labels: {{ include "setup.labels" $root }}
+{{- if eq $root.Values.webhookCA "cert-manager" }}
+annotations:
+  cert-manager.io/inject-ca-from: {{ $root.Values.namespace }}/linkerd-webhook-ca
+{{- end }}
+{{- end }}
+
+{{/* What every webhook entry shares. Takes the root and a path. An empty caBundle would wipe the real one, so it is left out. */}}
+{{- define "setup.webhook" -}}
+{{- $v := (first .).Values -}}
+admissionReviewVersions: [v1]
+timeoutSeconds: {{ int $v.webhookTimeoutSeconds }}
+clientConfig:
+  service: {namespace: {{ quote $v.namespace }}, name: linkerd-proxy-injector, port: 443, path: {{ last . }}}
+  {{- with $v.pki.caBundle }}
+  caBundle: {{ b64enc . }}
+  {{- end }}
+{{- end }}
+
+{{/* The namespaceSelector expressions of the scope. */}}
+{{- define "setup.inScope" -}}
+{{- $excluded := include "setup.excluded" . | fromJsonArray }}
+{{- if eq .Values.scope "cluster" }}
+{{- $excluded = append $excluded .Values.namespace | uniq | sortAlpha }}
+{{- else -}}
+- {key: kubernetes.io/metadata.name, operator: In, values: {{ include "setup.dataPlane" . }}}
+{{- end }}
+- {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson $excluded }}}
+- {key: config.linkerd.io/admission-webhooks, operator: NotIn, values: [disabled]}
+{{- end }}

@@ -1,0 +1,28 @@
+# The control plane's namespace. Keep this release in another one, which only admins can write.
+namespace: linkerd
+# Render the Namespace. Turn this off for one that already exists.
+createNamespace: true
+# Render the bindings. Turn this off to grant the roles in your own way.
+createRBAC: true
+# Who makes the webhook CA: generated (the CLI's default), controller or cert-manager.
+webhookCA: controller
+# What the control plane may see: cluster, namespaces, lockdown (its own namespace) or self-service (no control plane, only the public note).
+scope: cluster
+# The meshed namespaces, for the scope "namespaces".
+dataPlaneNamespaces: []
+# Namespaces that never depend on a webhook, besides kube-system and cert-manager.
+excludeNamespaces: []
+# Refuse every pod in scope while the injector is down, not only those that ask for a proxy.
+failClosed: false
+# Send the injector only pods that ask for a proxy themselves or by their namespace's label.
+optInOnly: false
+# How long the API server waits for a webhook.
+webhookTimeoutSeconds: 10
+# Leave traffic redirection to the CNI stage, so that pods need no privileged init container.
+cniEnabled: false
+
+# The PEM material of the generated mode. The CLI fills it in.
+pki:
+  caBundle: ""
+  caCross: ""
+  handOff: {crt: "", key: ""}
