@@ -80,7 +80,7 @@ func (c *Cluster) startAPIServer() error {
 	c.mu.Lock()
 	c.apiServer = server
 	c.mu.Unlock()
-	return server.await("ready", func(ctx context.Context) error {
+	return server.awaitReady(func(ctx context.Context) error {
 		return c.own.Client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 	})
 }

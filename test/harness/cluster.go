@@ -75,8 +75,7 @@ func Start(t testing.TB, opts ...Option) *Cluster {
 		unavailable(t, "the API-server tier", err)
 	}
 
-	// Not t.TempDir: its name can be too long for a unix socket.
-	dir, err := os.MkdirTemp("", "linkerd-test-")
+	dir, err := os.MkdirTemp("", "linkerd-test-") //nolint:usetesting // t.TempDir can be too long for a unix socket.
 	must(t, err)
 	c := &Cluster{dir: dir, programs: found}
 	t.Cleanup(c.close)

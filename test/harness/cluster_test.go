@@ -126,3 +126,12 @@ webhooks:
 	remove()
 	harness.Eventually(t, "the route to be gone", refusedWith("failed calling webhook"))
 }
+
+func TestControllerManager(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.WithControllerManager())
+	c.Admin.Kubectl(t, "create", "deployment", "web", "--image", "localhost/web").OK()
+	harness.Eventually(t, "the Deployment's pod", func() error {
+		return c.Admin.Kubectl(t, "wait", "pod", "--selector", "app=web", "--for", "jsonpath={.status.phase}=Pending").Err()
+	})
+}

@@ -79,7 +79,7 @@ func loadBaseImages(containerd *Process) error {
 	if err != nil {
 		return err
 	}
-	if err := containerd.await("ready", func(context.Context) error {
+	if err := containerd.awaitReady(func(context.Context) error {
 		_, err := output(ctr("version"))
 		return err
 	}); err != nil {

@@ -39,7 +39,7 @@ func (c *Cluster) StartController(t testing.TB, spec ControllerSpec) *Controller
 		"--addr", controller.Addr, "--admin-addr", controller.AdminAddr,
 	}, spec.Args...)...)
 	if !spec.NoWait {
-		must(t, controller.await("ready", func(ctx context.Context) error {
+		must(t, controller.awaitReady(func(ctx context.Context) error {
 			_, err := Get(ctx, "http://"+controller.AdminAddr+"/ready")
 			return err
 		}))

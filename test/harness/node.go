@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	// NodeName and NodeIP identify the one node. Cluster DNS also answers on NodeIP.
+	// NodeName is the name of the one node.
 	NodeName = "node"
-	NodeIP   = "10.200.0.1"
+	// NodeIP is its address, where cluster DNS also answers.
+	NodeIP = "10.200.0.1"
 	// PodCIDR holds every pod's address.
 	PodCIDR = "10.244.0.0/16"
 	// CNIConfDir and CNIBinDir are private to the cluster, and tests see them at these paths too.
@@ -184,7 +185,7 @@ func (c *Cluster) startNodeDaemons() error {
 		started = append(started, p)
 	}
 	for i, daemon := range daemons {
-		if err := started[i].await("ready", daemon.ready); err != nil {
+		if err := started[i].awaitReady(daemon.ready); err != nil {
 			return err
 		}
 	}

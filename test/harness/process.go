@@ -104,8 +104,8 @@ func (p *Process) Kill() {
 
 func (p *Process) name() string { return filepath.Base(p.cmd.Path) }
 
-// await polls until the process is in the given state, and gives up early if it exits.
-func (p *Process) await(state string, check func(context.Context) error) error {
+// awaitReady polls until check passes, and gives up early if it exits.
+func (p *Process) awaitReady(check func(context.Context) error) error {
 	err := poll(startTimeout, func(ctx context.Context) error {
 		if p.Exited() {
 			return fmt.Errorf("%w: %s", errHopeless, p.cmd.ProcessState)
@@ -113,7 +113,7 @@ func (p *Process) await(state string, check func(context.Context) error) error {
 		return check(ctx)
 	})
 	if err != nil {
-		return fmt.Errorf("%s is not %s: %w\n%s", p.name(), state, err, lastLines(p.Output(), logLines))
+		return fmt.Errorf("%s is not ready: %w\n%s", p.name(), err, lastLines(p.Output(), logLines))
 	}
 	return nil
 }
