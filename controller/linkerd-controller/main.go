@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/linkerd/controller/internal/destination"
 	"example.com/linkerd/controller/internal/identity"
 	"example.com/linkerd/internal/version"
 )
@@ -34,6 +35,7 @@ func newRoot() *cobra.Command {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.AddCommand(
+		destination.Command(),
 		identity.Command(),
 	)
 	return root

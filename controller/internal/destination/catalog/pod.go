@@ -1,0 +1,246 @@
+package catalog
+
+import (
+	"cmp"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"example.com/linkerd/internal/names"
+	"example.com/linkerd/pkg/inject"
+)
+
+const (
+	initContainer   = "linkerd-init"
+	grpcHealthCheck = "/grpc.health.v1.Health/Check"
+)
+
+// A Key names an object.
+type Key struct{ Namespace, Name string }
+
+// A Workload is what identities and metric labels say of a pod.
+type Workload struct {
+	Key
+	Account string
+	// OwnerKind is in lower case. A pod with no controller owns itself.
+	OwnerKind, OwnerName string
+}
+
+// A Pod is what is kept of a pod that has not finished.
+type Pod struct {
+	Workload
+	UID types.UID
+	// IPs is empty for a pod on the host network, which has no address of its own.
+	IPs []netip.Addr
+	// HostPorts maps addresses on the node to those of a meshed pod.
+	HostPorts              map[netip.AddrPort]netip.AddrPort
+	Started                int64
+	Scheduled, Terminating bool
+	Opaque                 inject.PortSet
+	// Proxy is nil unless the pod is in this control plane's mesh.
+	Proxy *Proxy
+}
+
+// A Proxy holds the settings of a pod's sidecar.
+type Proxy struct {
+	InboundPort, AdminPort, ControlPort uint16
+	Skipped, RequireIdentity            inject.PortSet
+	// Policy is the default inbound policy that the proxy was started with.
+	Policy string
+	// PolicyChosen says that it came from an annotation, and not from the install.
+	PolicyChosen bool
+	Probes       []Probe
+}
+
+// A Probe is a request that the kubelet makes.
+type Probe struct {
+	Port         uint16
+	Method, Path string
+}
+
+// Meshed reports whether p is a pod of this mesh. p may be nil.
+func (p *Pod) Meshed() bool { return p != nil && p.Proxy != nil }
+
+func (c *Catalog) shrinkPod(pod *corev1.Pod) *Pod {
+	kept := &Pod{
+		Workload: Workload{Key: Key{pod.Namespace, pod.Name}, Account: cmp.Or(pod.Spec.ServiceAccountName, "default")},
+		UID:      pod.UID, Started: cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp).Unix(),
+		Scheduled: pod.Spec.NodeName != "", Terminating: pod.DeletionTimestamp != nil,
+		Opaque: annotatedPorts(pod, inject.AnnotationOpaquePorts, c.opaque),
+	}
+	kept.OwnerKind, kept.OwnerName = owner(pod)
+	if pod.Spec.HostNetwork {
+		return kept
+	}
+	for _, ip := range pod.Status.PodIPs {
+		kept.IPs = appendIP(kept.IPs, ip.IP)
+	}
+	container := inject.ProxyContainer(&pod.Spec)
+	if container == nil || pod.Labels[names.LabelNamespace] != c.mesh.Namespace {
+		return kept
+	}
+
+	// The environment is what the proxy really runs with; annotations may have been edited since.
+	ports := c.mesh.Proxy.Ports
+	policy, _ := setting(container, "INBOUND_DEFAULT_POLICY")
+	_, chosen := pod.Annotations[inject.AnnotationDefaultInboundPolicy]
+	kept.Proxy = &Proxy{
+		InboundPort:     listenPort(container, "INBOUND", ports.Inbound),
+		AdminPort:       listenPort(container, "ADMIN", ports.Admin),
+		ControlPort:     listenPort(container, "CONTROL", ports.Control),
+		Skipped:         c.skippedPorts(pod),
+		RequireIdentity: annotatedPorts(pod, inject.AnnotationRequireIdentity, inject.PortSet{}),
+		Policy:          cmp.Or(policy, pod.Annotations[inject.AnnotationDefaultInboundPolicy]),
+		PolicyChosen:    chosen,
+		Probes:          probes(pod),
+	}
+	if text, set := setting(container, "INBOUND_PORTS_DISABLE_PROTOCOL_DETECTION"); set {
+		if opaque, err := inject.ParsePorts(text); err == nil {
+			kept.Opaque = opaque
+		}
+	}
+	kept.HostPorts = hostPorts(pod, kept.IPs)
+	return kept
+}
+
+// owner names the workload without looking it up: a Deployment's ReplicaSets end in the pod's template hash.
+func owner(pod *corev1.Pod) (kind, name string) {
+	if cronJob := pod.Labels["linkerd.io/proxy-cronjob"]; cronJob != "" {
+		return "cronjob", cronJob
+	}
+	controller := metav1.GetControllerOfNoCopy(pod)
+	if controller == nil {
+		return "pod", pod.Name
+	}
+	if hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; controller.Kind == "ReplicaSet" && hash != "" {
+		if deployment, ok := strings.CutSuffix(controller.Name, "-"+hash); ok {
+			return "deployment", deployment
+		}
+	}
+	return strings.ToLower(controller.Kind), controller.Name
+}
+
+func setting(proxy *corev1.Container, name string) (value string, set bool) {
+	name = "LINKERD2_PROXY_" + name
+	for _, variable := range slices.Backward(proxy.Env) {
+		if variable.Name == name {
+			return variable.Value, true
+		}
+	}
+	return "", false
+}
+
+func listenPort(proxy *corev1.Container, listener string, fallback int32) uint16 {
+	text, _ := setting(proxy, listener+"_LISTEN_ADDR")
+	if addr, err := netip.ParseAddrPort(text); err == nil {
+		return addr.Port()
+	}
+	return uint16(fallback)
+}
+
+func annotatedPorts(pod *corev1.Pod, annotation string, fallback inject.PortSet) inject.PortSet {
+	if text, ok := pod.Annotations[annotation]; ok {
+		if ports, err := inject.ParseNamedPorts(text, &pod.Spec); err == nil {
+			return ports
+		}
+	}
+	return fallback
+}
+
+// skippedPorts prefers what the init container was told. The CNI plugin reads the annotation.
+func (c *Catalog) skippedPorts(pod *corev1.Pod) inject.PortSet {
+	for _, container := range pod.Spec.InitContainers {
+		if i := slices.Index(container.Args, "--inbound-ports-to-ignore"); container.Name == initContainer && i >= 0 && i+1 < len(container.Args) {
+			if ports, err := inject.ParsePorts(container.Args[i+1]); err == nil {
+				return ports
+			}
+		}
+	}
+	return annotatedPorts(pod, inject.AnnotationSkipInboundPorts, c.skipped)
+}
+
+func probes(pod *corev1.Pod) []Probe {
+	var found []Probe
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		for _, probe := range []*corev1.Probe{container.StartupProbe, container.ReadinessProbe, container.LivenessProbe} {
+			var request Probe
+			switch {
+			case probe == nil:
+			case probe.GRPC != nil:
+				request = Probe{uint16(probe.GRPC.Port), http.MethodPost, grpcHealthCheck}
+			case probe.HTTPGet != nil && probe.HTTPGet.Scheme != corev1.URISchemeHTTPS:
+				request = Probe{containerPort(&container, probe.HTTPGet.Port), http.MethodGet, probePath(probe.HTTPGet.Path)}
+			}
+			if request.Port != 0 && !slices.Contains(found, request) {
+				found = append(found, request)
+			}
+		}
+	}
+	return found
+}
+
+// probePath returns the path as the kubelet sends it: rooted, escaped and without its query.
+func probePath(text string) string {
+	parsed, err := url.Parse(text)
+	if err != nil {
+		parsed = &url.URL{Path: text}
+	}
+	return "/" + strings.TrimPrefix(parsed.EscapedPath(), "/")
+}
+
+func containerPort(container *corev1.Container, port intstr.IntOrString) uint16 {
+	for _, declared := range container.Ports {
+		if port.Type == intstr.String && declared.Name == port.StrVal {
+			return uint16(declared.ContainerPort)
+		}
+	}
+	return uint16(port.IntValue())
+}
+
+func hostPorts(pod *corev1.Pod, ips []netip.Addr) map[netip.AddrPort]netip.AddrPort {
+	var mapped map[netip.AddrPort]netip.AddrPort
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		for _, port := range container.Ports {
+			if port.HostPort == 0 || !isTCP(port.Protocol) {
+				continue
+			}
+			for _, host := range hostAddresses(pod, port) {
+				if i := slices.IndexFunc(ips, func(ip netip.Addr) bool { return ip.Is4() == host.Is4() }); i >= 0 {
+					if mapped == nil {
+						mapped = map[netip.AddrPort]netip.AddrPort{}
+					}
+					mapped[netip.AddrPortFrom(host, uint16(port.HostPort))] = netip.AddrPortFrom(ips[i], uint16(port.ContainerPort))
+				}
+			}
+		}
+	}
+	return mapped
+}
+
+func hostAddresses(pod *corev1.Pod, port corev1.ContainerPort) []netip.Addr {
+	if bound, err := netip.ParseAddr(port.HostIP); err == nil && !bound.IsUnspecified() {
+		return []netip.Addr{bound}
+	}
+	var all []netip.Addr
+	for _, host := range pod.Status.HostIPs {
+		all = appendIP(all, host.IP)
+	}
+	return all
+}
+
+func appendIP(ips []netip.Addr, text string) []netip.Addr {
+	if ip, err := netip.ParseAddr(text); err == nil {
+		return append(ips, ip.Unmap())
+	}
+	return ips
+}
+
+func isTCP(protocol corev1.Protocol) bool { return protocol == "" || protocol == corev1.ProtocolTCP }

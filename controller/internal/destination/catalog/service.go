@@ -1,0 +1,161 @@
+package catalog
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"example.com/linkerd/internal/serviceprofile"
+	"example.com/linkerd/pkg/inject"
+)
+
+const opaqueAppProtocol = "linkerd.io/opaque"
+
+// A Service is what is kept of a Service.
+type Service struct {
+	Key
+	// IPs is empty if the Service is headless or an ExternalName.
+	IPs          []netip.Addr
+	ExternalName string
+	Ports        []Port
+	PrimaryIPv6  bool
+	// NodeLocal says that a client may use only the endpoints on its own node.
+	NodeLocal       bool
+	PublishNotReady bool
+}
+
+// A Port is a TCP port of a Service or of a Slice. They correspond by name.
+type Port struct {
+	Name   string
+	Number uint16
+	Opaque bool
+}
+
+// Port returns the Service's port of that number.
+func (s *Service) Port(number uint16) (Port, bool) {
+	if i := slices.IndexFunc(s.Ports, func(port Port) bool { return port.Number == number }); i >= 0 {
+		return s.Ports[i], true
+	}
+	return Port{}, false
+}
+
+// A Slice is what is kept of an EndpointSlice.
+type Slice struct {
+	Service   Key
+	Ports     []Port
+	Endpoints []Endpoint
+}
+
+// An Endpoint is one address in a Slice.
+type Endpoint struct {
+	IP netip.Addr
+	// Pod is zero unless the endpoint refers to one.
+	Pod            Key
+	UID            types.UID
+	Hostname, Node string
+	Ready          bool
+	// Draining endpoints are terminating, and still serve.
+	Draining bool
+}
+
+func (c *Catalog) shrinkService(service *corev1.Service) *Service {
+	spec := &service.Spec
+	kept := &Service{
+		Key:             Key{service.Namespace, service.Name},
+		PrimaryIPv6:     len(spec.IPFamilies) > 0 && spec.IPFamilies[0] == corev1.IPv6Protocol,
+		NodeLocal:       ptr.Deref(spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal,
+		PublishNotReady: spec.PublishNotReadyAddresses,
+	}
+	if spec.Type == corev1.ServiceTypeExternalName {
+		kept.ExternalName = strings.TrimSuffix(spec.ExternalName, ".")
+	}
+	for _, ip := range spec.ClusterIPs {
+		kept.IPs = appendIP(kept.IPs, ip)
+	}
+	opaque := c.opaqueServicePorts(service)
+	for _, port := range spec.Ports {
+		if isTCP(port.Protocol) {
+			isOpaque := opaque.Contains(port.Port) || ptr.Deref(port.AppProtocol, "") == opaqueAppProtocol
+			kept.Ports = append(kept.Ports, Port{port.Name, uint16(port.Port), isOpaque})
+		}
+	}
+	return kept
+}
+
+func (c *Catalog) opaqueServicePorts(service *corev1.Service) inject.PortSet {
+	text, ok := service.Annotations[inject.AnnotationOpaquePorts]
+	if !ok {
+		return c.opaque
+	}
+	// The annotation may name the Service's ports, as a pod's may name its containers'.
+	var named corev1.Container
+	for _, port := range service.Spec.Ports {
+		named.Ports = append(named.Ports, corev1.ContainerPort{Name: port.Name, ContainerPort: port.Port})
+	}
+	ports, err := inject.ParseNamedPorts(text, &corev1.PodSpec{Containers: []corev1.Container{named}})
+	if err != nil {
+		c.log.Warn("ignoring an annotation of a Service", "namespace", service.Namespace, "name", service.Name,
+			"annotation", inject.AnnotationOpaquePorts, "error", err)
+		return c.opaque
+	}
+	return ports
+}
+
+func shrinkSlice(slice *discoveryv1.EndpointSlice) *Slice {
+	kept := &Slice{
+		Service:   Key{slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]},
+		Endpoints: make([]Endpoint, 0, len(slice.Endpoints)),
+	}
+	for _, port := range slice.Ports {
+		if port.Port != nil && isTCP(ptr.Deref(port.Protocol, "")) {
+			kept.Ports = append(kept.Ports, Port{Name: ptr.Deref(port.Name, ""), Number: uint16(*port.Port)})
+		}
+	}
+	for _, endpoint := range slice.Endpoints {
+		// Only the first address has a meaning, and a slice of type FQDN has none that parses.
+		if len(endpoint.Addresses) == 0 {
+			continue
+		}
+		ip, err := netip.ParseAddr(endpoint.Addresses[0])
+		if err != nil {
+			continue
+		}
+		conditions := endpoint.Conditions
+		entry := Endpoint{
+			IP: ip.Unmap(), Hostname: ptr.Deref(endpoint.Hostname, ""), Node: ptr.Deref(endpoint.NodeName, ""),
+			Ready:    ptr.Deref(conditions.Ready, true),
+			Draining: ptr.Deref(conditions.Serving, true) && ptr.Deref(conditions.Terminating, false),
+		}
+		if ref := endpoint.TargetRef; ref != nil && ref.Kind == "Pod" {
+			entry.Pod, entry.UID = Key{cmp.Or(ref.Namespace, slice.Namespace), ref.Name}, ref.UID
+		}
+		kept.Endpoints = append(kept.Endpoints, entry)
+	}
+	return kept
+}
+
+// shrinkProfile drops a profile that is not valid: one can be stored while the webhook is away.
+func (c *Catalog) shrinkProfile(object *unstructured.Unstructured) *serviceprofile.Spec {
+	var profile serviceprofile.ServiceProfile
+	text, err := object.MarshalJSON()
+	if err == nil {
+		err = json.Unmarshal(text, &profile)
+	}
+	if err == nil {
+		err = profile.Validate().ToAggregate()
+	}
+	if err != nil {
+		c.log.Warn("ignoring a ServiceProfile that is not valid", "namespace", object.GetNamespace(), "name", object.GetName(), "error", err)
+		return nil
+	}
+	spec := profile.Spec
+	return &spec
+}

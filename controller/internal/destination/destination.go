@@ -1,0 +1,69 @@
+// Package destination tells proxies where their traffic goes and who may call them.
+// It serves the Destination, OutboundPolicies and InboundServerPolicies APIs on one port.
+package destination
+
+import (
+	"context"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/linkerd/controller/internal/app"
+	"example.com/linkerd/controller/internal/destination/catalog"
+	"example.com/linkerd/controller/internal/live"
+	"example.com/linkerd/controller/internal/meshtls"
+	"example.com/linkerd/internal/names"
+)
+
+const syncPoll = 20 * time.Millisecond
+
+// Command returns the subcommand that runs linkerd-destination.
+func Command() *cobra.Command {
+	var flags meshtls.Flags
+	cmd := app.Component{
+		Name: names.Destination, Short: "Serve discovery and policy to proxies", Port: names.DestinationPort,
+		Start: func(ctx context.Context, a *app.App) error { return start(ctx, a, flags) },
+	}.Command()
+	flags.Register(cmd.Flags())
+	return cmd
+}
+
+func start(ctx context.Context, a *app.App, flags meshtls.Flags) error {
+	settings, setup := a.WatchMesh(ctx), a.WatchSetup(ctx)
+	cert, err := meshtls.Obtain(ctx, a, names.Destination, flags, settings)
+	if err != nil {
+		return err
+	}
+	// The settings are read once, since changing them restarts the pod.
+	mesh, err := settings.Wait(ctx)
+	if err != nil {
+		return err
+	}
+	api, err := catalog.ClusterAPI(a.Client)
+	if err != nil {
+		return err
+	}
+	s, err := newServer(ctx, catalog.Options{API: api, Mesh: mesh, Log: a.Log, Clock: a.Clock, Metrics: a.Metrics}, net.DefaultResolver)
+	if err != nil {
+		return err
+	}
+	go s.catalog.Run(ctx, setup)
+
+	// Only the first sync holds the port shut. After it, an old answer is better than none.
+	var serving atomic.Bool
+	a.ReadyWhen(func() error {
+		if serving.Load() {
+			return nil
+		}
+		return s.catalog.Synced()
+	})
+	for s.catalog.Synced() != nil {
+		if live.Sleep(ctx, a.Clock, syncPoll); ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	serving.Store(true)
+	return meshtls.Serve(ctx, a, cert, s.register)
+}
