@@ -12,6 +12,8 @@ import (
 
 	"example.com/linkerd/controller/internal/destination"
 	"example.com/linkerd/controller/internal/identity"
+	"example.com/linkerd/controller/internal/injector"
+	"example.com/linkerd/controller/internal/podmutator"
 	"example.com/linkerd/internal/version"
 )
 
@@ -37,6 +39,8 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		destination.Command(),
 		identity.Command(),
+		injector.Command(),
+		podmutator.Command(),
 	)
 	return root
 }

@@ -54,6 +54,8 @@ func (r *Request) CreatesPod() bool {
 type Response struct {
 	// Refusal, if set, is why the object is not admitted.
 	Refusal error
+	// Failure, if set, is why the webhook cannot decide. The API server then follows its failurePolicy.
+	Failure error
 	// Patch is a JSON Patch.
 	Patch    []byte
 	Warnings []string
@@ -85,6 +87,12 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := withDeadline(r)
 	defer cancel()
 	response := h.admit(ctx, request)
+	if response.Failure != nil {
+		h.log.Warn("cannot review the object", "kind", request.Kind.Kind, "namespace", request.Namespace, "name", request.Name, "error", response.Failure)
+		http.Error(w, response.Failure.Error(), http.StatusServiceUnavailable)
+		h.recorder.observe(failed, start)
+		return
+	}
 	answer, outcome := respond(request.UID, response)
 	h.log.Debug("reviewed", "kind", request.Kind.Kind, "namespace", request.Namespace, "name", request.Name, "result", outcome, "refusal", response.Refusal)
 	w.Header().Set("Content-Type", "application/json")

@@ -12,6 +12,7 @@ const (
 	allowed   result = "allowed"
 	patched   result = "patched"
 	refused   result = "refused"
+	failed    result = "failed"
 	malformed result = "malformed"
 )
 
@@ -44,7 +45,7 @@ type recorder struct {
 
 func (m *Metrics) recorder(webhook string) recorder {
 	r := recorder{reviews: map[result]prometheus.Counter{}, duration: m.duration.WithLabelValues(webhook)}
-	for _, outcome := range []result{allowed, patched, refused, malformed} {
+	for _, outcome := range []result{allowed, patched, refused, failed, malformed} {
 		r.reviews[outcome] = m.reviews.WithLabelValues(webhook, string(outcome))
 	}
 	return r

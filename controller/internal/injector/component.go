@@ -1,0 +1,49 @@
+// Package injector is the proxy-injector component: the webhooks that the API server calls.
+package injector
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"example.com/linkerd/controller/internal/admission"
+	"example.com/linkerd/controller/internal/app"
+	"example.com/linkerd/controller/internal/servingcert"
+	"example.com/linkerd/internal/names"
+)
+
+const defaultPort = 8443
+
+// Command returns the proxy-injector subcommand.
+func Command() *cobra.Command {
+	return app.Component{Name: names.Injector, Short: "Add the proxy to pods and validate ServiceProfiles", Port: defaultPort, Start: start}.Command()
+}
+
+func start(ctx context.Context, a *app.App) error {
+	mesh, setup := a.WatchMesh(ctx), a.WatchSetup(ctx)
+	tlsConfig, err := servingcert.Start(ctx, a, names.Workload(names.Injector), mesh, setup)
+	if err != nil {
+		return err
+	}
+	namespaces, events := newNamespaces(a), newEvents(a)
+	a.Go(func() error { namespaces.follow(ctx, setup); return nil })
+	a.Go(func() error { events.send(ctx); return nil })
+
+	hook := &webhook{
+		namespace: a.Namespace, setup: setup, sidecar: watchSidecar(ctx, a, mesh),
+		lookUp: namespaces.get, record: events.record, pods: newPodCounter(a.Metrics),
+	}
+	if hook.mutations, err = watchMutations(ctx, a); err != nil {
+		return err
+	}
+	if _, err := setup.Wait(ctx); err != nil {
+		return err
+	}
+	if _, err := hook.sidecar.Wait(ctx); err != nil {
+		return err
+	}
+	metrics, mux := admission.NewMetrics(a.Metrics), http.NewServeMux()
+	mux.Handle(names.PathInject, admission.NewHandler("inject", a.Log, metrics, hook.admit))
+	return a.Serve(ctx, a.Addr, &http.Server{Handler: mux, TLSConfig: tlsConfig})
+}
