@@ -70,7 +70,11 @@ func (k *keeper) attempt(ctx context.Context, settings config.Webhook) time.Dura
 	case err != nil:
 		k.serving.FailAnew(err)
 		return retryInterval
-	case wake.IsZero():
+	}
+	if served, ok := k.serving.Get(); ok && k.serving.Err() != nil {
+		k.serving.Set(served)
+	}
+	if wake.IsZero() {
 		return resyncInterval
 	}
 	return min(resyncInterval, wake.Sub(k.clock.Now()))

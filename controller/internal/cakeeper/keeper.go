@@ -123,8 +123,10 @@ func (p *pass) served() *pki.Authority {
 func (p *pass) adopt(current *pki.Authority) {
 	var safe bool
 	switch served := p.served(); {
+	case served != nil && bytes.Equal(served.CertPEM(), current.CertPEM()):
 	case served == nil:
-		safe = p.trust.all(current) || p.trust.any(current) || p.trust.err != nil
+		// One holder that cannot be read or mended must not take the other's webhooks down for good.
+		safe = p.trust.all(current) || (p.trust.any(current) || p.trust.unknown()) && p.lasted("partly trusted", p.settle)
 	case current.Verify([]*x509.Certificate{served.Cert}, p.now) == nil && (p.trust.all(served) || current.Cert.Equal(served.Cert)):
 		safe = true // the same CA, or cross-signed by it
 	case p.trust.all(current):
