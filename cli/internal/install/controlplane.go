@@ -1,0 +1,193 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"example.com/linkerd/cli/internal/stored"
+	"example.com/linkerd/cli/internal/values"
+	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/pki"
+	"example.com/linkerd/internal/version"
+)
+
+// A ControlPlaneRequest asks for the control-plane stage.
+type ControlPlaneRequest struct {
+	Request
+
+	// Setup holds the setup stage if it is not in State: saved YAML, or the first half of a bare install.
+	Setup stored.Source
+	// WithSetup says that both stages will be applied at once.
+	WithSetup bool
+
+	// TrustAnchors and Issuer are the mesh's CAs, if the user brings them.
+	TrustAnchors []*x509.Certificate
+	Issuer       *pki.Authority
+	AnchorStep   AnchorStep
+}
+
+// ControlPlane returns the control-plane stage.
+func ControlPlane(ctx context.Context, r ControlPlaneRequest) (*Plan, error) {
+	plan := &Plan{}
+	setup, err := r.setup(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if newer(version.String(), setup.Version) && !r.Force {
+		return nil, fmt.Errorf("this CLI (%s) is newer than the setup stage (%s), which must be upgraded first. With this CLI, a cluster admin runs:\n  %s\nOr go ahead with --force",
+			version.String(), setup.Version, r.apply(upgradeSetup(setup)))
+	}
+	previous, err := r.previous(ctx, plan)
+	if err != nil {
+		return nil, err
+	}
+	choices, err := r.choices(values.SchemaOf[values.ControlPlane](), previous,
+		[]string{"clusterDomain", "identityTrustDomain", "identity.issuerSource", "identity.externalIssuer", "identity.externalCA", "identity.trustAnchorsPEM"}, plan)
+	if err != nil {
+		return nil, err
+	}
+	stage := controlPlaneRelease(setup, choices)
+	stage.namespace, stage.derived["profilesByJob"] = r.Namespace, r.WithSetup
+	settings, err := resolve[values.ControlPlane](stage)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(settings.Validate(r.Namespace), r.guardTrustDomain(ctx, settings)); err != nil {
+		return nil, err
+	}
+
+	material, err := r.meshCA(ctx, setup, settings.Identity, choices, plan)
+	if err != nil {
+		return nil, err
+	}
+	if setup.CAMode == config.CAGenerated && setup.HasWebhook() {
+		if material.WebhookCA, err = r.webhookCA(ctx, setup, plan); err != nil {
+			return nil, err
+		}
+	}
+	if stage.derived["pki"], err = values.ToTree(material); err != nil {
+		return nil, err
+	}
+	if !setup.HasWebhook() {
+		plan.notef("This mesh is confined to namespace %q and has no webhook: add workloads with '%s FILE'.", r.Namespace, Command("inject --manual", r.Namespace))
+	}
+	plan.Objects, err = stage.render()
+	return plan, err
+}
+
+func upgradeSetup(setup *config.Setup) string {
+	if setup.HasWebhook() {
+		return "upgrade setup"
+	}
+	return `upgrade setup --control-plane-namespaces ""`
+}
+
+// controlPlaneRelease returns the chart with the owner's choices, and with what follows from the admin's.
+func controlPlaneRelease(setup *config.Setup, choices values.Tree) release {
+	derived := values.Tree{"webhookCA": string(setup.CAMode), "selfService": !setup.HasWebhook()}
+	if _, chosen := choices["cniEnabled"]; !chosen {
+		derived["cniEnabled"] = setup.CNIEnabled
+	}
+	return release{chart: controlPlaneChart, namespace: setup.Namespace, choices: choices, derived: derived}
+}
+
+// setup finds the record that this stage builds on: in a file, in the namespace, or in the public note.
+func (r ControlPlaneRequest) setup(ctx context.Context) (*config.Setup, error) {
+	source := cmp.Or(r.Setup, r.State)
+	setup, err := stored.SetupCopy(ctx, source, r.Namespace)
+	switch {
+	case err == nil && setup.HasWebhook():
+		return setup, r.guardStaleSetup(ctx, setup)
+	case apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("%w\nThe control-plane stage needs the admin role in namespace %q. If yours is another, pass -l. Otherwise ask a cluster admin to run:\n  %s\n"+
+			"  kubectl create rolebinding linkerd-owner -n %[2]s --clusterrole admin --user YOU", err, r.Namespace, r.apply("install setup"))
+	case err != nil && !apierrors.IsNotFound(err) && !errors.Is(err, stored.ErrCorrupt):
+		return nil, err
+	}
+	// A namespace that has had an injector has a setup stage of its own, whatever the public note says.
+	_, injectorErr := stored.Secret(ctx, r.State, r.Namespace, names.WebhookCASecret)
+	if note, noteErr := stored.SetupCopy(ctx, source, names.PublicNamespace); noteErr == nil && !note.HasWebhook() && apierrors.IsNotFound(injectorErr) {
+		note.Namespace, note.DataPlaneNamespaces = r.Namespace, []string{r.Namespace}
+		return note, nil
+	}
+	switch {
+	case err == nil:
+		return setup, nil
+	case errors.Is(err, stored.ErrCorrupt) || r.Upgrade && r.Client != nil:
+		return nil, fmt.Errorf("%w\nIf the control plane is in another namespace, pass -l. Otherwise a cluster admin can restore its setup stage:\n  %s", err, r.apply("upgrade setup"))
+	}
+	setupCommand := "linkerd install setup -l " + r.Namespace
+	return nil, fmt.Errorf("found no setup stage for namespace %q. Either have a cluster admin apply it, and run this again:\n  %s | kubectl apply -f -\n"+
+		"or read it from the YAML that the admin saved and applied:\n  %[2]s > setup.yaml\n  linkerd install control-plane -l %[1]s --from-setup setup.yaml", r.Namespace, setupCommand)
+}
+
+// guardStaleSetup refuses a saved setup whose CA the cluster does not trust.
+func (r ControlPlaneRequest) guardStaleSetup(ctx context.Context, saved *config.Setup) error {
+	if r.Setup == nil || r.WithSetup {
+		return nil
+	}
+	if live, err := stored.SetupCopy(ctx, r.State, r.Namespace); err == nil && (live.CAMode != saved.CAMode || live.CABundle != saved.CABundle) {
+		return fmt.Errorf("the file given to --from-setup has another webhook CA than the setup stage in namespace %q; apply that file first, or leave the flag out", r.Namespace)
+	}
+	return nil
+}
+
+// previous returns the owner's stored record, or nil if there is none to keep.
+func (r ControlPlaneRequest) previous(ctx context.Context, plan *Plan) (*config.Stored, error) {
+	record, err := stored.ControlPlane(ctx, r.State, r.Namespace)
+	switch {
+	case err == nil:
+		if !r.Upgrade {
+			plan.notef("Namespace %q already holds a control plane; its keys and stored choices are kept.", r.Namespace)
+		}
+		return &record.Stored, r.guardStored(names.StageControlPlane, record.Stored)
+	case !apierrors.IsNotFound(err) && !errors.Is(err, stored.ErrCorrupt):
+		return nil, err
+	case r.Upgrade && !r.Reset:
+		return nil, fmt.Errorf("the control plane's stored choices cannot be kept (%w)\nRun this with the flags of the first install; it keeps every key:\n  %s", err, r.apply("install control-plane"))
+	}
+	return nil, nil //nolint:nilnil // a first install has no record
+}
+
+// guardTrustDomain refuses to rename the identities of a running mesh.
+func (r ControlPlaneRequest) guardTrustDomain(ctx context.Context, settings *values.ControlPlane) error {
+	wanted := cmp.Or(settings.IdentityTrustDomain, settings.ClusterDomain)
+	if running, err := stored.Mesh(ctx, r.State, r.Namespace); err == nil && running.IdentityTrustDomain != wanted && !r.Force {
+		return fmt.Errorf("the trust domain would change from %q to %q, which cuts off every running proxy; keep it with --identity-trust-domain %[1]s, or go ahead with --force and restart them all",
+			running.IdentityTrustDomain, wanted)
+	}
+	return nil
+}
+
+// webhookCA returns the CA that the webhooks trust. It never makes one.
+func (r ControlPlaneRequest) webhookCA(ctx context.Context, setup *config.Setup, plan *Plan) (values.KeyPair, error) {
+	ring, err := r.readKeyring(ctx, cmp.Or(r.Setup, r.State), r.State)
+	if err != nil {
+		return values.KeyPair{}, err
+	}
+	state, err := readRotation(setup, ring)
+	if err != nil {
+		return values.KeyPair{}, fmt.Errorf("%w; a cluster admin can restore it:\n  %s", err, r.apply("upgrade setup"))
+	}
+	if r.CA != nil && !pki.Contains(state.bundle, r.CA.Cert) {
+		return values.KeyPair{}, errors.New("--ca-cert-file is not a CA that the setup stage trusts; give it to 'install setup', and leave it out here")
+	}
+	if len(state.bundle) > 1 && state.current != nil && !r.WithSetup {
+		plan.notef("This switches the replicas to the new webhook CA. Next, a cluster admin runs:\n  %s", r.apply("upgrade setup --retire-ca"))
+	}
+	usable := state.current
+	for _, cert := range state.bundle[1:] {
+		usable = cmp.Or(usable, ring.find(cert))
+	}
+	if usable == nil || r.Now.After(usable.Cert.NotAfter) {
+		return values.KeyPair{}, fmt.Errorf("the Secret %s/%s holds no valid key for the CA that the webhooks trust. A cluster admin must first replace that CA:\n  %s",
+			r.Namespace, names.HandOffSecret, r.apply("upgrade setup --rotate-ca"))
+	}
+	return keyPair(usable), nil
+}

@@ -1,0 +1,212 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/cli/internal/stored"
+	"example.com/linkerd/cli/internal/values"
+	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/version"
+)
+
+// A SetupRequest asks for the setup stage. The namespace kube-public stands for the self-service note.
+type SetupRequest struct {
+	Request
+
+	RotateCA, RetireCA bool
+}
+
+// Setup returns the setup stage, without the shared objects, and the record that it holds.
+func Setup(ctx context.Context, r SetupRequest) (*Plan, *config.Setup, error) {
+	plan := &Plan{}
+	previous, err := r.previous(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	choices, err := r.setupChoices(previous, plan)
+	if err != nil {
+		return nil, nil, err
+	}
+	mode, err := r.caMode(previous, choices)
+	if err != nil {
+		return nil, nil, err
+	}
+	var material values.SetupPKI
+	switch {
+	case mode == config.CAGenerated && r.Namespace != names.PublicNamespace:
+		if material, err = r.webhookCA(ctx, previous, plan); err != nil {
+			return nil, nil, err
+		}
+	case r.CA != nil || r.RotateCA || r.RetireCA:
+		return nil, nil, fmt.Errorf("the CLI does not hold the webhook CA of this install (mode %s), so --ca-cert-file, --rotate-ca and --retire-ca do not apply", mode)
+	}
+	if plan.Objects, err = renderSetup(r.Namespace, config.Stored{}, choices, mode, material); err != nil {
+		return nil, nil, err
+	}
+	record, err := stored.SetupCopy(ctx, stored.Manifests(plan.Objects), r.Namespace)
+	if err != nil {
+		return nil, nil, err
+	}
+	r.describeScope(previous, record, plan)
+	return plan, record, nil
+}
+
+func renderSetup(namespace string, as config.Stored, choices values.Tree, mode config.CAMode, material values.SetupPKI) (objects.List, error) {
+	keys, err := values.ToTree(material)
+	if err != nil {
+		return nil, err
+	}
+	derived := values.Tree{"namespace": namespace, "webhookCA": string(mode), "pki": keys}
+	return release{chart: setupChart, namespace: namespace, stored: as, choices: choices, derived: derived}.render()
+}
+
+// adminRecord reads the one copy of the admin's choices that no namespace's owner can edit.
+func adminRecord(ctx context.Context, state stored.Source, namespace string) (*config.Setup, error) {
+	if namespace == names.PublicNamespace {
+		return stored.SetupCopy(ctx, state, namespace)
+	}
+	return stored.Record(ctx, state, namespace)
+}
+
+// previous returns the stored record, or nil for a first install.
+func (r SetupRequest) previous(ctx context.Context) (*config.Setup, error) {
+	record, err := adminRecord(ctx, r.State, r.Namespace)
+	switch {
+	case err == nil:
+		return record, r.guardStored(names.StageSetup, record.Stored)
+	case apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("%w\nThe setup stage needs a cluster admin. Ask one to run:\n  %s", err, r.apply(r.verb()+" setup"))
+	case !apierrors.IsNotFound(err) && !errors.Is(err, stored.ErrCorrupt):
+		return nil, err
+	case r.Upgrade:
+		return nil, r.noRecord(err)
+	}
+	// The copy is not believed, but it may stop an install from silently widening a scope.
+	if _, chosen := r.Choices["scope"]; !chosen && r.Choices["dataPlaneNamespaces"] == nil {
+		if copied, err := stored.SetupCopy(ctx, r.State, r.Namespace); err == nil && copied.Scope != config.ScopeCluster {
+			return nil, fmt.Errorf("namespace %q holds a control plane with the scope %q, of which there is no admin's record; "+
+				`say which scope you want: --data-plane-namespaces a,b, or "" for lockdown, or "*" for the whole cluster`, r.Namespace, copied.Scope)
+		}
+	}
+	return nil, nil //nolint:nilnil // a first install has no record
+}
+
+func (r Request) verb() string {
+	if r.Upgrade {
+		return "upgrade"
+	}
+	return "install"
+}
+
+func (r Request) noRecord(cause error) error {
+	return fmt.Errorf("there is no usable record of a setup stage for namespace %q (%w)\n"+
+		"If it is in another namespace, pass -l. Otherwise run this with the flags of the first install; it keeps a CA that is in use:\n  %s",
+		r.Namespace, cause, r.apply("install setup"))
+}
+
+func (r SetupRequest) setupChoices(previous *config.Setup, plan *Plan) (values.Tree, error) {
+	var before *config.Stored
+	if previous != nil {
+		before = &previous.Stored
+	}
+	choices, err := r.choices(values.SchemaOf[values.Setup](), before,
+		[]string{"scope", "dataPlaneNamespaces", "excludeNamespaces", "webhookCA", "createNamespace", "createRBAC"}, plan)
+	if err != nil {
+		return nil, err
+	}
+	// A new scope replaces the old one whole, and a list of namespaces implies its scope.
+	_, scopeGiven := r.Choices["scope"]
+	if list, listGiven := r.Choices["dataPlaneNamespaces"].([]any); scopeGiven && !listGiven {
+		delete(choices, "dataPlaneNamespaces")
+	} else if !scopeGiven && len(list) > 0 {
+		choices["scope"] = string(config.ScopeNamespaces)
+	}
+	switch selfService := choices["scope"] == string(config.ScopeSelfService); {
+	case selfService != (r.Namespace == names.PublicNamespace):
+		return nil, errors.New(`the self-service note has no control plane, and kube-public holds no other; ask for it with --data-plane-namespaces "" --control-plane-namespaces ""`)
+	case !selfService && strings.HasPrefix(r.Namespace, "kube-"):
+		return nil, fmt.Errorf("namespace %q belongs to Kubernetes; give the control plane one of its own with -l", r.Namespace)
+	}
+	return choices, nil
+}
+
+func (r SetupRequest) caMode(previous *config.Setup, choices values.Tree) (config.CAMode, error) {
+	chosen, _ := choices["webhookCA"].(string)
+	if previous == nil {
+		return cmp.Or(config.CAMode(chosen), config.CAGenerated), nil
+	}
+	if mode := cmp.Or(config.CAMode(chosen), previous.CAMode); mode != previous.CAMode {
+		return "", fmt.Errorf("the webhook CA mode cannot change from %s to %s in place, as the webhooks would trust neither CA for a time. The safe steps:\n"+
+			"  1. %s --force --keep-namespace | kubectl delete --ignore-not-found -f -   (running proxies keep working; create no meshed pods until step 4)\n"+
+			"  2. kubectl delete secret -n %s %s\n  3. %s, with your other setup flags\n  4. %s",
+			previous.CAMode, mode, Command("uninstall setup", r.Namespace), r.Namespace, names.WebhookCASecret,
+			r.apply("install setup --webhook-ca "+string(mode)), r.apply("upgrade control-plane"))
+	}
+	return previous.CAMode, nil
+}
+
+// describeScope tells the admin how far they are trusting the namespace's owner.
+func (r SetupRequest) describeScope(previous, record *config.Setup, plan *Plan) {
+	switch record.Scope {
+	case config.ScopeCluster:
+		plan.notef("Cluster-wide setup: whoever owns namespace %q can change every new pod in the cluster. --data-plane-namespaces sets a boundary.", r.Namespace)
+	case config.ScopeNamespaces:
+		plan.notef("Scoped setup: whoever owns namespace %q can read and change pods in %s, and nowhere else.", r.Namespace, strings.Join(record.DataPlaneNamespaces, ", "))
+	case config.ScopeLockdown:
+		plan.notef("Locked-down setup: the control plane in namespace %q is granted nothing outside it.", r.Namespace)
+	case config.ScopeSelfService:
+		plan.notef("Total lockdown: the owner of any namespace can now run 'linkerd install control-plane -l THEIRS' for a mesh confined to it.")
+		return
+	}
+	if record.Covers(r.Namespace) && !record.CNIEnabled && !record.NoNamespace {
+		plan.notef("Namespace %q is not labelled Pod Security restricted, as its meshed pods need a privileged init container; --linkerd-cni-enabled avoids that.", r.Namespace)
+	}
+	if previous == nil {
+		return
+	}
+	if !r.Upgrade {
+		plan.notef("Namespace %q is already set up; its CA and stored choices are kept.", r.Namespace)
+	}
+	if record.Scope != previous.Scope || slices.ContainsFunc(previous.DataPlaneNamespaces, func(name string) bool { return !record.Covers(name) }) {
+		plan.notef("The old scope's bindings stay until you run: %s | kubectl delete -f -", Command("prune setup", r.Namespace))
+	}
+}
+
+// Shared returns the objects that all control planes share. It leaves out any that is another's, or newer.
+func Shared(ctx context.Context, state stored.Source) (*Plan, error) {
+	all, err := release{chart: sharedChart}.render()
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{}
+	for _, object := range all {
+		live, err := state.Get(ctx, object)
+		switch {
+		case apierrors.IsNotFound(err):
+		case err != nil:
+			return nil, fmt.Errorf("reading %s: %w", objects.Describe(object), err)
+		case !isShared(live):
+			plan.notef("%s belongs to something else, and is left as it is.", objects.Describe(object))
+			continue
+		case newer(live.GetAnnotations()[names.AnnotationVersion], version.String()):
+			plan.notef("%s is from version %s, and is left as it is.", objects.Describe(object), live.GetAnnotations()[names.AnnotationVersion])
+			continue
+		}
+		plan.Objects = append(plan.Objects, object)
+	}
+	return plan, nil
+}
+
+func isShared(object *unstructured.Unstructured) bool {
+	return object.GetLabels()[names.LabelStage] == string(names.StageShared)
+}

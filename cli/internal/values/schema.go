@@ -1,0 +1,285 @@
+package values
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"example.com/linkerd/internal/suggest"
+)
+
+// A Schema is the type of one chart's values.
+type Schema struct{ root reflect.Type }
+
+// SchemaOf returns the schema that the struct T describes.
+func SchemaOf[T any]() Schema { return Schema{reflect.TypeFor[T]()} }
+
+// Accepts reports whether a user of the CLI may set a top-level key.
+func (s Schema) Accepts(key string) bool {
+	field, ok := fields(s.root)[key]
+	return ok && field.Tag.Get("cli") == ""
+}
+
+// Split checks what a user set, and returns the part that each schema accepts. The error names every bad key.
+func Split(tree Tree, schemas ...Schema) ([]Tree, error) {
+	known := map[string]reflect.StructField{}
+	for _, schema := range schemas {
+		for key, field := range fields(schema.root) {
+			if _, seen := known[key]; !seen || schema.Accepts(key) {
+				known[key] = field
+			}
+		}
+	}
+	c := &checker{fromUser: true}
+	for _, schema := range schemas {
+		c.paths = append(c.paths, paths("", schema.root)...)
+	}
+	checked := c.object("", tree, known)
+	parts := make([]Tree, len(schemas))
+	for i, schema := range schemas {
+		parts[i] = Merge(checked)
+		maps.DeleteFunc(parts[i], func(key string, _ any) bool { return !schema.Accepts(key) })
+	}
+	return parts, errors.Join(c.problems...)
+}
+
+// Check returns stored choices in their canonical form, or what is wrong with them.
+func (s Schema) Check(tree Tree) (Tree, error) {
+	c := &checker{paths: paths("", s.root)}
+	checked := c.object("", tree, fields(s.root))
+	return checked, errors.Join(c.problems...)
+}
+
+// fields returns a struct's values by key, those of embedded structs included.
+func fields(t reflect.Type) map[string]reflect.StructField {
+	byKey := map[string]reflect.StructField{}
+	for field := range t.Fields() {
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		switch {
+		case field.Anonymous && key == "":
+			maps.Copy(byKey, fields(field.Type))
+		case key != "" && key != "-" && field.Tag.Get("values") != "-":
+			byKey[key] = field
+		}
+	}
+	return byKey
+}
+
+func paths(prefix string, t reflect.Type) []string {
+	var all []string
+	for key, field := range fields(t) {
+		if field.Tag.Get("cli") != "" {
+			continue
+		}
+		all = append(all, prefix+key)
+		if field.Type.Kind() == reflect.Struct {
+			all = append(all, paths(prefix+key+".", field.Type)...)
+		}
+	}
+	slices.Sort(all)
+	return all
+}
+
+type checker struct {
+	fromUser bool
+	paths    []string
+	problems []error
+}
+
+func (c *checker) failf(path, format string, args ...any) any {
+	c.problems = append(c.problems, fmt.Errorf("%s: %s", path, fmt.Sprintf(format, args...)))
+	return nil
+}
+
+func (c *checker) object(prefix string, tree Tree, known map[string]reflect.StructField) Tree {
+	checked := Tree{}
+	for _, key := range slices.Sorted(maps.Keys(tree)) {
+		field, ok := known[key]
+		switch {
+		case !ok:
+			c.failf(prefix+key, "no such value; the nearest is %s", c.nearest(prefix, key, known))
+		case c.fromUser && field.Tag.Get("cli") != "":
+			c.failf(prefix+key, "not a value to set here; %s", field.Tag.Get("cli"))
+		case tree[key] != nil:
+			checked[key] = c.value(prefix+key, tree[key], field.Type, field.Tag)
+		}
+	}
+	return checked
+}
+
+// nearest looks among a key's siblings, and elsewhere for one that was put at the wrong depth.
+func (c *checker) nearest(prefix, key string, siblings map[string]reflect.StructField) string {
+	var candidates []string
+	for _, sibling := range slices.Sorted(maps.Keys(siblings)) {
+		candidates = append(candidates, prefix+sibling)
+	}
+	for _, path := range c.paths {
+		if strings.HasPrefix(path, prefix) && strings.HasSuffix(strings.ToLower(path), "."+strings.ToLower(key)) {
+			return path
+		}
+	}
+	return suggest.Nearest(prefix+key, append(candidates, c.paths...))
+}
+
+func (c *checker) value(path string, value any, t reflect.Type, tag reflect.StructTag) any {
+	switch t {
+	case reflect.TypeFor[json.RawMessage]():
+		return plain(value)
+	case reflect.TypeFor[metav1.Duration]():
+		return c.text(path, value, `format:"duration"`)
+	case reflect.TypeFor[resource.Quantity]():
+		return c.text(path, value, `format:"quantity"`)
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		return c.value(path, value, t.Elem(), tag)
+	case reflect.Struct, reflect.Map:
+		tree, ok := value.(Tree)
+		if !ok {
+			return c.failf(path, "want a mapping, got %s", describe(value))
+		}
+		if t.Kind() == reflect.Struct {
+			return c.object(path+".", tree, fields(t))
+		}
+		return c.entries(path, tree, t.Elem(), tag)
+	case reflect.Slice:
+		list, ok := value.([]any)
+		if !ok {
+			return c.failf(path, "want a list (with --set, write {a,b}), got %s", describe(value))
+		}
+		checked := make([]any, len(list))
+		for i, item := range list {
+			checked[i] = c.value(fmt.Sprintf("%s[%d]", path, i), item, t.Elem(), tag)
+		}
+		return checked
+	case reflect.String:
+		return c.text(path, value, tag)
+	case reflect.Bool:
+		if flag, ok := plain(value).(bool); ok {
+			return flag
+		}
+		return c.failf(path, "want true or false, got %s", describe(value))
+	default:
+		return c.number(path, value, tag)
+	}
+}
+
+// entries checks a map of labels or annotations. A null stays, to remove a default entry.
+func (c *checker) entries(path string, tree Tree, t reflect.Type, tag reflect.StructTag) Tree {
+	checked := Tree{}
+	for _, key := range slices.Sorted(maps.Keys(tree)) {
+		if problems := validation.IsQualifiedName(strings.ToLower(key)); len(problems) > 0 {
+			c.failf(path, "%q is not a valid key: %s", key, problems[0])
+		}
+		if checked[key] = nil; tree[key] != nil {
+			checked[key] = c.value(path+"."+key, tree[key], t, tag)
+		}
+	}
+	return checked
+}
+
+func (c *checker) text(path string, value any, tag reflect.StructTag) any {
+	var text string
+	switch value := value.(type) {
+	case string:
+		text = value
+	case literal:
+		text = value.text
+	case int64, bool:
+		text = fmt.Sprint(value)
+	case float64:
+		text = strconv.FormatFloat(value, 'f', -1, 64)
+	default:
+		return c.failf(path, "want text, got %s", describe(value))
+	}
+	if enum, ok := tag.Lookup("enum"); ok && !slices.Contains(strings.Split(enum, ","), text) {
+		return c.failf(path, "%s is not one of %s", quote(text), strings.ReplaceAll(enum, ",", ", "))
+	}
+	format, optional := strings.CutSuffix(tag.Get("format"), ",optional")
+	if text != "" || !optional {
+		if err := checkFormat(format, text); err != nil {
+			return c.failf(path, "%v", err)
+		}
+	}
+	return text
+}
+
+func (c *checker) number(path string, value any, tag reflect.StructTag) any {
+	number, ok := plain(value).(int64)
+	if !ok {
+		return c.failf(path, "want a whole number, got %s", describe(value))
+	}
+	if low, high, bounded := bounds(tag); bounded && (number < low || number > high) {
+		return c.failf(path, "%d is not between %d and %d", number, low, high)
+	}
+	return number
+}
+
+func bounds(tag reflect.StructTag) (low, high int64, ok bool) {
+	_, err := fmt.Sscanf(tag.Get("range"), "%d,%d", &low, &high)
+	return low, high, err == nil
+}
+
+// plain returns a value as JSON would hold it, with whole numbers as int64.
+func plain(value any) any {
+	switch value := value.(type) {
+	case literal:
+		switch value.value.(type) {
+		case bool, int, float64:
+			return plain(value.value)
+		}
+		return value.text
+	case int:
+		return int64(value)
+	case float64:
+		if value == math.Trunc(value) && math.Abs(value) < 1<<53 {
+			return int64(value)
+		}
+	case Tree:
+		tree := make(Tree, len(value))
+		for key, entry := range value {
+			tree[key] = plain(entry)
+		}
+		return tree
+	case []any:
+		list := make([]any, len(value))
+		for i, item := range value {
+			list[i] = plain(item)
+		}
+		return list
+	}
+	return value
+}
+
+func describe(value any) string {
+	switch value := plain(value).(type) {
+	case nil:
+		return "nothing"
+	case Tree:
+		return "a mapping"
+	case []any:
+		return "a list"
+	case string:
+		return "the text " + quote(value)
+	default:
+		return fmt.Sprint(value)
+	}
+}
+
+// quote shortens text for a message, and hides PEM, which may be a key given in the wrong place.
+func quote(text string) string {
+	if strings.Contains(text, "-----BEGIN") {
+		return "(PEM)"
+	}
+	return fmt.Sprintf("%.100q", text)
+}

@@ -1,0 +1,139 @@
+package values
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	goyaml "go.yaml.in/yaml/v3"
+	"helm.sh/helm/v3/pkg/strvals"
+
+	"example.com/linkerd/internal/textfile"
+)
+
+// Sources are the flags that set values by key. As in Helm, later fields override earlier ones.
+type Sources struct {
+	Files, Set, SetString, SetFile []string
+}
+
+// Read returns what the sources set, before any check.
+func (s Sources) Read(stdin io.Reader) (Tree, error) {
+	tree := Tree{}
+	for _, path := range s.Files {
+		text, err := textfile.Read(path, stdin)
+		if err != nil {
+			return nil, fmt.Errorf("--values: %w", err)
+		}
+		file, err := parseFile(text)
+		if err != nil {
+			return nil, fmt.Errorf("--values %s: %w", path, err)
+		}
+		tree = Merge(tree, file)
+	}
+	readFile := func(path []rune) (any, error) {
+		text, err := textfile.Read(string(path), stdin)
+		return string(text), err
+	}
+	for _, flag := range []struct {
+		name  string
+		given []string
+		parse func(string, Tree) error
+	}{
+		{"set", s.Set, strvals.ParseInto},
+		{"set-string", s.SetString, strvals.ParseIntoString},
+		{"set-file", s.SetFile, func(text string, into Tree) error { return strvals.ParseIntoFile(text, into, readFile) }},
+	} {
+		for _, assignment := range flag.given {
+			if err := flag.parse(assignment, tree); err != nil {
+				// The value is left out of the message, as it may be a key.
+				key, _, _ := strings.Cut(assignment, "=")
+				return nil, fmt.Errorf(`--%s %s: %w (write KEY=VALUE, and a comma inside a value as \,)`, flag.name, key, err)
+			}
+		}
+	}
+	return tree, nil
+}
+
+// A literal is an unquoted YAML scalar that is not a string. Its spelling is kept for a field that wants text,
+// so that a version 1.10 does not become 1.1.
+type literal struct {
+	text  string
+	value any
+}
+
+// parseFile reads every document of a values file; later ones override earlier ones.
+func parseFile(text []byte) (Tree, error) {
+	tree := Tree{}
+	decoder := goyaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return tree, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		branch, ok := document.value.(Tree)
+		if !ok && document.value != nil {
+			return nil, errors.New("the top level must be a mapping of keys to values")
+		}
+		tree = Merge(tree, branch)
+	}
+}
+
+// node decodes through the library's callback, which keeps its limits on alias expansion in force.
+type node struct{ value any }
+
+func (n *node) UnmarshalYAML(decode func(any) error) error {
+	var raw rawNode
+	if err := decode(&raw); err != nil {
+		return err
+	}
+	switch raw.Kind {
+	case goyaml.MappingNode:
+		var entries map[string]*node
+		err := decode(&entries)
+		tree := make(Tree, len(entries))
+		for key, entry := range entries {
+			tree[key] = entry.get()
+		}
+		n.value = tree
+		return err
+	case goyaml.SequenceNode:
+		var entries []*node
+		err := decode(&entries)
+		list := make([]any, len(entries))
+		for i, entry := range entries {
+			list[i] = entry.get()
+		}
+		n.value = list
+		return err
+	default:
+		err := decode(&n.value)
+		// Kubernetes and Helm read YAML 1.1, in which an unquoted yes or off is a boolean.
+		var flag bool
+		if _, isText := n.value.(string); !isText {
+			n.value = literal{text: raw.Value, value: n.value}
+		} else if raw.Style == 0 && decode(&flag) == nil {
+			n.value = literal{text: raw.Value, value: flag}
+		}
+		return err
+	}
+}
+
+func (n *node) get() any {
+	if n == nil {
+		return nil
+	}
+	return n.value
+}
+
+type rawNode struct{ *goyaml.Node }
+
+func (r *rawNode) UnmarshalYAML(node *goyaml.Node) error {
+	r.Node = node
+	return nil
+}
