@@ -38,6 +38,8 @@ const (
 	Injector    = "proxy-injector"
 	Identity    = "identity"
 	Destination = "destination"
+	// Profiles is the Job that creates the ServiceProfiles of a bare install.
+	Profiles = "profiles"
 )
 
 // Ports of the control-plane pods.

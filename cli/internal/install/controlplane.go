@@ -107,7 +107,7 @@ func (r ControlPlaneRequest) setup(ctx context.Context) (*config.Setup, error) {
 	case apierrors.IsForbidden(err):
 		return nil, fmt.Errorf("%w\nThe control-plane stage needs the admin role in namespace %q. If yours is another, pass -l. Otherwise ask a cluster admin to run:\n  %s\n"+
 			"  kubectl create rolebinding linkerd-owner -n %[2]s --clusterrole admin --user YOU", err, r.Namespace, r.apply("install setup"))
-	case err != nil && !apierrors.IsNotFound(err) && !errors.Is(err, stored.ErrCorrupt):
+	case err != nil && !isAbsent(err):
 		return nil, err
 	}
 	// A namespace that has had an injector has a setup stage of its own, whatever the public note says.
@@ -147,7 +147,7 @@ func (r ControlPlaneRequest) previous(ctx context.Context, plan *Plan) (*config.
 			plan.notef("Namespace %q already holds a control plane; its keys and stored choices are kept.", r.Namespace)
 		}
 		return &record.Stored, r.guardStored(names.StageControlPlane, record.Stored)
-	case !apierrors.IsNotFound(err) && !errors.Is(err, stored.ErrCorrupt):
+	case !isAbsent(err):
 		return nil, err
 	case r.Upgrade && !r.Reset:
 		return nil, fmt.Errorf("the control plane's stored choices cannot be kept (%w)\nRun this with the flags of the first install; it keeps every key:\n  %s", err, r.apply("install control-plane"))

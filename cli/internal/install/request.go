@@ -1,12 +1,14 @@
 package install
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/Masterminds/semver/v3"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/objects"
@@ -120,3 +122,6 @@ func keyPair(authority *pki.Authority) values.KeyPair {
 	}
 	return values.KeyPair{Crt: string(authority.CertPEM()), Key: string(authority.KeyPEM())}
 }
+
+// isAbsent reports a stored record that is missing or beyond reading, as opposed to one that could not be fetched.
+func isAbsent(err error) bool { return apierrors.IsNotFound(err) || errors.Is(err, stored.ErrCorrupt) }

@@ -86,7 +86,7 @@ func (r SetupRequest) previous(ctx context.Context) (*config.Setup, error) {
 		return record, r.guardStored(names.StageSetup, record.Stored)
 	case apierrors.IsForbidden(err):
 		return nil, fmt.Errorf("%w\nThe setup stage needs a cluster admin. Ask one to run:\n  %s", err, r.apply(r.verb()+" setup"))
-	case !apierrors.IsNotFound(err) && !errors.Is(err, stored.ErrCorrupt):
+	case !isAbsent(err):
 		return nil, err
 	case r.Upgrade:
 		return nil, r.noRecord(err)
