@@ -14,6 +14,7 @@ import (
 	"example.com/linkerd/controller/internal/identity"
 	"example.com/linkerd/controller/internal/injector"
 	"example.com/linkerd/controller/internal/podmutator"
+	"example.com/linkerd/controller/internal/profilejob"
 	"example.com/linkerd/internal/version"
 )
 
@@ -41,6 +42,7 @@ func newRoot() *cobra.Command {
 		identity.Command(),
 		injector.Command(),
 		podmutator.Command(),
+		profilejob.Command(),
 	)
 	return root
 }

@@ -84,6 +84,10 @@ It prints YAML for you to apply, and never writes to a cluster itself.`,
 	flags.BoolVar(&e.verbose, "verbose", false, "log each API request to stderr")
 
 	root.AddCommand(
+		newInstall(e),
+		newUpgrade(e),
+		newPrune(e),
+		newUninstall(e),
 		newVersion(e),
 	)
 	return root

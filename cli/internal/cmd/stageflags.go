@@ -20,17 +20,17 @@ type stageFlags struct {
 	stages
 	upgrade bool
 
-	values                            valueFlags
-	output                            outputFormat
-	skipChecks, ignoreCluster, force  bool
-	sharedOnly, explain, diff, reset  bool
-	unset, fromManifests              []string
-	fromSetup                         string
-	caCert, caKey                     string
-	dataPlanes                        []string
-	controlPlanes                     string
-	rotateCA, retireCA                bool
-	anchorsFile, issuerCert, issuerKey string
+	values                                   valueFlags
+	output                                   outputFormat
+	skipChecks, ignoreCluster, force         bool
+	sharedOnly, explain, diff, reset         bool
+	unset, fromManifests                     []string
+	fromSetup                                string
+	caCert, caKey                            string
+	dataPlanes                               []string
+	controlPlanes                            string
+	rotateCA, retireCA                       bool
+	anchorsFile, issuerCert, issuerKey       string
 	rotateAnchor, switchAnchor, retireAnchor bool
 }
 

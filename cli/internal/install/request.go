@@ -48,7 +48,9 @@ type Plan struct {
 	Notes   []string
 }
 
-func (p *Plan) notef(format string, args ...any) { p.Notes = append(p.Notes, fmt.Sprintf(format, args...)) }
+func (p *Plan) notef(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+}
 
 // Command returns a command line of this CLI for a control plane's namespace.
 func Command(words, namespace string) string {
@@ -58,7 +60,9 @@ func Command(words, namespace string) string {
 	return "linkerd " + words + " -l " + namespace
 }
 
-func (r Request) apply(words string) string { return Command(words, r.Namespace) + " | kubectl apply -f -" }
+func (r Request) apply(words string) string {
+	return Command(words, r.Namespace) + " | kubectl apply -f -"
+}
 
 // choices lays the request over a stage's stored choices. The structural ones outlive a reset, since dropping them
 // would widen the scope or cut off running proxies.

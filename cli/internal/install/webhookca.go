@@ -127,7 +127,9 @@ func (r SetupRequest) firstCA(ctx context.Context, ring keyring, plan *Plan) (ro
 	return state, nil
 }
 
-func (r SetupRequest) bringsOtherCA(state rotation) bool { return r.CA != nil && !r.CA.Cert.Equal(state.bundle[0]) }
+func (r SetupRequest) bringsOtherCA(state rotation) bool {
+	return r.CA != nil && !r.CA.Cert.Equal(state.bundle[0])
+}
 
 func (r SetupRequest) step(ctx context.Context, state rotation, ring keyring, plan *Plan) (rotation, error) {
 	underWay := len(state.bundle) > 1
