@@ -76,7 +76,7 @@ func (f *stageFlags) run(cmd *cobra.Command, e *env) error {
 		return printDiff(ctx, e, r.request.State, all)
 	}
 	if err := f.preflight(ctx, r); err != nil {
-		return fmt.Errorf("%w\n(--skip-checks prints the manifests all the same)", err)
+		return err
 	}
 	for _, plan := range r.planes {
 		e.printNotes(plan)

@@ -66,7 +66,7 @@ func fields(t reflect.Type) map[string]reflect.StructField {
 	for field := range t.Fields() {
 		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		switch {
-		case field.Anonymous && key == "":
+		case field.Anonymous && key == "" && field.Type.Kind() == reflect.Struct:
 			maps.Copy(byKey, fields(field.Type))
 		case key != "" && key != "-" && field.Tag.Get("values") != "-":
 			byKey[key] = field
