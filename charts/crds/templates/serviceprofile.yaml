@@ -122,6 +122,7 @@ spec:
                       weight:
                         description: A whole number, or a quantity such as 500m.
                         x-kubernetes-int-or-string: true
+                        pattern: '^([0-9]{1,12}(\.[0-9]{0,9})?|\.[0-9]{1,9})([mkMG]|[KMG]i|[eE][-+]?[0-9])?$'
                 opaquePorts:
                   description: The ports on which no protocol is detected, each as a key with an empty object.
                   type: object

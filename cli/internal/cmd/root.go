@@ -88,6 +88,9 @@ It prints YAML for you to apply, and never writes to a cluster itself.`,
 		newUpgrade(e),
 		newPrune(e),
 		newUninstall(e),
+		newInject(e),
+		newUninject(e),
+		newProfile(e),
 		newVersion(e),
 	)
 	return root

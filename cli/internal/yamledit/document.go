@@ -23,6 +23,8 @@ const (
 	MaxExpansion = 32 << 20
 )
 
+const byteOrderMark = "\ufeff"
+
 // An Error is a fault at a line of the text.
 type Error struct {
 	Line  int
@@ -78,6 +80,10 @@ func splitJSON(text string, add func(Section)) {
 	body := 0
 	if startsWithMarker(text, "---") {
 		body = len("---")
+		// Files that were joined keep their byte order marks, which kubectl allows.
+		if second := nextLine(text, 0); skipComments(text, body) == second && strings.HasPrefix(text[second:], byteOrderMark) {
+			body = second + len(byteOrderMark)
+		}
 	}
 	ends, err := jsonEnds(text, body)
 	if err != nil || len(ends) == 0 {

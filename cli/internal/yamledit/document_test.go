@@ -14,6 +14,7 @@ func TestSplitFindsRealBoundaries(t *testing.T) {
 		"--- # note\r\na: |\r\n  ---\r\n---b: 1\r\n...\r\n",
 		"---\r\n# only a comment\r\n",
 		"---#tight\r\nc: 1\r\n",
+		"---\n\ufeffd: 1\n",
 		"---\n{\"a\": 1}\n",
 		"{\"a\": \"}\"} ",
 		"{}\n",
@@ -30,7 +31,7 @@ func TestSplitFindsRealBoundaries(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff([]string{`null`, `{"a":"---\n","---b":1}`, `null`, `{"c":1}`, `{"a":1}`, `{"a":"}"}`, `{}`, `null`}, values); diff != "" {
+	if diff := cmp.Diff([]string{`null`, `{"a":"---\n","---b":1}`, `null`, `{"c":1}`, `{"d":1}`, `{"a":1}`, `{"a":"}"}`, `{}`, `null`}, values); diff != "" {
 		t.Error(diff)
 	}
 }

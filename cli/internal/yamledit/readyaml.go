@@ -30,9 +30,11 @@ const nodeSize = 16
 
 func (d *Document) readYAML() error {
 	text := d.text
-	if d.section.HasSeparator() && text[d.section.body] == '#' {
+	if body := d.section.body; body > len("---") {
+		text = "\n" + text[body:]
+	} else if body > 0 && text[body] == '#' {
 		// kubectl takes this for a separator, though YAML wants a space before a comment.
-		text = text[d.section.body:]
+		text = text[body:]
 	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var tree yaml.Node

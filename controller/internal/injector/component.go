@@ -10,6 +10,7 @@ import (
 	"example.com/linkerd/controller/internal/admission"
 	"example.com/linkerd/controller/internal/app"
 	"example.com/linkerd/controller/internal/servingcert"
+	"example.com/linkerd/controller/internal/validator"
 	"example.com/linkerd/internal/names"
 )
 
@@ -45,5 +46,6 @@ func start(ctx context.Context, a *app.App) error {
 	}
 	metrics, mux := admission.NewMetrics(a.Metrics), http.NewServeMux()
 	mux.Handle(names.PathInject, admission.NewHandler("inject", a.Log, metrics, hook.admit))
+	mux.Handle(names.PathValidate, admission.NewHandler("validate", a.Log, metrics, validator.Admit))
 	return a.Serve(ctx, a.Addr, &http.Server{Handler: mux, TLSConfig: tlsConfig})
 }

@@ -1,0 +1,206 @@
+package injectfile
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"example.com/linkerd/cli/internal/input"
+	"example.com/linkerd/cli/internal/yamledit"
+	"example.com/linkerd/internal/names"
+	"example.com/linkerd/pkg/inject"
+)
+
+const (
+	enabled  = "enabled"
+	disabled = "disabled"
+)
+
+// Options say how to inject.
+type Options struct {
+	// Annotations are set on each pod, and may include linkerd.io/inject.
+	Annotations map[string]string
+	// Install, if set, is the control plane that the pods will join.
+	Install *Install
+	// Manual writes the sidecar of Install, rather than ask the webhook for it.
+	Manual bool
+	// Namespace is that of objects that name none, if it is known.
+	Namespace string
+	Format    Format
+}
+
+type injection struct {
+	Options
+	allowedEnv []string
+	// namespaces are those that the input itself defines.
+	namespaces map[string]metav1.ObjectMeta
+}
+
+// Inject adds the workloads and namespaces of the files to the mesh.
+func Inject(ctx context.Context, files []input.File, options Options) (*Result, error) {
+	documents := split(files)
+	in := &injection{Options: options}
+	if options.Install != nil {
+		in.allowedEnv = options.Install.mesh.Proxy.AllowedEnv
+	}
+	if options.Manual {
+		in.namespaces = namespacesOf(documents)
+	}
+	return process(ctx, files, documents, options.Format, func(o *object) {
+		switch path, isWorkload := o.templatePath(); {
+		case isWorkload:
+			in.workload(ctx, o, path)
+		case o.isCore("Namespace"):
+			in.namespace(o)
+		case o.isCore("Service"):
+			in.service(o)
+		}
+	})
+}
+
+func namespacesOf(documents []*document) map[string]metav1.ObjectMeta {
+	namespaces := map[string]metav1.ObjectMeta{}
+	for _, d := range documents {
+		if !strings.Contains(d.section.Text, "Namespace") {
+			continue
+		}
+		// A broken document is reported when its turn comes.
+		if parsed, err := d.section.Parse(); err == nil {
+			mapObjects(&object{value: parsed.Value()}, func(o *object) {
+				if o.isCore("Namespace") {
+					namespaces[o.name()] = metadataOf(o.value)
+				}
+			})
+		}
+	}
+	return namespaces
+}
+
+// wish returns an object's own linkerd.io/inject. The annotation outranks the label.
+func wish(meta metav1.ObjectMeta) (value string, set bool) {
+	if value, set = meta.Annotations[names.Inject]; !set {
+		value, set = meta.Labels[names.Inject]
+	}
+	return value, set
+}
+
+// optIn returns the annotations to set on an object that should ask for a proxy.
+func optIn(meta metav1.ObjectMeta, chosen map[string]string) map[string]string {
+	annotations := map[string]string{}
+	if _, asks := wish(meta); !asks {
+		annotations[names.Inject] = enabled
+	}
+	maps.Copy(annotations, chosen)
+	return annotations
+}
+
+func (in *injection) workload(ctx context.Context, o *object, path []string) {
+	if len(path) > 0 {
+		for _, problem := range inject.CheckMetadata(metadataOf(o.value), inject.OnWorkload, nil) {
+			o.warnings = append(o.warnings, problem.String())
+		}
+	}
+	template := o.value.Get(path...)
+	if template == nil {
+		o.skip("it has no " + strings.Join(path, "."))
+		return
+	}
+	if !template.Is(yamledit.Map) {
+		o.fail(path, "%s must be a map", strings.Join(path, "."))
+		return
+	}
+	meta := metadataOf(template)
+	if value, _ := wish(meta); value == disabled {
+		o.skip(names.Inject + " is disabled")
+		return
+	}
+	namespace := cmp.Or(o.value.Get("metadata", "namespace").String(), in.Namespace)
+	if in.Manual {
+		in.writeSidecar(ctx, o, path, namespace)
+		return
+	}
+	if !o.annotate(path, optIn(meta, in.Annotations)) {
+		return
+	}
+	pod, meta := &corev1.Pod{}, metadataOf(o.value.Get(path...))
+	if err := kjson.Unmarshal(outline(template).Get("spec").JSON(), &pod.Spec); err != nil {
+		o.fail(path, "%v", err)
+		return
+	}
+	pod.ObjectMeta = meta
+	if !o.obey(path, inject.Decide(pod, metav1.ObjectMeta{Name: namespace})) {
+		o.value = o.value.With(template, path...)
+		return
+	}
+	o.report(path, inject.CheckMetadata(meta, inject.OnPod, in.allowedEnv))
+}
+
+// annotate reports whether it could set the annotations on the part at path.
+func (o *object) annotate(path []string, annotations map[string]string) bool {
+	patch, err := inject.Annotate(only(o.part(path), "metadata").JSON(), annotations)
+	return o.patch(path, patch, err)
+}
+
+// obey reports whether the pod at path gets a proxy. It is a fault if one that should cannot.
+func (o *object) obey(path []string, decision inject.Decision) bool {
+	switch decision.Skip {
+	case inject.NotSkipped:
+		o.outcome = "injected"
+		return true
+	case inject.SkipInjected:
+		o.skip(decision.Reason + "; to renew that, run uninject first")
+	case inject.SkipDisabled, inject.SkipNamespace, inject.SkipControlPlane:
+		o.skip(decision.Reason)
+	case inject.SkipInvalidValue:
+		o.report(path, []inject.Problem{{Key: names.Inject, Message: strings.TrimPrefix(decision.Reason, names.Inject+": ")}})
+	default:
+		o.fail(path, "cannot be injected: %s. To leave it out of the mesh, give its pod the annotation %s: disabled", decision.Reason, names.Inject)
+	}
+	return false
+}
+
+func (in *injection) namespace(o *object) {
+	original, meta := o.value, metadataOf(o.value)
+	if in.Manual {
+		o.skip("--manual changes only workloads")
+		return
+	}
+	if value, _ := wish(meta); value == disabled {
+		o.skip(names.Inject + " is disabled")
+		return
+	}
+	annotations := optIn(meta, in.Annotations)
+	// Some flags are for pods alone.
+	for _, problem := range inject.CheckMetadata(metav1.ObjectMeta{Annotations: annotations}, inject.OnNamespace, nil) {
+		delete(annotations, problem.Key)
+	}
+	if !o.annotate(nil, annotations) {
+		return
+	}
+	meta = metadataOf(o.value)
+	if decision := inject.Decide(&corev1.Pod{}, meta); decision.Skip == inject.SkipNamespace {
+		o.value = original
+		o.skip(decision.Reason)
+		return
+	}
+	o.outcome = "injected"
+	o.report(nil, inject.CheckMetadata(meta, inject.OnNamespace, in.allowedEnv))
+}
+
+// service sets opaque ports, which clients look for on the Service.
+func (in *injection) service(o *object) {
+	if ports, chosen := in.Annotations[inject.AnnotationOpaquePorts]; chosen && o.annotate(nil, map[string]string{inject.AnnotationOpaquePorts: ports}) {
+		o.outcome = "annotated"
+	}
+	problems := inject.CheckMetadata(metadataOf(o.value), inject.OnService, nil)
+	for i := range problems {
+		// The others are misplaced, and do no harm here.
+		problems[i].Advisory = problems[i].Key != inject.AnnotationOpaquePorts
+	}
+	o.report(nil, problems)
+}

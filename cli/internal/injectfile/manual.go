@@ -1,0 +1,114 @@
+package injectfile
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/cli/internal/stored"
+	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/names"
+	"example.com/linkerd/pkg/inject"
+	"example.com/linkerd/pkg/podmutation"
+)
+
+// An Install is what one control plane does to pods.
+type Install struct {
+	source    stored.Source
+	mesh      *config.Mesh
+	injector  *inject.Injector
+	mutations []*podmutation.Mutation
+	// namespaces holds a function for each name, so that each is read once.
+	namespaces sync.Map
+}
+
+// LoadInstall reads the settings of the control plane in namespace. The extra mutations follow its own.
+func LoadInstall(ctx context.Context, source stored.Source, namespace string, extra []*podmutation.Mutation) (*Install, error) {
+	mesh, err := stored.Mesh(ctx, source, namespace)
+	if err != nil {
+		return nil, err
+	}
+	install := &Install{source: source, mesh: mesh}
+	roots, err := stored.ConfigMap(ctx, source, namespace, names.TrustRootsConfigMap)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	if err != nil || roots.Data[names.TrustRootsKey] == "" {
+		return nil, fmt.Errorf("ConfigMap %s/%s holds no trust anchors; where the cluster makes them, read them from a running control plane", namespace, names.TrustRootsConfigMap)
+	}
+	mesh.TrustAnchors = roots.Data[names.TrustRootsKey]
+	if install.injector, err = inject.New(mesh.Config); err != nil {
+		return nil, fmt.Errorf("the settings of the control plane in %s: %w", namespace, err)
+	}
+	configMap, err := stored.ConfigMap(ctx, source, namespace, names.PodMutationsConfigMap)
+	if err == nil {
+		install.mutations, err = podmutation.ParseConfigMap(configMap)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	install.mutations = append(install.mutations, extra...)
+	return install, nil
+}
+
+// namespace returns a namespace's metadata, or only its name if there is an error.
+func (i *Install) namespace(ctx context.Context, name string) (meta metav1.ObjectMeta, first bool, err error) {
+	read, loaded := i.namespaces.LoadOrStore(name, sync.OnceValues(func() (metav1.ObjectMeta, error) {
+		live, err := i.source.Get(ctx, objects.Reference(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}, "", name))
+		if err != nil {
+			return metav1.ObjectMeta{Name: name}, err
+		}
+		return metav1.ObjectMeta{Name: name, Labels: live.GetLabels(), Annotations: live.GetAnnotations()}, nil
+	}))
+	meta, err = read.(func() (metav1.ObjectMeta, error))()
+	return meta, !loaded, err
+}
+
+// namespaceFor prefers the input's own Namespace, which is about to be applied.
+func (in *injection) namespaceFor(ctx context.Context, o *object, name string) (meta metav1.ObjectMeta, ok bool) {
+	if meta, defined := in.namespaces[name]; defined || name == "" {
+		return meta, true
+	}
+	meta, first, err := in.Install.namespace(ctx, name)
+	switch {
+	case apierrors.IsForbidden(err) && first:
+		o.warnings = append(o.warnings, "you may not read the Namespace "+name+", so its annotations are not applied")
+	case err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err):
+		o.fail(nil, "reading the Namespace %s: %v", name, err)
+		return meta, false
+	}
+	return meta, true
+}
+
+// writeSidecar does what the webhook would do to the pod at path.
+func (in *injection) writeSidecar(ctx context.Context, o *object, path []string, namespaceName string) {
+	namespace, ok := in.namespaceFor(ctx, o, namespaceName)
+	if !ok {
+		return
+	}
+	request := inject.Request{Pod: o.part(path).JSON(), Namespace: namespace, Manual: true, Annotations: in.Annotations}
+	if len(path) > 0 {
+		request.Owner = inject.Owner{Kind: o.kind, Name: o.name()}
+	}
+	result, err := in.Install.injector.Inject(request)
+	if !o.patch(path, result.Patch, err) || !o.obey(path, result.Decision) {
+		return
+	}
+	o.report(path, result.Problems)
+	o.warnings = append(o.warnings, result.Warnings...)
+	if len(in.Install.mutations) == 0 {
+		return
+	}
+	pod := o.part(path).JSON()
+	if podmutation.Ignore(in.Install.mesh.IgnorePod).Matches(pod) {
+		return
+	}
+	mutated, err := podmutation.Apply(in.Install.mutations, pod, namespace.Labels)
+	o.patch(path, mutated.Patch, err)
+	o.warnings = append(o.warnings, mutated.Warnings...)
+}

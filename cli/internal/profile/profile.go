@@ -1,0 +1,60 @@
+// Package profile writes ServiceProfiles from the descriptions that services already have.
+package profile
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/linkerd/cli/internal/yamledit"
+	"example.com/linkerd/internal/serviceprofile"
+)
+
+// A Service is what a profile is for.
+type Service struct {
+	Name, Namespace, ClusterDomain string
+}
+
+func (s Service) host() string { return s.Name + "." + s.Namespace + ".svc." + s.ClusterDomain }
+
+// Render returns the profile with those routes as YAML, if the webhook would accept it.
+func Render(service Service, routes []serviceprofile.Route) (string, error) {
+	profile := &serviceprofile.ServiceProfile{
+		TypeMeta:   metav1.TypeMeta{APIVersion: serviceprofile.APIVersion, Kind: serviceprofile.Kind},
+		ObjectMeta: metav1.ObjectMeta{Name: service.host(), Namespace: service.Namespace},
+	}
+	// One route at a time, so that a fault can be given by name.
+	for i, route := range routes {
+		profile.Spec.Routes = routes[i : i+1]
+		if errs := profile.Validate(); len(errs) > 0 {
+			return "", fmt.Errorf("%s: %s", route.Name, strings.TrimPrefix(errs[0].Error(), "spec.routes[0]."))
+		}
+	}
+	profile.Spec.Routes = routes
+	text, err := json.Marshal(profile)
+	if err != nil {
+		return "", err
+	}
+	value, err := yamledit.ParseValue(text)
+	if err != nil {
+		return "", err
+	}
+	return "apiVersion: " + serviceprofile.APIVersion + "\n" + value.With(nil, "apiVersion").YAML(), nil
+}
+
+// literal returns the expression for a piece of a path, in the form in which a request carries it.
+func literal(text string) string {
+	var encoded strings.Builder
+	for _, c := range []byte(text) {
+		if c <= ' ' || c > '~' {
+			fmt.Fprintf(&encoded, "%%%02X", c)
+		} else {
+			encoded.WriteByte(c)
+		}
+	}
+	// The proxy takes any $ at the end for an anchor, and then adds none.
+	return strings.ReplaceAll(regexp.QuoteMeta(encoded.String()), `\$`, `[$]`)
+}
