@@ -1,17 +1,25 @@
 package check
 
 import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/linkerd/cli/internal/check/report"
+	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/internal/names"
 )
 
 // linkerd returns a command line of this CLI for a control plane.
 func linkerd(command, namespace string, flags ...string) string {
-	return strings.Join(append([]string{"linkerd", command, "-l", namespace}, flags...), " ")
+	return strings.Join(append([]string{"linkerd", command, "-l", quote(namespace)}, flags...), " ")
 }
 
 func apply(command, namespace string, flags ...string) string {
@@ -24,7 +32,7 @@ func remove(command, namespace string, flags ...string) string {
 
 // kubectl returns a command line that acts on one object.
 func kubectl(verb, kind, namespace, name string) string {
-	command := "kubectl " + verb + " " + strings.ToLower(kind) + "/" + name
+	command := "kubectl " + verb + " " + quote(strings.ToLower(kind)+"/"+name)
 	if namespace == "" {
 		return command
 	}
@@ -35,9 +43,90 @@ func deleteCommand(object *unstructured.Unstructured) string {
 	return kubectl("delete", object.GetKind(), object.GetNamespace(), object.GetName())
 }
 
+// removeFields returns the command that deletes what applying an object again would leave in place.
+func removeFields(object *unstructured.Unstructured, pointers []string) []string {
+	type operation struct {
+		Op   string `json:"op"`
+		Path string `json:"path"`
+	}
+	var patch []operation
+	// Backwards, so that removing an item does not move those that are still to go.
+	for i := range pointers {
+		patch = append(patch, operation{"remove", pointers[len(pointers)-1-i]})
+	}
+	if len(patch) == 0 {
+		return nil
+	}
+	text, _ := json.Marshal(patch) // strings always encode
+	return []string{kubectl("patch", object.GetKind(), object.GetNamespace(), object.GetName()) + " --type json -p " + quote(string(text))}
+}
+
 // repair returns the command that brings a stage's objects back to what its record says.
 func (s *subject) repair(stage names.Stage, flags ...string) string {
+	switch stage {
+	case names.StageCNI:
+		return "linkerd upgrade cni --cni-namespace " + quote(s.CNINamespace) + " | kubectl apply -f -"
+	case names.StageControlPlane:
+		if plane, err := s.plane(); err == nil && plane.Helm {
+			return s.helmUpgrade(stage, objects.Reference(corev1.SchemeGroupVersion.WithKind("ConfigMap"), s.Namespace, names.ChoicesConfigMap), flags)
+		}
+	default:
+		if setup, err := s.setup(); err == nil && setup.Helm {
+			return s.helmUpgrade(stage, objects.Reference(rbacv1.SchemeGroupVersion.WithKind("ClusterRole"), "", names.Record(s.Namespace)), flags)
+		}
+	}
 	return apply("upgrade "+string(stage), s.Namespace, flags...)
 }
 
-func (s *subject) next(*report.Report) []string { return nil }
+// helmUpgrade returns the Helm form of a repair, for the release that owns record.
+func (s *subject) helmUpgrade(stage names.Stage, record *unstructured.Unstructured, flags []string) string {
+	var owner map[string]string
+	// The record has been read already, so this makes no request.
+	if live, err := s.Get(context.Background(), record); err == nil {
+		owner = live.GetAnnotations()
+	}
+	command := fmt.Sprintf("helm upgrade %s charts/%s -n %s --reuse-values",
+		quote(cmp.Or(owner["meta.helm.sh/release-name"], "RELEASE")), stage, quote(cmp.Or(owner["meta.helm.sh/release-namespace"], "NAMESPACE")))
+	for _, flag := range flags {
+		switch {
+		case flag == "--fail-closed":
+			command += " --set failClosed=true"
+		case flag == "--linkerd-cni-enabled":
+			command += " --set cniEnabled=true"
+		case strings.HasPrefix(flag, "--set "):
+			command += " " + flag
+		}
+	}
+	return command
+}
+
+// repairBoth returns the repairs of both stages, in the order that a new webhook CA needs.
+func (s *subject) repairBoth() []string {
+	return []string{s.repair(names.StageSetup), s.repair(names.StageControlPlane)}
+}
+
+// next returns what to run after the checks: the first fix, or else the next step of the install.
+func (s *subject) next(r *report.Report) []string {
+	for _, result := range append(r.With(report.Error), r.With(report.Warning)...) {
+		if len(result.Fix) > 0 && (result.Status == report.Error || s.whole() && strings.HasSuffix(result.ID, "-rotation")) {
+			return result.Fix
+		}
+	}
+	if len(r.With(report.Error)) > 0 || !s.whole() && !s.installing() {
+		return nil
+	}
+	setup, err := s.setup()
+	if apierrors.IsNotFound(err) {
+		return []string{apply("install setup", s.Namespace)}
+	}
+	if _, err := s.plane(); apierrors.IsNotFound(err) {
+		return []string{apply("install control-plane", s.Namespace)}
+	}
+	switch {
+	case err != nil || !s.whole():
+		return nil
+	case !setup.HasWebhook():
+		return []string{apply("inject", s.Namespace, "--manual app.yaml")}
+	}
+	return []string{"linkerd inject app.yaml | kubectl apply -f -"}
+}

@@ -36,6 +36,8 @@ type finding struct {
 	wait   patience
 	// unverified marks a skip for want of access.
 	unverified bool
+	// complete keeps the list of causes from being cut short.
+	complete bool
 }
 
 func (f *finding) Error() string { return f.text }
@@ -68,6 +70,29 @@ func (f *finding) fixedBy(commands ...string) *finding {
 func (f *finding) waiting(wait patience) *finding {
 	f.wait = wait
 	return f
+}
+
+func (f *finding) unabridged() *finding {
+	f.complete = true
+	return f
+}
+
+// A remedy is the fix for a whole kind of failure.
+type remedy struct {
+	fix  []string
+	wait patience
+}
+
+// cures gives the remedy to each failure in err that has no fix of its own.
+func (r remedy) cures(err error) error {
+	var cured []error
+	for _, f := range findings(err) {
+		if f.status == report.Error && len(f.fix) == 0 {
+			f.fixedBy(r.fix...).waiting(r.wait)
+		}
+		cured = append(cured, f)
+	}
+	return all(cured...)
 }
 
 // findings flattens what a check returned. An error that is not a finding comes from the API:
@@ -142,6 +167,7 @@ func judge(err error) (result report.Result, wait patience) {
 	texts := map[report.Status][]string{}
 	var unverified []string
 	wait = untilDeadline
+	limit := maxCauses
 	found := findings(err)
 	for _, status := range []report.Status{report.Error, report.Warning, report.Skipped, report.Success} {
 		for _, f := range found {
@@ -156,10 +182,13 @@ func judge(err error) (result report.Result, wait patience) {
 			if status == report.Error {
 				wait = min(wait, f.wait)
 			}
-			result.Fix = appendNew(result.Fix, f.fix...)
+			if f.complete {
+				limit = len(found)
+			}
+			result.Fix = mergeFixes(result.Fix, f.fix)
 		}
 	}
-	result.Cause = lines(append(texts[report.Error], texts[report.Warning]...), maxCauses)
+	result.Cause = lines(append(texts[report.Error], texts[report.Warning]...), limit)
 	notes := texts[report.Success]
 	switch {
 	case result.Cause != "":
@@ -181,6 +210,21 @@ func judge(err error) (result report.Result, wait patience) {
 	return result, wait
 }
 
+// mergeFixes joins two sequences of commands so that each command runs once, and each sequence keeps its order.
+func mergeFixes(merged, next []string) []string {
+	for i, command := range next {
+		if slices.Contains(merged, command) {
+			continue
+		}
+		at := slices.IndexFunc(merged, func(other string) bool { return slices.Contains(next[i+1:], other) })
+		if at < 0 {
+			at = len(merged)
+		}
+		merged = slices.Insert(merged, at, command)
+	}
+	return merged
+}
+
 func appendNew(list []string, items ...string) []string {
 	for _, item := range items {
 		if !slices.Contains(list, item) {
@@ -188,6 +232,13 @@ func appendNew(list []string, items ...string) []string {
 		}
 	}
 	return list
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprint(n, " ", noun, "s")
 }
 
 func lines(texts []string, limit int) string {

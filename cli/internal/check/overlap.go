@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +17,7 @@ import (
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/serviceprofile"
 	"example.com/linkerd/internal/version"
 )
 
@@ -26,11 +26,12 @@ const futureNamespace = "(any new one)"
 
 func (s *subject) preOverlap(ctx context.Context) error {
 	var ours []*config.Setup
+	var assumed bool
 	if plan, err := s.plan(); err == nil {
 		if plan.stage == names.StageCNI {
 			return skipf("the CNI stage serves every control plane")
 		}
-		ours = plan.records()
+		ours, assumed = plan.records(), plan.assumed
 	}
 	if setup, err := s.setup(); len(ours) == 0 && err == nil && !s.installing() {
 		ours = []*config.Setup{setup}
@@ -45,7 +46,12 @@ func (s *subject) preOverlap(ctx context.Context) error {
 	return all(err, each(ours, func(record *config.Setup) error {
 		problems := []error{s.foreignInNamespace(ctx, record.Namespace), s.foreignInjectors(record, known)}
 		for _, other := range others {
-			if shared := sharedScope(record, other); shared != "" {
+			switch shared := sharedScope(record, other); {
+			case shared == "":
+			case assumed && other.Scope != config.ScopeCluster:
+				problems = append(problems, warnf("the control plane in namespace %s covers %s, so this one cannot have the whole cluster", other.Namespace, shared).
+					fixedBy(apply("install setup", s.Namespace, "--data-plane-namespaces NAMESPACES")))
+			default:
 				problems = append(problems, failf("the control plane in namespace %s already covers %s; give each its own --data-plane-namespaces, or remove that one", other.Namespace, shared).
 					fixedBy(remove("uninstall", other.Namespace)))
 			}
@@ -60,19 +66,14 @@ func hasRecord(records []*config.Setup, namespace string) bool {
 
 // sharedScope describes the namespaces that both control planes cover, or returns "".
 func sharedScope(a, b *config.Setup) string {
-	if a.Scope == config.ScopeCluster && b.Scope == config.ScopeCluster {
-		return "the whole cluster"
-	}
-	var shared []string
-	for _, namespace := range slices.Concat(a.DataPlaneNamespaces, b.DataPlaneNamespaces) {
-		if a.Covers(namespace) && b.Covers(namespace) {
-			shared = appendNew(shared, namespace)
-		}
-	}
-	if len(shared) == 0 {
+	switch namespace, overlaps := a.Overlap(b); {
+	case !overlaps:
 		return ""
+	case namespace == "*":
+		return "the whole cluster"
+	default:
+		return "namespace " + namespace
 	}
-	return "namespace " + strings.Join(shared, ", ")
 }
 
 // foreignInNamespace finds upstream's control plane, whose objects have the same names as ours.
@@ -145,26 +146,18 @@ func selects(selector *metav1.LabelSelector, set map[string]string) bool {
 }
 
 func (s *subject) preCRDs(ctx context.Context) error {
-	plan, err := s.plan()
-	if err != nil {
-		return err
-	}
-	crd := plan.objects.Find("CustomResourceDefinition", names.ServiceProfileCRD)
-	if crd == nil {
-		return skipf("the %s stage prints no CRD", plan.stage)
-	}
-	live, err := s.client.Get(ctx, crd)
+	live, err := s.Get(ctx, profileCRD())
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	if err != nil {
+	if err != nil || otherOwner(live) == "" {
 		return err
 	}
-	if owner := otherOwner(live); owner != "" {
-		return failf("%s %s, and applying would overwrite it; leave it out", objects.Describe(live), owner).
-			fixedBy(apply("install setup", s.Namespace, "--set crds=false"))
+	if served, err := s.servesProfiles(ctx); err != nil || served {
+		return all(err, notef("%s %s, and is left as it is", objects.Describe(live), otherOwner(live)))
 	}
-	return nil
+	return failf("%s %s, and does not serve %s; have its owner upgrade it, or delete it along with every ServiceProfile",
+		objects.Describe(live), otherOwner(live), serviceprofile.Version).fixedBy(deleteCommand(live))
 }
 
 // otherOwner says why a shared object is not this release's to change, or returns "".

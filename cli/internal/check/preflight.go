@@ -21,6 +21,8 @@ import (
 type plan struct {
 	stage   names.Stage
 	objects objects.List
+	// assumed says that the objects are those of an install with no flags.
+	assumed bool
 }
 
 // Preflight runs the pre-install checks on the objects that a stage is about to print.
@@ -28,7 +30,7 @@ type plan struct {
 func Preflight(ctx context.Context, client *cluster.Client, namespace string, stage names.Stage, objs objects.List) error {
 	options := Options{Categories: []Category{Pre}, Namespace: namespace, Clock: clock.RealClock{}}
 	s := newSubject(ctx, client, options)
-	s.plan = func() (*plan, error) { return &plan{stage, objs}, nil }
+	s.plan = func() (*plan, error) { return &plan{stage: stage, objects: objs}, nil }
 	var text strings.Builder
 	for _, failure := range s.attempt(ctx, selected(options)).report.With(report.Error) {
 		text.WriteString(failure.Text(report.Style{}))

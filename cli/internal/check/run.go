@@ -12,6 +12,7 @@ import (
 
 	"example.com/linkerd/cli/internal/check/report"
 	"example.com/linkerd/cli/internal/cluster"
+	"example.com/linkerd/internal/names"
 )
 
 const (
@@ -39,6 +40,9 @@ type Options struct {
 	Categories []Category
 	// IDs are further single checks.
 	IDs []string
+
+	// Stage, if set, is the one that the Pre checks are about. Otherwise it is the first that is not installed.
+	Stage names.Stage
 
 	Namespace    string
 	CNINamespace string
@@ -103,17 +107,19 @@ func retry(ctx context.Context, options Options, try func() attempt) *report.Rep
 		last := try()
 		now := options.Clock.Now()
 		var pending []report.Result
+		// What follows from a rollout gets its few seconds once that is over.
+		underWay := slices.ContainsFunc(last.report.With(report.Error), func(r report.Result) bool { return last.patience[r.ID] == untilDeadline })
 		stillFailing := map[string]time.Time{}
 		for _, failure := range last.report.With(report.Error) {
 			since, ok := failingSince[failure.ID]
-			if !ok || last.patience[failure.ID] == untilDeadline {
+			if !ok || underWay {
 				since = began
 			}
 			stillFailing[failure.ID] = since
 			if last.patience[failure.ID] == never {
 				return last.report
 			}
-			if last.patience[failure.ID] == untilDeadline || now.Sub(since) < settleTime {
+			if underWay || now.Sub(since) < settleTime {
 				pending = append(pending, failure)
 			}
 		}

@@ -86,6 +86,7 @@ It prints YAML for you to apply, and never writes to a cluster itself.`,
 	root.AddCommand(
 		newInstall(e),
 		newUpgrade(e),
+		newCheck(e),
 		newPrune(e),
 		newUninstall(e),
 		newInject(e),

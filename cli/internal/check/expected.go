@@ -1,0 +1,97 @@
+package check
+
+import (
+	"context"
+	"encoding/json"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"example.com/linkerd/cli/internal/install"
+	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/cli/internal/stored"
+	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/version"
+)
+
+func (s *subject) renderSetup(context.Context) (objects.List, error) {
+	setup, err := s.setup()
+	if err != nil {
+		return nil, err
+	}
+	list, err := install.ExpectedSetup(setup)
+	if err != nil {
+		return nil, s.unrenderable(names.StageSetup, setup.Version, err)
+	}
+	return list, nil
+}
+
+func (s *subject) renderPlane(context.Context) (objects.List, error) {
+	setup, err := s.setup()
+	if err != nil {
+		return nil, err
+	}
+	plane, err := s.plane()
+	if err != nil {
+		return nil, err
+	}
+	list, err := install.ExpectedControlPlane(setup, plane)
+	if err != nil {
+		return nil, s.unrenderable(names.StageControlPlane, plane.Version, err)
+	}
+	return list, nil
+}
+
+func (s *subject) unrenderable(stage names.Stage, release string, err error) error {
+	if newer(release, version.String()) {
+		return unverifiedf("this CLI does not know the choices of release %s: %v", release, err)
+	}
+	return failf("the stored choices of the %s stage are not valid: %v", stage, err).fixedBy(s.repair(stage, "--reset-values"))
+}
+
+// withheldBindings returns the bindings that --no-rbac kept out of a setup stage.
+func withheldBindings(setup *config.Setup) (objects.List, error) {
+	var choices map[string]json.RawMessage
+	if err := json.Unmarshal(setup.Choices, &choices); err != nil {
+		return nil, err
+	}
+	delete(choices, "createRBAC")
+	bound := *setup
+	bound.Choices, _ = json.Marshal(choices) // it was just decoded
+	list, err := install.ExpectedSetup(&bound)
+	return append(ofKind(list, "ClusterRoleBinding"), ofKind(list, "RoleBinding")...), err
+}
+
+// readPlan returns what the stage that was named, or else the next one, would apply.
+func (s *subject) readPlan(ctx context.Context) (*plan, error) {
+	setup, setupErr := s.setup()
+	_, planeErr := s.plane()
+	stage := s.Stage
+	if stage == "" {
+		_, copyErr := stored.SetupCopy(ctx, s, s.Namespace)
+		switch {
+		case setupErr == nil && apierrors.IsNotFound(planeErr):
+			stage = names.StageControlPlane
+		case setupErr == nil || planeErr == nil || copyErr == nil:
+			return nil, skipf("the install is already there")
+		case s.installing() || apierrors.IsNotFound(setupErr):
+			stage = names.StageSetup
+		default:
+			return nil, skipf("cannot tell which stage is next")
+		}
+	}
+	planned := &plan{stage: stage}
+	var err error
+	switch {
+	case setupErr != nil:
+		planned.assumed = true
+		planned.objects, err = install.Sample(s.Namespace, stage)
+	case stage == names.StageSetup:
+		planned.objects, err = s.expectedSetup()
+	case planeErr == nil:
+		planned.objects, err = s.expectedPlane()
+	default:
+		planned.objects, err = install.ExpectedControlPlane(setup, &config.ControlPlane{})
+	}
+	return planned, err
+}

@@ -1,0 +1,124 @@
+package check_test
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/pki"
+	"example.com/linkerd/test/harness"
+)
+
+// start returns an API server with the stock controllers, whose pods become ready without running.
+func start(t *testing.T) *harness.Cluster {
+	t.Helper()
+	c := harness.Start(t, harness.WithControllerManager())
+	ctx, cancel := context.WithCancel(context.Background())
+	t.Cleanup(cancel)
+	go func() {
+		for ctx.Err() == nil {
+			watcher, err := c.Admin.Client.CoreV1().Pods("").Watch(ctx, metav1.ListOptions{FieldSelector: "status.phase=Pending", LabelSelector: "!" + labelStuck})
+			if err != nil {
+				continue
+			}
+			for event := range watcher.ResultChan() {
+				if pod, ok := event.Object.(*corev1.Pod); ok && pod.Status.Phase == corev1.PodPending {
+					// A conflict brings another event.
+					_, _ = c.Admin.Client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, ready(pod), metav1.UpdateOptions{})
+				}
+			}
+		}
+	}()
+	return c
+}
+
+// labelStuck marks a pod whose status a test sets itself.
+const labelStuck = "stuck"
+
+func ready(pod *corev1.Pod) *corev1.Pod {
+	statuses := func(containers []corev1.Container) (list []corev1.ContainerStatus) {
+		for _, container := range containers {
+			status := corev1.ContainerStatus{Name: container.Name, Ready: true, Started: new(true), State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}
+			if container.RestartPolicy == nil && slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == container.Name }) {
+				status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}
+			}
+			list = append(list, status)
+		}
+		return list
+	}
+	pod.Status = corev1.PodStatus{
+		Phase: corev1.PodRunning, PodIP: "192.0.2.1", QOSClass: pod.Status.QOSClass,
+		Conditions:            []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}, {Type: corev1.PodInitialized, Status: corev1.ConditionTrue}},
+		InitContainerStatuses: statuses(pod.Spec.InitContainers), ContainerStatuses: statuses(pod.Spec.Containers),
+	}
+	return pod
+}
+
+// install applies both stages, and runs the real injector for them.
+func install(t *testing.T, c *harness.Cluster, namespace string, setupFlags ...string) *harness.Controller {
+	t.Helper()
+	c.Admin.LinkerdApply(t, append([]string{"install", "setup", "-l", namespace}, setupFlags...)...)
+	c.Admin.Kubectl(t, "wait", "--for", "condition=established", "crd/"+names.ServiceProfileCRD).OK()
+	c.Admin.LinkerdApply(t, "install", "control-plane", "-l", namespace)
+	return startInjector(t, c, namespace)
+}
+
+func startInjector(t *testing.T, c *harness.Cluster, namespace string) *harness.Controller {
+	t.Helper()
+	injector := names.Workload(names.Injector)
+	return c.StartController(t, harness.ControllerSpec{Subcommand: names.Injector, Namespace: namespace, ServiceAccount: injector, Service: injector})
+}
+
+// newCA returns an authority that was made age ago.
+func newCA(t *testing.T, age, lifetime time.Duration) *pki.Authority {
+	t.Helper()
+	ca, err := pki.NewRoot("test CA", time.Now().Add(-age), lifetime)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return ca
+}
+
+func encoded(text []byte) string { return base64.StdEncoding.EncodeToString(text) }
+
+// putCA returns the command that overwrites a Secret's key pair.
+func putCA(secret string, ca *pki.Authority) string {
+	return fmt.Sprintf(`kubectl patch secret %s -n linkerd -p '{"data":{"tls.crt":%q,"tls.key":%q}}'`, secret, encoded(ca.CertPEM()), encoded(ca.KeyPEM()))
+}
+
+// deployment returns a manifest with the given annotations on its own metadata and on its pods, and more of the pod's spec.
+func deployment(namespace, name, own, pods, spec string) string {
+	return fmt.Sprintf(`kubectl apply -f - <<'END'
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: %[2]s, namespace: %[1]s, annotations: {%[3]s}}
+spec:
+  selector: {matchLabels: {app: %[2]s}}
+  template:
+    metadata: {labels: {app: %[2]s}, annotations: {%[4]s}}
+    spec: {containers: [{name: app, image: app, resources: {limits: {cpu: 10m, memory: 10Mi}}}], %[5]s}
+END
+`, namespace, name, own, pods, spec)
+}
+
+// rolledOut returns the command that waits until a Deployment has only its newest pods.
+func rolledOut(namespace, name string) string {
+	return fmt.Sprintf("kubectl rollout status -n %s deployment/%s --timeout 1m\n", namespace, name)
+}
+
+// ownerOf returns a user who holds only the admin role in a namespace, once that covers ServiceProfiles.
+func ownerOf(t *testing.T, c *harness.Cluster, namespace string) *harness.User {
+	t.Helper()
+	owner := c.User(t, "owner-"+namespace, harness.AdminOf(namespace))
+	harness.Eventually(t, "the admin role covers ServiceProfiles", func() error {
+		return owner.Kubectl(t, "auth", "can-i", "create", "serviceprofiles.linkerd.io", "-n", namespace).Err()
+	})
+	return owner
+}
