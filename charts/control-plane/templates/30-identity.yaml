@@ -1,4 +1,5 @@
 {{- define "plane.rules.identity" }}
+{{- $confined := eq .Values.webhookCA "controller" | and (not .Values.selfService) }}
 - why: follow the settings, the scope and the trust roots
   apiGroups: [""]
   resources: [configmaps]
@@ -18,8 +19,8 @@
   apiGroups: [""]
   resources: [secrets]
   resourceNames: [linkerd-identity-issuer]
-  verbs: [get, update]
-{{- if eq .Values.webhookCA "controller" | and (not .Values.selfService) }}
+  verbs: [update]
+{{- if $confined }}
 - why: restore the issuer's Secret; an admission policy refuses any other
   apiGroups: [""]
   resources: [secrets]
@@ -31,7 +32,13 @@
   apiGroups: [""]
   resources: [configmaps]
   resourceNames: [linkerd-identity-trust-roots]
-  verbs: [get, update]
+  verbs: [update]
+{{- if $confined }}
+- why: restore the trust roots; an admission policy refuses any other ConfigMap
+  apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create]
+{{- end }}
 {{- end }}
 {{- end }}
 

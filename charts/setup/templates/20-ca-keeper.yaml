@@ -71,15 +71,17 @@ spec:
     namespaceSelector:
       matchLabels: {kubernetes.io/metadata.name: {{ quote $ns }}}
     resourceRules:
-    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [secrets]}
+    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [secrets, configmaps]}
   matchConditions:
   - name: key-holder
     expression: request.userInfo.username in ['system:serviceaccount:{{ $ns }}:linkerd-proxy-injector', 'system:serviceaccount:{{ $ns }}:linkerd-identity']
   validations:
   - message: a controller may create only its own Opaque Secret
     expression: >-
-      object.type == 'Opaque' && object.metadata.name ==
+      request.resource.resource != 'secrets' || dyn(object).type == 'Opaque' && object.metadata.name ==
       (request.userInfo.username.endsWith(':linkerd-identity') ? 'linkerd-identity-issuer' : 'linkerd-webhook-ca')
+  - message: a controller may create no ConfigMap but the trust roots
+    expression: request.resource.resource != 'configmaps' || object.metadata.name == 'linkerd-identity-trust-roots'
 {{- include "setup.policyBinding" (list . "own-secret-only") }}
 {{- include "setup.grant" (dict "root" . "component" "proxy-injector" "name" "ca-keeper" "clusterWide" true "rules" (include "setup.rules.keeper" .)) }}
 {{- end }}

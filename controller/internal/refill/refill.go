@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/linkerd/controller/internal/app"
@@ -18,8 +19,8 @@ import (
 // Delay is how long a deleted object stays so: long enough to tell an accident from an uninstall, which must leave no key behind.
 const Delay = 2 * time.Second
 
-// ErrLater says that a deleted object is not to be created again yet.
-var ErrLater = errors.New("was deleted, and will be created again unless the control plane is being removed")
+// refusalPause spaces out attempts where create is not granted, as in an install with no admission policy to confine it.
+const refusalPause = time.Minute
 
 // A Client writes one kind of object.
 type Client[T metav1.Object] interface {
@@ -36,6 +37,7 @@ type Writer[T metav1.Object] struct {
 
 	deleted      string // the resourceVersion at which the object was last seen before it went
 	missingSince time.Time
+	refusedUntil time.Time
 }
 
 // Write stores object, which is a changed copy of the last one seen, or empty if none was. It fails with Conflict or
@@ -51,7 +53,10 @@ func (w *Writer[T]) Write(ctx context.Context, object T, exists bool) error {
 		w.missingSince, w.deleted = now, object.GetResourceVersion()
 	}
 	if now.Sub(w.missingSince) < Delay || w.uninstalling() {
-		return fmt.Errorf("%s %w", w.Name, ErrLater)
+		return fmt.Errorf("%s was deleted, and will be created again unless the control plane is being removed", w.Name)
+	}
+	if now.Before(w.refusedUntil) {
+		return w.refusal()
 	}
 	// The labels and annotations stay, as they tell prune, uninstall and Helm whose object it is.
 	object.SetName(w.Name)
@@ -62,7 +67,15 @@ func (w *Writer[T]) Write(ctx context.Context, object T, exists bool) error {
 		object.SetLabels(map[string]string{names.LabelNamespace: w.App.Namespace, names.LabelStage: string(names.StageControlPlane)})
 	}
 	_, err := w.Client.Create(ctx, object, metav1.CreateOptions{})
+	if apierrors.IsForbidden(err) {
+		w.refusedUntil = now.Add(refusalPause)
+		return w.refusal()
+	}
 	return err
+}
+
+func (w *Writer[T]) refusal() error {
+	return fmt.Errorf("%s was deleted, and this account may not create it; apply the control-plane stage again", w.Name)
 }
 
 func (w *Writer[T]) uninstalling() bool {
