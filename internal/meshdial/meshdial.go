@@ -14,31 +14,45 @@ import (
 	"example.com/linkerd/internal/pki"
 )
 
+// A Transport opens the TCP connection, or something that stands for it.
+type Transport func(context.Context) (net.Conn, error)
+
 // Dial returns a client of the server at addr, which must prove the mesh identity name under roots. It connects at the first call.
 func Dial(addr, name string, roots []*x509.Certificate) (*grpc.ClientConn, error) {
+	return DialOver(tcp(addr), name, roots)
+}
+
+// DialOver is Dial over another transport, such as a port-forward.
+func DialOver(transport Transport, name string, roots []*x509.Certificate) (*grpc.ClientConn, error) {
 	// gRPC's own TLS insists on ALPN, so it is handed connections that are already secure.
-	return grpc.NewClient("passthrough:///"+addr,
+	return grpc.NewClient("passthrough:///"+name,
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, addr string) (net.Conn, error) {
-			return dialer(name, roots).DialContext(ctx, "tcp", addr)
-		}))
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return secure(ctx, transport, name, roots) }))
 }
 
 // Chain returns the certificates that the server at addr presents, leaf first, after verifying them as Dial does.
 func Chain(ctx context.Context, addr, name string, roots []*x509.Certificate) ([]*x509.Certificate, error) {
-	var chain []*x509.Certificate
-	d := dialer(name, roots)
-	d.Config.VerifyConnection = func(state tls.ConnectionState) error {
-		chain = state.PeerCertificates
-		return nil
-	}
-	conn, err := d.DialContext(ctx, "tcp", addr)
+	conn, err := secure(ctx, tcp(addr), name, roots)
 	if err != nil {
 		return nil, err
 	}
-	return chain, conn.Close()
+	defer conn.Close()
+	return conn.ConnectionState().PeerCertificates, nil
 }
 
-func dialer(name string, roots []*x509.Certificate) *tls.Dialer {
-	return &tls.Dialer{Config: &tls.Config{MinVersion: tls.VersionTLS13, ServerName: name, RootCAs: pki.Pool(roots...)}}
+func tcp(addr string) Transport {
+	return func(ctx context.Context) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "tcp", addr) }
+}
+
+func secure(ctx context.Context, transport Transport, name string, roots []*x509.Certificate) (*tls.Conn, error) {
+	raw, err := transport(ctx)
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(raw, &tls.Config{MinVersion: tls.VersionTLS13, ServerName: name, RootCAs: pki.Pool(roots...)})
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = raw.Close()
+		return nil, err
+	}
+	return conn, nil
 }

@@ -92,6 +92,8 @@ It prints YAML for you to apply, and never writes to a cluster itself.`,
 		newInject(e),
 		newUninject(e),
 		newProfile(e),
+		newIdentity(e),
+		newDiagnostics(e),
 		newVersion(e),
 	)
 	return root

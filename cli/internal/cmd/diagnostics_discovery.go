@@ -1,0 +1,170 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
+	"sigs.k8s.io/yaml"
+
+	"example.com/linkerd/cli/internal/discovery"
+	"example.com/linkerd/cli/internal/inspect"
+)
+
+// discoveryOptions are shared by the commands that ask linkerd-destination.
+type discoveryOptions struct {
+	pod, output, namespace string
+	// formats are the values of output, the default first.
+	formats []string
+}
+
+func (o *discoveryOptions) register(cmd *cobra.Command, formats ...string) {
+	o.formats = formats
+	cmd.Flags().StringVar(&o.pod, "destination-pod", "", "ask this replica of linkerd-destination")
+	cmd.Flags().StringVarP(&o.output, "output", "o", formats[0], "one of: "+strings.Join(formats, ", "))
+}
+
+func (o *discoveryOptions) connect(ctx context.Context, e *env) (*discovery.Client, error) {
+	if !slices.Contains(o.formats, o.output) {
+		return nil, fmt.Errorf("--output %q: use one of %s", o.output, strings.Join(o.formats, ", "))
+	}
+	client, err := e.cluster.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	o.namespace = cmp.Or(o.namespace, client.DefaultNamespace)
+	return discovery.Connect(ctx, client, e.namespace, o.pod)
+}
+
+// show prints the one answer that ask gets.
+func (o *discoveryOptions) show(ctx context.Context, e *env, ask func(*discovery.Client) (proto.Message, error)) error {
+	client, err := o.connect(ctx, e)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	answer, err := ask(client)
+	if err != nil {
+		return err
+	}
+	data, err := discovery.Readable(answer)
+	if err != nil {
+		return err
+	}
+	return o.print(e, data)
+}
+
+func (o *discoveryOptions) print(e *env, data any) error {
+	if o.output == "json" {
+		encoder := json.NewEncoder(e.Out)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(data)
+	}
+	text, err := yaml.Marshal(data)
+	if err == nil {
+		_, err = e.Out.Write(text)
+	}
+	return err
+}
+
+func newEndpointsDiagnostic(e *env) *cobra.Command {
+	var o discoveryOptions
+	cmd := &cobra.Command{
+		Use:     "endpoints SERVICE.NAMESPACE[:PORT]...",
+		Aliases: []string{"ep"},
+		Short:   "List the endpoints that proxies are given for a Service",
+		Example: `  linkerd diagnostics endpoints web.shop:80
+  linkerd diagnostics endpoints db-0.db.shop.svc.cluster.local:5432 -o json`,
+		Args: needArgs(1, -1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			client, err := o.connect(cmd.Context(), e)
+			if err != nil {
+				return err
+			}
+			defer client.Close()
+			all := []discovery.Endpoint{}
+			for _, authority := range args {
+				endpoints, err := client.Endpoints(cmd.Context(), authority)
+				if err != nil {
+					return err
+				}
+				if len(endpoints) == 0 {
+					e.notef("%s has no ready endpoints; check that the Service has this port, and that its pods are ready.", authority)
+				}
+				all = append(all, endpoints...)
+			}
+			if o.output != "table" {
+				return o.print(e, all)
+			}
+			return printEndpoints(e, all)
+		},
+	}
+	o.register(cmd, "table", "json", "yaml")
+	return cmd
+}
+
+func printEndpoints(e *env, endpoints []discovery.Endpoint) error {
+	if len(endpoints) == 0 {
+		return nil
+	}
+	table := tabwriter.NewWriter(e.Out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "NAMESPACE\tIP\tPORT\tPOD\tSERVICE\tIDENTITY")
+	for _, p := range endpoints {
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\n", p.Namespace, p.IP, p.Port, cmp.Or(p.Pod, "-"), p.Service, cmp.Or(p.Identity, "none (plaintext)"))
+	}
+	return table.Flush()
+}
+
+func newProfileDiagnostic(e *env) *cobra.Command {
+	var o discoveryOptions
+	cmd := &cobra.Command{
+		Use:     "profile (SERVICE.NAMESPACE[:PORT] | IP:PORT)",
+		Short:   "Show the routes, retries and splits that proxies are given for an address",
+		Example: "  linkerd diagnostics profile web.shop:80 -n frontend",
+		Args:    needArgs(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return o.show(cmd.Context(), e, func(client *discovery.Client) (proto.Message, error) {
+				return client.Profile(cmd.Context(), args[0], o.namespace)
+			})
+		},
+	}
+	o.register(cmd, "json", "yaml")
+	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "", "ask as a client in this namespace, whose own ServiceProfile wins (default: that of the kubeconfig's context)")
+	return cmd
+}
+
+func newPolicyDiagnostic(e *env) *cobra.Command {
+	var o discoveryOptions
+	cmd := &cobra.Command{
+		Use:   "policy (pod/NAME | svc/NAME) PORT",
+		Short: "Show the inbound policy of a pod's port, or the outbound policy of a Service's",
+		Example: `  linkerd diagnostics policy -n shop pod/web-6d4b75cb6d-x2k7p 8080
+  linkerd diagnostics policy -n shop svc/web 80`,
+		Args: needArgs(2, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			target, err := inspect.ParseTarget(args[0], "")
+			if err != nil || target.Kind != inspect.KindPod && target.Kind != inspect.KindService {
+				return fmt.Errorf("%q is neither pod/NAME nor svc/NAME", args[0])
+			}
+			port, err := strconv.ParseUint(args[1], 10, 16)
+			if err != nil || port == 0 {
+				return fmt.Errorf("the port %q is not a number from 1 to 65535", args[1])
+			}
+			return o.show(cmd.Context(), e, func(client *discovery.Client) (proto.Message, error) {
+				target.Namespace = o.namespace
+				return client.Policy(cmd.Context(), target, uint16(port))
+			})
+		},
+	}
+	o.register(cmd, "yaml", "json")
+	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "", "the namespace of the pod or Service (default: that of the kubeconfig's context)")
+	return cmd
+}
