@@ -115,22 +115,11 @@ func (o *injectOptions) installSource(ctx context.Context, e *env) (stored.Sourc
 		}
 		return client, e.namespace, nil
 	}
-	files, err := input.Manifests(ctx, o.fromManifests, e.In)
-	if err != nil {
-		return nil, "", err
+	saved, err := readManifests(e, "--from-manifests", o.fromManifests...)
+	if mesh := objects.List(saved).Find("ConfigMap", names.MeshConfigMap); mesh != nil && !e.namespaceChosen {
+		return saved, mesh.GetNamespace(), nil
 	}
-	var saved objects.List
-	for _, file := range files {
-		list, err := objects.Decode([]byte(file.Text))
-		if err != nil {
-			return nil, "", fmt.Errorf("%s: %w", file.Name, err)
-		}
-		saved = append(saved, list...)
-	}
-	if mesh := saved.Find("ConfigMap", names.MeshConfigMap); mesh != nil && !e.namespaceChosen {
-		return stored.Manifests(saved), mesh.GetNamespace(), nil
-	}
-	return stored.Manifests(saved), e.namespace, nil
+	return saved, e.namespace, err
 }
 
 func needsInput(cmd *cobra.Command, args []string) error {

@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"example.com/linkerd/cli/internal/cluster"
-	"example.com/linkerd/cli/internal/injectfile"
 	"example.com/linkerd/cli/internal/input"
 	"example.com/linkerd/cli/internal/profile"
 	"example.com/linkerd/cli/internal/stored"
@@ -29,11 +28,11 @@ type profileOptions struct {
 	template       bool
 	openAPI, proto string
 	ignoreCluster  bool
-	format         injectfile.Format
+	format         outputFormat
 }
 
 func newProfile(e *env) *cobra.Command {
-	o := profileOptions{format: injectfile.YAML}
+	var o profileOptions
 	cmd := &cobra.Command{
 		Use:   "profile (--template | --open-api FILE | --proto FILE) SERVICE",
 		Short: "Print a ServiceProfile, which gives a Service's routes metrics, timeouts and retries",
@@ -58,7 +57,7 @@ func newProfile(e *env) *cobra.Command {
 	flags.StringVarP(&o.Namespace, "namespace", "n", "", "the Service's namespace; by default that of the kubeconfig's context")
 	flags.StringVar(&o.ClusterDomain, "cluster-domain", "", "the cluster's DNS domain; by default that of the control plane")
 	flags.BoolVar(&o.ignoreCluster, "ignore-cluster", false, "never contact a cluster")
-	flags.VarP((*manifestFormat)(&o.format), "output", "o", "yaml or json")
+	o.format.register(flags)
 	cmd.MarkFlagsMutuallyExclusive("template", "open-api", "proto")
 	return cmd
 }
@@ -82,7 +81,7 @@ func (o *profileOptions) run(ctx context.Context, e *env) error {
 		return err
 	}
 	out := bytes.NewBufferString(text)
-	if o.format == injectfile.JSON {
+	if o.format.json {
 		compact, err := yaml.YAMLToJSON([]byte(text))
 		if err != nil {
 			return err
