@@ -5,5 +5,5 @@ import "embed"
 
 // FS holds one directory for each chart.
 //
-//go:embed all:crds all:setup all:control-plane all:crds
+//go:embed all:crds all:setup all:control-plane all:cni
 var FS embed.FS

@@ -4,6 +4,9 @@ package names
 // DefaultNamespace holds the control plane unless the user picks another.
 const DefaultNamespace = "linkerd"
 
+// DefaultCNINamespace holds the CNI stage unless the user picks another.
+const DefaultCNINamespace = "linkerd-cni"
+
 // A Stage is one part of an install, applied with one set of privileges.
 type Stage string
 

@@ -76,7 +76,7 @@ It prints YAML for you to apply, and never writes to a cluster itself.`,
 	flags.StringVarP(&e.namespace, "linkerd-namespace", "l", names.DefaultNamespace, "the control plane's namespace (also -L, or $LINKERD_NAMESPACE)")
 	// A flag has one short form, so upstream's spelling needs a flag of its own.
 	flags.VarPF(flags.Lookup("linkerd-namespace").Value, "control-plane-namespace", "L", "").Hidden = true
-	flags.StringVar(&e.cniNamespace, "cni-namespace", "linkerd-cni", "the namespace of the CNI stage")
+	flags.StringVar(&e.cniNamespace, "cni-namespace", names.DefaultCNINamespace, "the namespace of the CNI stage")
 	flags.StringVar(&e.cluster.Kubeconfig, "kubeconfig", "", "the kubeconfig file to use")
 	flags.StringVar(&e.cluster.Context, "context", "", "the kubeconfig context to use")
 	flags.StringVar(&e.cluster.As, "as", "", "a user to impersonate")
@@ -96,6 +96,7 @@ It prints YAML for you to apply, and never writes to a cluster itself.`,
 		newDiagnostics(e),
 		newVersion(e),
 	)
+	addCNI(root, e)
 	return root
 }
 

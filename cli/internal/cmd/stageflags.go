@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
@@ -44,10 +45,7 @@ func (f *stageFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.caKey, "ca-key-file", "", "your own webhook CA's key, as PEM")
 	cmd.MarkFlagsRequiredTogether("ca-cert-file", "ca-key-file")
 	if f.upgrade {
-		flags.StringArrayVar(&f.fromManifests, "from-manifests", nil, "read the install from saved YAML, not from the cluster (repeatable)")
-		flags.BoolVar(&f.reset, "reset-values", false, "drop the stored choices, but for those that the running mesh depends on")
-		flags.StringSliceVar(&f.unset, "unset", nil, "drop one stored choice, as in proxy.logLevel (repeatable)")
-		flags.BoolVar(&f.diff, "diff", false, "show what would change, with Secrets masked, instead of the manifests")
+		f.registerUpgrade(flags)
 	} else {
 		flags.BoolVar(&f.ignoreCluster, "ignore-cluster", false, "render as for an empty cluster, with new keys, without contacting one")
 	}
@@ -70,6 +68,13 @@ func (f *stageFlags) register(cmd *cobra.Command) {
 		f.registerControlPlane(cmd)
 	}
 	f.values.register(flags, valueFlagTable(), schemas...)
+}
+
+func (f *stageFlags) registerUpgrade(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.fromManifests, "from-manifests", nil, "read the install from saved YAML, not from the cluster (repeatable)")
+	flags.BoolVar(&f.reset, "reset-values", false, "drop the stored choices, but for those that the running mesh depends on")
+	flags.StringSliceVar(&f.unset, "unset", nil, "drop one stored choice, as in proxy.logLevel (repeatable)")
+	flags.BoolVar(&f.diff, "diff", false, "show what would change, with Secrets masked, instead of the manifests")
 }
 
 func (f *stageFlags) registerControlPlane(cmd *cobra.Command) {
