@@ -74,8 +74,8 @@ func set[T any](f format[T], store func(*settings, T)) reader {
 // shapes is set for a value that a default variable is made from. It undoes a less specific override of that variable.
 func shapes[T any](variable string, f format[T], store func(*settings, T)) reader {
 	return set(f, func(s *settings, value T) {
-		store(s, value)
 		s.unsetEnv(proxyPrefix + variable)
+		store(s, value)
 	})
 }
 

@@ -120,8 +120,8 @@ func obstacle(p *pod, namespace *metav1.ObjectMeta) (Skip, string) {
 		return SkipUnsupported, "it is a static pod, which has no ServiceAccount token"
 	case p.Spec.OS.Name == string(corev1.Windows) || p.Spec.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows):
 		return SkipUnsupported, "it runs on Windows, and the proxy needs Linux"
-	case strings.Contains(account, ".") || len(account) > validation.DNS1123LabelMaxLength:
-		return SkipUnsupported, fmt.Sprintf("its ServiceAccount %s cannot be a mesh identity; use a name of at most 63 characters with no dot", quote(account))
+	case !every(strings.ReplaceAll(account, ".", ","), func(label string) bool { return len(label) <= validation.DNS1123LabelMaxLength }):
+		return SkipUnsupported, tooLongAccount(account)
 	}
 	for c := range p.Spec.all {
 		if c.Name == initName || c.Name == validatorName || c.Name == "istio-proxy" || c.Name == "istio-init" || isMeshImage(c.Image) {
@@ -134,6 +134,10 @@ func obstacle(p *pod, namespace *metav1.ObjectMeta) (Skip, string) {
 		}
 	}
 	return NotSkipped, ""
+}
+
+func tooLongAccount(account string) string {
+	return fmt.Sprintf("the name of its ServiceAccount %s is too long for a mesh identity, which is a DNS name; use at most 63 characters", quote(account))
 }
 
 var meshImage = regexp.MustCompile(`(^|/)(linkerd(-io)?/proxy(-init)?|istio(-release)?/proxy(v2|_init)?)($|[:@])`)

@@ -92,6 +92,11 @@ func (i *Injector) Inject(request Request) (Result, error) {
 	annotated := *p
 	annotated.Metadata = &metadata{Labels: p.Metadata.Labels, Annotations: e.currentAnnotations()}
 	decision, mode := decide(&annotated, &request)
+	config, account := i.defaults.config, p.Spec.ServiceAccountName
+	if decision.Skip == NotSkipped &&
+		len(names.MeshIdentity(account, request.Namespace.Name, config.Namespace, config.IdentityTrustDomain)) > validation.DNS1123SubdomainMaxLength {
+		decision.Skip, decision.Reason = SkipUnsupported, tooLongAccount(account)
+	}
 	if decision.Skip != NotSkipped {
 		return Result{Decision: decision}, nil
 	}

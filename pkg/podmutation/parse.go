@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 
 	yamlv3 "go.yaml.in/yaml/v3"
@@ -176,6 +177,9 @@ func parseOne(document []byte) (*Mutation, error) {
 	if err != nil || tree["apiVersion"] != apiVersion || tree["kind"] != kind {
 		return nil, fmt.Errorf("not a %s; it must have apiVersion: %s and kind: %[1]s", kind, apiVersion)
 	}
+	if faults := checkQuantities(tree, "", nil); len(faults) > 0 {
+		return nil, faults.ToAggregate()
+	}
 	var f file
 	unknown, err := kjson.UnmarshalStrict(document, &f)
 	if mismatch := (&json.UnmarshalTypeError{}); errors.As(err, &mismatch) {
@@ -203,6 +207,26 @@ func parseOne(document []byte) (*Mutation, error) {
 		return nil, faults.ToAggregate()
 	}
 	return m, nil
+}
+
+// The exponent is bounded because parsing a long one takes minutes.
+var quantityPattern = regexp.MustCompile(`^[-+]?([0-9]{1,20}\.?[0-9]{0,20}|\.[0-9]{1,20})([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]{1,2})?$`)
+
+// checkQuantities comes before decoding, whose error for a bad quantity has no path.
+func checkQuantities(value any, parent string, path *field.Path) (faults field.ErrorList) {
+	list, _ := value.([]any)
+	for i, item := range list {
+		faults = append(faults, checkQuantities(item, parent, path.Index(i))...)
+	}
+	fields, _ := value.(object)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if text, ok := fields[name].(string); !ok {
+			faults = append(faults, checkQuantities(fields[name], name, path.Child(name))...)
+		} else if isQuantity(parent, name) && !quantityPattern.MatchString(text) {
+			faults = append(faults, field.Invalid(path.Child(name), text, "use a quantity such as 100m or 64Mi"))
+		}
+	}
+	return faults
 }
 
 func compile(into *labels.Selector, selector *metav1.LabelSelector, name string) field.ErrorList {

@@ -52,6 +52,11 @@ func isAlternative(parent, name string) bool {
 	return false
 }
 
+func isQuantity(parent, name string) bool {
+	return parent == "limits" || parent == "requests" || parent == "overhead" ||
+		parent == "emptyDir" && name == "sizeLimit" || parent == "resourceFieldRef" && name == "divisor"
+}
+
 // isIndivisible reports an object whose fields make sense only together.
 func isIndivisible(name string) bool { return name == "seccompProfile" || name == "appArmorProfile" }
 

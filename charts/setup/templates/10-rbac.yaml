@@ -2,7 +2,7 @@
 - why: a namespace can ask for proxies and hold their settings
   apiGroups: [""]
   resources: [namespaces]
-  verbs: [get, {{ if eq .Values.scope "cluster" }}list, {{ end }}watch]
+  verbs: [get, watch]
 - why: tell a workload why its pod got no proxy
   apiGroups: [""]
   resources: [events]

@@ -1,0 +1,98 @@
+package admission
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	admissionv1beta1 "k8s.io/api/admission/v1beta1"
+)
+
+func serve(method, target string, body io.Reader, admit Func) *httptest.ResponseRecorder {
+	recorder := httptest.NewRecorder()
+	NewHandler("test", slog.New(slog.DiscardHandler), NewMetrics(prometheus.NewRegistry()), admit).ServeHTTP(recorder, httptest.NewRequest(method, target, body))
+	return recorder
+}
+
+func review(version string) io.Reader {
+	return strings.NewReader(`{"apiVersion":"` + version + `","request":{"uid":"u","dryRun":true,"object":{"future":1}}}`)
+}
+
+func answer(t *testing.T, version string, response Response) (decoded admissionv1beta1.AdmissionReview) {
+	t.Helper()
+	recorder := serve(http.MethodPost, "/", review(version), func(_ context.Context, request *Request) Response {
+		if !request.DryRun || string(request.Object) != `{"future":1}` {
+			t.Errorf("got the request %+v", request)
+		}
+		return response
+	})
+	if err := json.Unmarshal(recorder.Body.Bytes(), &decoded); err != nil {
+		t.Fatalf("%v: %s", err, recorder.Body)
+	}
+	return decoded
+}
+
+func TestAnswersInTheVersionAsked(t *testing.T) {
+	for asked, want := range map[string]string{versionV1: versionV1, versionV1beta1: versionV1beta1, "": versionV1beta1} {
+		got := answer(t, asked, Response{Patch: []byte("[1]")})
+		if r := got.Response; got.APIVersion != want || got.Kind != kindReview || r.UID != "u" || !r.Allowed || string(r.Patch) != "[1]" || *r.PatchType != "JSONPatch" {
+			t.Errorf("%q: got %+v", asked, got)
+		}
+	}
+}
+
+func TestRefusalCarriesNoPatch(t *testing.T) {
+	if r := answer(t, versionV1, Response{Refusal: errors.New("why"), Patch: []byte("[1]")}).Response; r.Allowed || r.Result.Message != "why" || r.Patch != nil {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestWarningsFitTheAPIServer(t *testing.T) {
+	got := answer(t, versionV1, Response{Warnings: slices.Repeat([]string{"a\nb"}, 20)}).Response.Warnings
+	if want := append(slices.Repeat([]string{"a b"}, maxWarnings), "and 8 more warnings"); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestLeavesTimeToAnswer(t *testing.T) {
+	recorder := serve(http.MethodPost, "/?timeout=4s", review(versionV1), func(ctx context.Context, _ *Request) Response {
+		if deadline, ok := ctx.Deadline(); !ok || time.Until(deadline) > 3*time.Second {
+			t.Errorf("the deadline is %v", deadline)
+		}
+		return Response{Failure: errors.New("no time")}
+	})
+	if recorder.Code != http.StatusServiceUnavailable {
+		t.Errorf("a failure gave status %d", recorder.Code)
+	}
+}
+
+func TestBadRequests(t *testing.T) {
+	huge := strings.Repeat(" ", MaxBody+1)
+	for name, c := range map[string]struct {
+		method string
+		body   io.Reader
+		status int
+		want   string
+	}{
+		"GET":                 {http.MethodGet, nil, http.StatusMethodNotAllowed, "POST"},
+		"empty":               {http.MethodPost, nil, http.StatusBadRequest, "not an AdmissionReview"},
+		"no request":          {http.MethodPost, strings.NewReader("{}"), http.StatusBadRequest, "no request"},
+		"other version":       {http.MethodPost, review("v2"), http.StatusBadRequest, `"v2" is not served`},
+		"deep":                {http.MethodPost, strings.NewReader(strings.Repeat("[", 1<<20)), http.StatusBadRequest, "depth"},
+		"too large":           {http.MethodPost, strings.NewReader(huge), http.StatusRequestEntityTooLarge, "7 MiB"},
+		"too large, streamed": {http.MethodPost, io.MultiReader(strings.NewReader(huge)), http.StatusRequestEntityTooLarge, "7 MiB"},
+	} {
+		if got := serve(c.method, "/", c.body, nil); got.Code != c.status || !strings.Contains(got.Body.String(), c.want) {
+			t.Errorf("%s: got %d %s", name, got.Code, got.Body)
+		}
+	}
+}
