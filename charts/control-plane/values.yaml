@@ -42,16 +42,18 @@ controller:
   # Extra annotations for their pods.
   podAnnotations: {}
 
-# Requests and limits of each component.
 resources:
+  # The injector's requests and limits.
   proxyInjector:
     cpu: {request: 10m, limit: ""}
     memory: {request: 40Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
+  # Those of identity.
   identity:
     cpu: {request: 10m, limit: ""}
     memory: {request: 32Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
+  # Those of destination.
   destination:
     cpu: {request: 20m, limit: ""}
     memory: {request: 64Mi, limit: ""}

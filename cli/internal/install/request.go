@@ -3,7 +3,6 @@ package install
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/pki"
-	"example.com/linkerd/internal/suggest"
 	"example.com/linkerd/internal/version"
 )
 
@@ -89,9 +87,10 @@ func (r Request) choices(schema values.Schema, previous *config.Stored, structur
 		}
 	}
 	for _, path := range r.Unset {
-		if chosen := values.Paths(kept); !values.Unset(kept, path) && len(chosen) > 0 {
-			slices.Sort(chosen)
-			plan.notef("--unset %s: no such choice is stored; the nearest is %s.", path, suggest.Nearest(path, chosen))
+		if !values.Unset(kept, path) {
+			if err := values.CheckPath(path, values.SchemaOf[values.Setup](), values.SchemaOf[values.ControlPlane](), schema); err != nil {
+				return nil, fmt.Errorf("--unset %w", err)
+			}
 		}
 	}
 	merged, err := schema.Check(values.Merge(kept, r.Choices))

@@ -60,6 +60,28 @@ func (s Schema) Check(tree Tree) (Tree, error) {
 	return checked, errors.Join(c.problems...)
 }
 
+// CheckPath reports a dotted path that leads to no value of any of the schemas, nor to an entry in one.
+func CheckPath(path string, schemas ...Schema) error {
+	var known []string
+	for _, schema := range schemas {
+		t, rest := schema.root, path
+		for found := true; found; {
+			if rest == "" || t.Kind() == reflect.Map {
+				return nil
+			}
+			var key string
+			var field reflect.StructField
+			if key, rest, _ = strings.Cut(rest, "."); t.Kind() != reflect.Struct {
+				break
+			}
+			field, found = fields(t)[key]
+			t = field.Type
+		}
+		known = append(known, paths("", schema.root)...)
+	}
+	return fmt.Errorf("%s: no such value; the nearest is %s", path, suggest.Nearest(path, known))
+}
+
 // fields returns a struct's values by key, those of embedded structs included.
 func fields(t reflect.Type) map[string]reflect.StructField {
 	byKey := map[string]reflect.StructField{}
@@ -121,7 +143,9 @@ func (c *checker) object(prefix string, tree Tree, known map[string]reflect.Stru
 func (c *checker) nearest(prefix, key string, siblings map[string]reflect.StructField) string {
 	var candidates []string
 	for _, sibling := range slices.Sorted(maps.Keys(siblings)) {
-		candidates = append(candidates, prefix+sibling)
+		if siblings[sibling].Tag.Get("cli") == "" {
+			candidates = append(candidates, prefix+sibling)
+		}
 	}
 	for _, path := range c.paths {
 		if strings.HasPrefix(path, prefix) && strings.HasSuffix(strings.ToLower(path), "."+strings.ToLower(key)) {

@@ -112,16 +112,3 @@ func Unset(tree Tree, path string) bool {
 	}
 	return true
 }
-
-// Paths returns the dotted path of every branch and leaf.
-func Paths(tree Tree) []string {
-	var paths []string
-	for key, value := range tree {
-		paths = append(paths, key)
-		branch, _ := value.(Tree)
-		for _, path := range Paths(branch) {
-			paths = append(paths, key+"."+path)
-		}
-	}
-	return paths
-}
