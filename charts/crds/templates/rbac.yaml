@@ -9,6 +9,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
   annotations:
     linkerd.io/version: {{ .Chart.AppVersion | quote }}
+    linkerd.io/reasons: let a namespace's owner write its ServiceProfiles
 rules:
   - apiGroups: [linkerd.io]
     resources: [serviceprofiles]
@@ -23,6 +24,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
   annotations:
     linkerd.io/version: {{ .Chart.AppVersion | quote }}
+    linkerd.io/reasons: let a namespace's viewer read its ServiceProfiles
 rules:
   - apiGroups: [linkerd.io]
     resources: [serviceprofiles]

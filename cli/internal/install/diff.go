@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+	"go.yaml.in/yaml/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"

@@ -161,17 +161,17 @@ func TestUsersTextStaysText(t *testing.T) {
 
 func TestValuesFilesHoweverSaved(t *testing.T) {
 	t.Parallel()
-	const plain = "# ours\nproxy:\n  nativeSidecar: no\n  opaquePorts: 25\n  image: {version: 1.10}\n  resources:\n    cpu: &b {limit: 1}\n    memory: {<<: *b}\nidentity:\n"
+	const plain = "# ours\nproxy:\n  nativeSidecar: no\n  opaquePorts: 25\n  image: {version: 1.10}\n  resources:\n    cpu: &b {limit: 1}\n    ephemeralStorage: {<<: *b}\nidentity:\n"
 	wide := []byte{0xff, 0xfe}
 	for _, unit := range utf16.Encode([]rune(plain)) {
 		wide = binary.LittleEndian.AppendUint16(wide, unit)
 	}
 	for name, text := range map[string]string{
 		"plain": plain, "BOM and CRLF": "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"), "UTF-16": string(wide), "empty documents": "---\n---\n" + plain + "---\n",
-		"JSON": `{"proxy": {"nativeSidecar": false, "opaquePorts": "25", "image": {"version": "1.10"}, "resources": {"memory": {"limit": 1}}}}`,
+		"JSON": `{"proxy": {"nativeSidecar": false, "opaquePorts": "25", "image": {"version": "1.10"}, "resources": {"ephemeralStorage": {"limit": 1}}}}`,
 	} {
 		proxy := linkerd(t, "install", "-f", write(t, text)).mesh().Proxy
-		if proxy.NativeSidecar || proxy.OpaquePorts != "25" || proxy.Image.Version != "1.10" || proxy.Resources.Memory.Limit != "1" {
+		if proxy.NativeSidecar || proxy.OpaquePorts != "25" || proxy.Image.Version != "1.10" || proxy.Resources.EphemeralStorage.Limit != "1" {
 			t.Errorf("%s: read as %+v", name, proxy)
 		}
 	}

@@ -97,7 +97,7 @@ func TestChoicesAreStoredAndDefaultsAreNot(t *testing.T) {
 	if proxy := installed.upgrade("--unset", "proxy.uid").mesh().Proxy; proxy.UID != 2102 || proxy.LogLevel != "debug" {
 		t.Errorf("--unset gave %+v", proxy)
 	}
-	installed.upgrade("--unset", "proxy.iud").fails("proxy.uid")
+	installed.upgrade("--unset", "proxy.uids").fails("proxy.uid")
 
 	reset := installed.upgrade("--reset-values")
 	if mesh, record := reset.mesh(), reset.record(); mesh.Proxy.UID != 2102 || record.FailClosed || mesh.ClusterDomain != "k8s.example" || record.Scope != config.ScopeNamespaces {
