@@ -1,0 +1,41 @@
+package feed
+
+import "testing"
+
+func TestAnswerIsSharedAndFollowsWhatItRead(t *testing.T) {
+	hub, computed, next := &Hub{}, 0, "a"
+	group := NewGroup(hub, func(tracker *Tracker, _ string) int {
+		tracker.Depend(next)
+		computed++
+		return computed
+	})
+	first, second := group.Open("question"), group.Open("question")
+	_, stale := first.Current()
+	if answer, _ := second.Current(); answer != 1 {
+		t.Errorf("a second reader got answer %d, want the first", answer)
+	}
+	if hub.Changed("b"); closed(stale) {
+		t.Error("a topic that was not read made the answer stale")
+	}
+
+	next = "b"
+	for range 100 {
+		hub.Changed("a")
+	}
+	if !closed(stale) {
+		t.Error("a topic that was read left the answer fresh")
+	}
+	if answer, _ := first.Current(); answer != 2 {
+		t.Errorf("a hundred changes led to answer %d, want one more computation", answer)
+	}
+	if hub.Wanted("a") || !hub.Wanted("b") {
+		t.Errorf("want only the latest dependencies kept, got %v", hub.trackers)
+	}
+
+	if first.Close(); !hub.Wanted("b") {
+		t.Error("the feed went with a reader left")
+	}
+	if second.Close(); len(hub.trackers)+len(group.feeds) > 0 {
+		t.Errorf("left behind: %v, %v", hub.trackers, group.feeds)
+	}
+}
