@@ -91,7 +91,7 @@ func (m mesh) testByService(t *testing.T) {
 		"direction", "outbound", "tls", "true", "server_id", identity("web"),
 		"dst_namespace", shop, "dst_service", "web", "dst_deployment", "web", "dst_serviceaccount", "web",
 	}
-	check(t, "HTTP requests over mTLS", atLeast(sent.sum("request_total", append(secure, "authority", "web.shop.svc.cluster.local:80")...), 20))
+	check(t, "HTTP requests over mTLS", atLeast(sent.sum("request_total", append(secure, "authority", "web.shop.svc.cluster.local")...), 20))
 	check(t, "gRPC answers over mTLS", atLeast(sent.sum("response_total", append(secure, "grpc_status", "0")...), 20))
 	check(t, "TCP connections over mTLS", atLeast(sent.sum("tcp_open_total", append(secure, "target_port", "7070")...), 20))
 
