@@ -83,6 +83,9 @@ const (
 	CABundleKey = "ca.crt"
 )
 
+// CNIConfigMap holds the CNI stage's choices under ChoicesKey, in that stage's namespace.
+const CNIConfigMap = "linkerd-cni-config"
+
 // PublicNamespace holds the note that lets any namespace's owner install without an admin.
 const PublicNamespace = "kube-public"
 

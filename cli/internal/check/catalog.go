@@ -49,6 +49,7 @@ func Catalog() []Check {
 		{"cni-objects", CNI, "every CNI object exists", api, inStage(names.StageCNI, exist)},
 		{"cni-drift", CNI, "the CNI objects are as they were rendered", needs("cni-objects"), inStage(names.StageCNI, unchanged)},
 		{"cni-pods", CNI, "the CNI plugin is ready on every node", needs("cni-objects"), (*subject).cniPods},
+		{"cni-settings", CNI, "the CNI plugin and the control plane agree on the proxy's ports", needs("cni-objects"), (*subject).cniMatchesMesh},
 
 		{"control-plane-record", ControlPlane, "the control plane is installed", setup, (*subject).planeRecord},
 		{"control-plane-version", ControlPlane, "the control plane, its setup stage and the CLI are at one version", plane, (*subject).planeVersion},

@@ -2,6 +2,8 @@ package check
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -10,11 +12,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/cli/internal/stored"
+	"example.com/linkerd/internal/names"
 )
 
 func (s *subject) installCNI() string {
-	return "linkerd install cni --cni-namespace " + quote(s.CNINamespace) + " | kubectl apply -f -"
+	return install.CNICommand("install", quote(s.CNINamespace)) + " | kubectl apply -f -"
 }
 
 func (s *subject) renderCNI(ctx context.Context) (objects.List, error) {
@@ -24,12 +29,40 @@ func (s *subject) renderCNI(ctx context.Context) (objects.List, error) {
 			return nil, skipf("the install does not use the CNI stage")
 		}
 	}
-	expected := objects.List{objects.Reference(appsv1.SchemeGroupVersion.WithKind("DaemonSet"), s.CNINamespace, "linkerd-cni")}
-	_, err := s.Get(ctx, expected[0])
+	expected, err := install.ExpectedCNI(ctx, s, s.CNINamespace)
+	if errors.Is(err, stored.ErrCorrupt) {
+		return nil, failf("%v; install the stage again, with its original flags", err).fixedBy(s.installCNI())
+	}
 	if apierrors.IsNotFound(err) {
 		return nil, failf("no CNI stage is installed in namespace %s; a cluster admin installs it, or pass --cni-namespace", s.CNINamespace).fixedBy(s.installCNI())
 	}
 	return expected, err
+}
+
+// cniMatchesMesh compares what the plugin cannot learn from a pod.
+func (s *subject) cniMatchesMesh(ctx context.Context) error {
+	if _, err := s.expectedCNI(); err != nil {
+		return err
+	}
+	mesh, err := s.mesh()
+	if apierrors.IsNotFound(err) || err == nil && !mesh.CNIEnabled {
+		return skipf("no control plane in namespace %s uses the CNI stage", s.Namespace)
+	}
+	plugin, _, pluginErr := install.CNISettings(ctx, s, s.CNINamespace)
+	if err != nil || pluginErr != nil {
+		return all(err, pluginErr)
+	}
+	var problems []error
+	if ports := plugin.Proxy.Ports; ports != mesh.Proxy.Ports {
+		problems = append(problems, failf("the plugin expects proxies on the ports %+v, and this control plane injects %+v; change them, then restart the meshed pods", ports, mesh.Proxy.Ports).
+			fixedBy(s.repair(names.StageControlPlane, fmt.Sprintf("--set proxy.ports.inbound=%d,proxy.ports.outbound=%d,proxy.ports.control=%d,proxy.ports.admin=%d",
+				ports.Inbound, ports.Outbound, ports.Control, ports.Admin))))
+	}
+	if ipv6 := plugin.ProxyInit.IPv6; ipv6 != mesh.ProxyInit.IPv6 {
+		problems = append(problems, failf("proxyInit.ipv6 is %t for the plugin and %t for this control plane; change it, then restart the meshed pods", ipv6, !ipv6).
+			fixedBy(s.repair(names.StageControlPlane, fmt.Sprintf("--set proxyInit.ipv6=%t", ipv6))))
+	}
+	return all(problems...)
 }
 
 func (s *subject) cniPods(ctx context.Context) error {

@@ -13,13 +13,18 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/linkerd/cli/internal/check/report"
+	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/internal/names"
 )
 
 // linkerd returns a command line of this CLI for a control plane.
 func linkerd(command, namespace string, flags ...string) string {
-	return strings.Join(append([]string{"linkerd", command, "-l", quote(namespace)}, flags...), " ")
+	namespaceFlag := "-l"
+	if strings.HasSuffix(command, " "+string(names.StageCNI)) {
+		namespaceFlag = "--cni-namespace"
+	}
+	return strings.Join(append([]string{"linkerd", command, namespaceFlag, quote(namespace)}, flags...), " ")
 }
 
 func apply(command, namespace string, flags ...string) string {
@@ -65,7 +70,11 @@ func removeFields(object *unstructured.Unstructured, pointers []string) []string
 func (s *subject) repair(stage names.Stage, flags ...string) string {
 	switch stage {
 	case names.StageCNI:
-		return "linkerd upgrade cni --cni-namespace " + quote(s.CNINamespace) + " | kubectl apply -f -"
+		// The record has been read already, so this makes no request.
+		if _, record, err := install.CNISettings(context.Background(), s, s.CNINamespace); err == nil && record.Helm {
+			return s.helmUpgrade(stage, objects.Reference(corev1.SchemeGroupVersion.WithKind("ConfigMap"), s.CNINamespace, names.CNIConfigMap), flags)
+		}
+		return install.CNICommand("upgrade", quote(s.CNINamespace)) + " | kubectl apply -f -"
 	case names.StageControlPlane:
 		if plane, err := s.plane(); err == nil && plane.Helm {
 			return s.helmUpgrade(stage, objects.Reference(corev1.SchemeGroupVersion.WithKind("ConfigMap"), s.Namespace, names.ChoicesConfigMap), flags)

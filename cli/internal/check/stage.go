@@ -30,7 +30,10 @@ func (s *subject) stage(name names.Stage) (stage, error) {
 	var err error
 	switch name {
 	case names.StageCNI:
-		st.expected, err = s.expectedCNI()
+		if st.expected, err = s.expectedCNI(); err == nil {
+			_, record, _ := install.CNISettings(context.Background(), s, s.CNINamespace) // read already
+			st.release = record.Version
+		}
 	case names.StageControlPlane:
 		if st.expected, err = s.expectedPlane(); err == nil {
 			plane, _ := s.plane()

@@ -20,9 +20,8 @@ import (
 )
 
 const (
-	cniChart     = "cni"
-	cniRole      = "linkerd-cni"
-	cniConfigMap = "linkerd-cni-config"
+	cniChart = "cni"
+	cniRole  = "linkerd-cni"
 )
 
 // CNICommand returns a command line of this CLI for the CNI stage in a namespace.
@@ -81,7 +80,7 @@ func cniRelease(namespace string, as config.Stored, choices values.Tree) release
 
 // cniRecord reads the stage's stored choices. Only admins can write its namespace, so they are believed.
 func cniRecord(ctx context.Context, state stored.Source, namespace string) (*config.Stored, error) {
-	configMap, err := stored.ConfigMap(ctx, state, namespace, cniConfigMap)
+	configMap, err := stored.ConfigMap(ctx, state, namespace, names.CNIConfigMap)
 	if err != nil {
 		return nil, err
 	}
