@@ -245,11 +245,12 @@ func TestCheckMetadata(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	many := values{"skip-inbound-ports": strings.Repeat("1,", 1025), "env-trace-service-name": strings.Repeat("x", 64<<10+1)}
+	many["proxy-additional-env"] = `[{"name":"A","valueFrom":{"resourceFieldRef":{"resource":"limits.cpu","divisor":"1e-999999999","divisor":"1"}}}]`
 	for i := range 300 {
 		many[fmt.Sprint("x", i)] = ""
 	}
 	o := run(t, injector(), inject.Request{Pod: podWith(many, appSpec)})
-	contains(t, o.problems(), "more than 1024 entries", "at most 64 KiB", "only 256 config.linkerd.io/ annotations are read; this and 45 more")
+	contains(t, o.problems(), "more than 1024 entries", "use a JSON list", "at most 64 KiB", "only 256 config.linkerd.io/ annotations are read; this and 46 more")
 }
 
 func TestParsePorts(t *testing.T) {

@@ -23,6 +23,9 @@ const (
 )
 
 var envList = format[[]corev1.EnvVar]{`a JSON list such as [{"name":"A","value":"b"}]`, func(text string) ([]corev1.EnvVar, error) {
+	if err := precheckEnvList(text); err != nil {
+		return nil, err
+	}
 	var list []corev1.EnvVar
 	unknown, err := kjson.UnmarshalStrict([]byte(text), &list)
 	switch {
@@ -30,11 +33,34 @@ var envList = format[[]corev1.EnvVar]{`a JSON list such as [{"name":"A","value":
 		return nil, errFormat
 	case len(unknown) > 0:
 		return nil, unknown[0]
-	case len(list) > maxEnvList:
-		return nil, fmt.Errorf("the list has more than %d variables", maxEnvList)
 	}
 	return list, nil
 }}
+
+// precheckEnvList refuses what would be costly to decode in full: a long list, or a quantity with a long exponent.
+func precheckEnvList(text string) error {
+	var list []struct {
+		ValueFrom struct {
+			ResourceFieldRef struct {
+				Divisor divisor `json:"divisor"`
+			} `json:"resourceFieldRef"`
+		} `json:"valueFrom"`
+	}
+	if kjson.UnmarshalCaseSensitivePreserveInts([]byte(text), &list) != nil {
+		return errFormat
+	}
+	if len(list) > maxEnvList {
+		return fmt.Errorf("the list has more than %d variables", maxEnvList)
+	}
+	return nil
+}
+
+// A divisor only checks its JSON, at every occurrence of the key.
+type divisor struct{}
+
+func (*divisor) UnmarshalJSON(raw []byte) error {
+	return validIf(amount(raw) != nil || string(raw) == "null")
+}
 
 func indexEnv(list []corev1.EnvVar, name string) int {
 	return slices.IndexFunc(list, func(variable corev1.EnvVar) bool { return variable.Name == name })

@@ -100,6 +100,9 @@ func (i *Injector) Inject(request Request) (Result, error) {
 	if decision.Skip != NotSkipped {
 		return Result{Decision: decision}, nil
 	}
+	if e.annotationBytes() > apivalidation.TotalAnnotationSizeLimitB {
+		return tooManyAnnotations(), nil
+	}
 
 	s := i.settingsFor(&annotated, &request)
 	s.ingress = mode == ingress
@@ -115,10 +118,13 @@ func (i *Injector) Inject(request Request) (Result, error) {
 	}
 	patch := e.patch()
 	if e.annotationBytes() > apivalidation.TotalAnnotationSizeLimitB {
-		decision.Skip, decision.Reason = SkipUnsupported, "its annotations would pass Kubernetes's limit of 256 KiB; shorten them"
-		return Result{Decision: decision}, nil
+		return tooManyAnnotations(), nil
 	}
 	return Result{Decision: decision, Patch: patch, Problems: s.problems, Warnings: warnings}, nil
+}
+
+func tooManyAnnotations() Result {
+	return Result{Decision: Decision{Requested: true, Skip: SkipUnsupported, Reason: "its annotations would pass Kubernetes's limit of 256 KiB; shorten them"}}
 }
 
 func (i *Injector) settingsFor(p *pod, request *Request) *settings {

@@ -90,9 +90,9 @@ type container struct {
 	Ports           []corev1.ContainerPort `json:"ports"`
 	Resources       requirements           `json:"resources"`
 	SecurityContext runAs                  `json:"securityContext"`
-	LivenessProbe   probe                  `json:"livenessProbe"`
-	ReadinessProbe  probe                  `json:"readinessProbe"`
-	StartupProbe    probe                  `json:"startupProbe"`
+	LivenessProbe   *probe                 `json:"livenessProbe"`
+	ReadinessProbe  *probe                 `json:"readinessProbe"`
+	StartupProbe    *probe                 `json:"startupProbe"`
 }
 
 type runAs struct {

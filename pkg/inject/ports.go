@@ -166,7 +166,10 @@ func (s *podSpec) servedPorts() []int32 {
 				ports = append(ports, port.ContainerPort)
 			}
 		}
-		for _, p := range []*probe{&c.LivenessProbe, &c.ReadinessProbe, &c.StartupProbe} {
+		for _, p := range []*probe{c.LivenessProbe, c.ReadinessProbe, c.StartupProbe} {
+			if p == nil {
+				continue
+			}
 			for _, port := range []intstr.IntOrString{p.HTTPGet.Port, p.TCPSocket.Port, p.GRPC.Port} {
 				if isPort(port.IntVal) {
 					ports = append(ports, port.IntVal)

@@ -2,11 +2,8 @@
 package admission
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -17,16 +14,11 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	kjson "sigs.k8s.io/json"
 )
 
 const (
-	// MaxBody holds an object and its old version, each as large as the API server takes.
-	MaxBody = 7 << 20
 	// The API server cuts every warning short once a response's total passes 4 KiB, and then drops the rest.
 	maxWarnings = 12
-	// A body is given room for what it claims only up to this, so that a claim alone costs little.
-	trustedLength = 64 << 10
 
 	kindReview     = "AdmissionReview"
 	versionV1      = "admission.k8s.io/v1"
@@ -68,24 +60,28 @@ type handler struct {
 	log      *slog.Logger
 	recorder recorder
 	admit    Func
+	// large has a place for each large review that may be in memory.
+	large chan struct{}
 }
 
 // NewHandler serves admit. The name labels its metrics and logs.
 func NewHandler(name string, log *slog.Logger, metrics *Metrics, admit Func) http.Handler {
-	return &handler{log: log.With("webhook", name), recorder: metrics.recorder(name), admit: admit}
+	return &handler{log: log.With("webhook", name), recorder: metrics.recorder(name), admit: admit, large: make(chan struct{}, maxLarge)}
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
-	version, request, status, err := read(w, r)
+	ctx, cancel := withDeadline(r)
+	defer cancel()
+	body := &body{places: h.large}
+	defer body.release()
+	version, request, status, err := body.read(ctx, w, r)
 	if err != nil {
 		h.log.Warn("cannot read an admission review", "from", r.RemoteAddr, "error", err)
 		http.Error(w, err.Error(), status)
 		h.recorder.observe(malformed, start)
 		return
 	}
-	ctx, cancel := withDeadline(r)
-	defer cancel()
 	response := h.admit(ctx, request)
 	if response.Failure != nil {
 		h.log.Warn("cannot review the object", "kind", request.Kind.Kind, "namespace", request.Namespace, "name", request.Name, "error", response.Failure)
@@ -111,45 +107,6 @@ func withDeadline(r *http.Request) (context.Context, context.CancelFunc) {
 		}
 	}
 	return r.Context(), func() {}
-}
-
-func read(w http.ResponseWriter, r *http.Request) (version string, request *Request, status int, err error) {
-	if r.Method != http.MethodPost {
-		w.Header().Set("Allow", http.MethodPost)
-		return "", nil, http.StatusMethodNotAllowed, errors.New("send an AdmissionReview with POST")
-	}
-	tooLarge := &http.MaxBytesError{}
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), trustedLength)+bytes.MinRead))
-	if r.ContentLength <= MaxBody {
-		_, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, MaxBody))
-	}
-	if r.ContentLength > MaxBody || errors.As(err, &tooLarge) {
-		return "", nil, http.StatusRequestEntityTooLarge, fmt.Errorf("the review is larger than the limit of %d MiB", MaxBody>>20)
-	}
-	if err == nil {
-		version, request, err = decode(body.Bytes())
-	}
-	return version, request, http.StatusBadRequest, err
-}
-
-func decode(body []byte) (version string, request *Request, err error) {
-	var review struct {
-		APIVersion string   `json:"apiVersion"`
-		Request    *Request `json:"request"`
-	}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(body, &review); err != nil {
-		return "", nil, fmt.Errorf("the body is not an AdmissionReview: %w", err)
-	}
-	switch {
-	case review.Request == nil:
-		return "", nil, errors.New("the AdmissionReview has no request")
-	case review.APIVersion == "":
-		// Only v1 requires the field.
-		return versionV1beta1, review.Request, nil
-	case review.APIVersion != versionV1 && review.APIVersion != versionV1beta1:
-		return "", nil, fmt.Errorf("apiVersion %.64q is not served; use %s or %s", review.APIVersion, versionV1, versionV1beta1)
-	}
-	return review.APIVersion, review.Request, nil
 }
 
 // respond returns the wire form, which is the same in both versions.

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -75,8 +76,39 @@ func TestLeavesTimeToAnswer(t *testing.T) {
 	}
 }
 
+func TestLargeReviewsTakeTurns(t *testing.T) {
+	entered, finish := make(chan struct{}), make(chan struct{})
+	handler := NewHandler("test", slog.New(slog.DiscardHandler), NewMetrics(prometheus.NewRegistry()), func(_ context.Context, request *Request) Response {
+		if len(request.Object) > smallBody {
+			entered <- struct{}{}
+			<-finish
+		}
+		return Response{}
+	})
+	send := func(target string, commas int) int {
+		recorder, body := httptest.NewRecorder(), `{"request":{"object":"\\\"`+strings.Repeat(",", commas)+`"}}`
+		handler.ServeHTTP(recorder, httptest.NewRequest(http.MethodPost, target, strings.NewReader(body)))
+		return recorder.Code
+	}
+	var senders sync.WaitGroup
+	for range maxLarge {
+		senders.Go(func() { send("/", smallBody) })
+		<-entered
+	}
+	if small, large := send("/", 1), send("/?timeout=1ms", smallBody); small != http.StatusOK || large != http.StatusServiceUnavailable {
+		t.Errorf("with no place left, a small review got %d and a large one %d", small, large)
+	}
+	close(finish)
+	senders.Wait()
+	senders.Go(func() { <-entered })
+	if status := send("/", smallBody); status != http.StatusOK {
+		t.Fatalf("with places free again, a large review got %d", status)
+	}
+	senders.Wait()
+}
+
 func TestBadRequests(t *testing.T) {
-	huge := strings.Repeat(" ", MaxBody+1)
+	huge := strings.Repeat(" ", maxBody+1)
 	for name, c := range map[string]struct {
 		method string
 		body   io.Reader
@@ -88,6 +120,7 @@ func TestBadRequests(t *testing.T) {
 		"no request":          {http.MethodPost, strings.NewReader("{}"), http.StatusBadRequest, "no request"},
 		"other version":       {http.MethodPost, review("v2"), http.StatusBadRequest, `"v2" is not served`},
 		"deep":                {http.MethodPost, strings.NewReader(strings.Repeat("[", 1<<20)), http.StatusBadRequest, "depth"},
+		"too many values":     {http.MethodPost, strings.NewReader(`{"request":{"object":[` + strings.Repeat("0,", maxValues) + `0]}}`), http.StatusBadRequest, "100000 values"},
 		"too large":           {http.MethodPost, strings.NewReader(huge), http.StatusRequestEntityTooLarge, "7 MiB"},
 		"too large, streamed": {http.MethodPost, io.MultiReader(strings.NewReader(huge)), http.StatusRequestEntityTooLarge, "7 MiB"},
 	} {
