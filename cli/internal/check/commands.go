@@ -82,6 +82,8 @@ func (s *subject) repair(stage names.Stage, flags ...string) string {
 	default:
 		if setup, err := s.setup(); err == nil && setup.Helm {
 			return s.helmUpgrade(stage, objects.Reference(rbacv1.SchemeGroupVersion.WithKind("ClusterRole"), "", names.Record(s.Namespace)), flags)
+		} else if err == nil && !setup.HasWebhook() {
+			return strings.Join(append([]string{"linkerd install setup --data-plane-namespaces '' --control-plane-namespaces ''"}, flags...), " ") + " | kubectl apply -f -"
 		}
 	}
 	return apply("upgrade "+string(stage), s.Namespace, flags...)

@@ -16,8 +16,9 @@ func ExpectedSetup(record *config.Setup) (objects.List, error) {
 		return nil, err
 	}
 	shared, err := release{chart: sharedChart, stored: record.Stored}.render()
-	if err != nil {
-		return nil, err
+	// A self-service control plane has no setup stage of its own, and runs on without the public note.
+	if err != nil || !record.HasWebhook() && record.Namespace != names.PublicNamespace {
+		return shared, err
 	}
 	own, err := renderSetup(record.Namespace, record.Stored, choices, record.CAMode, values.SetupPKI{CABundle: record.CABundle, CACross: record.CACross})
 	return append(shared, own...), err

@@ -28,6 +28,7 @@ func chartTable() []chartValues {
 	return []chartValues{
 		{"setup", SchemaOf[Setup]()},
 		{"control-plane", SchemaOf[ControlPlane]()},
+		{"cni", SchemaOf[CNI]()},
 	}
 }
 
