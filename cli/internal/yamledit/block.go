@@ -47,7 +47,7 @@ func (e *editor) editEntries(p place, changes plan, from int) {
 	indent := column(e.text, n.content)
 	for i := from; i < len(n.entries); i++ {
 		if added := changes.added[i]; added != nil {
-			e.insert(e.above(p, i), e.block.lines(n.value.Kind, added, indent))
+			e.insertLines(e.above(p, i), e.block.lines(n.value.Kind, added, indent))
 		}
 		if changes.wanted[i] != nil {
 			e.visitEntry(n, i, changes.wanted[i])
@@ -56,8 +56,13 @@ func (e *editor) editEntries(p place, changes plan, from int) {
 		}
 	}
 	if added := changes.added[len(n.entries)]; added != nil {
-		e.insert(nextLine(e.text, n.end), e.block.lines(n.value.Kind, added, indent))
+		e.insertLines(nextLine(e.text, n.end), e.block.lines(n.value.Kind, added, indent))
 	}
+}
+
+func (e *editor) insertLines(at int, lines string) {
+	e.insert(at, lines)
+	e.lineInserts++
 }
 
 // above returns where lines go before an entry, so that the comments over it stay with it.

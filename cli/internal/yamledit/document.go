@@ -139,7 +139,9 @@ type Document struct {
 	text       string
 	root       *node
 	hasAliases bool
-	located    bool
+	// intricate says that there is an anchor, a tag or a block scalar, whose reach an edit could change.
+	intricate bool
+	located   bool
 }
 
 // A node is a value as it is written.
@@ -198,12 +200,11 @@ func (s Section) Parse() (*Document, error) {
 	if !s.IsJSON {
 		return document, document.readYAML()
 	}
-	reader := &jsonReader{text: document.text, at: s.body}
-	root, err := reader.node(0)
-	if err != nil {
+	reader := &jsonReader{text: document.text, at: s.body, keepEntries: true}
+	document.root, document.located = &node{}, true
+	if err := reader.read(document.root, 0); err != nil {
 		return nil, s.errorAt(reader.at, "%v", err)
 	}
-	document.root, document.located = root, true
 	return document, nil
 }
 

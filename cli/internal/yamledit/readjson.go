@@ -13,12 +13,13 @@ var errTooDeep = fmt.Errorf("nested more than %d levels deep, which no Kubernete
 type jsonReader struct {
 	text string
 	at   int
+	// keepEntries is for text that will be edited.
+	keepEntries bool
 }
 
-func (r *jsonReader) node(depth int) (*node, error) {
+func (r *jsonReader) read(n *node, depth int) (err error) {
 	r.at = skipSpace(r.text, r.at)
-	n := &node{start: r.at, content: r.at}
-	var err error
+	*n = node{start: r.at, content: r.at}
 	switch r.text[r.at] {
 	case '{', '[':
 		err = r.collection(n, depth)
@@ -37,10 +38,10 @@ func (r *jsonReader) node(depth int) (*node, error) {
 		}
 	}
 	n.end = r.at
-	return n, err
+	return err
 }
 
-func (r *jsonReader) collection(n *node, depth int) (err error) {
+func (r *jsonReader) collection(n *node, depth int) error {
 	if depth >= MaxDepth {
 		return errTooDeep
 	}
@@ -50,6 +51,7 @@ func (r *jsonReader) collection(n *node, depth int) (err error) {
 	if isMap {
 		n.value.Kind = Map
 	}
+	var pair []node
 	for r.at++; ; {
 		item := entry{slot: r.at}
 		if r.at = skipSpace(r.text, r.at); r.text[r.at] == '}' || r.text[r.at] == ']' {
@@ -59,18 +61,25 @@ func (r *jsonReader) collection(n *node, depth int) (err error) {
 		if r.text[r.at] == ',' {
 			r.at = skipSpace(r.text, r.at+1)
 		}
-		item.start = r.at
+		if pair == nil || r.keepEntries {
+			pair = make([]node, 2)
+		}
+		item.start, item.value = r.at, &pair[1]
 		if isMap {
-			if item.key, err = r.node(depth + 1); err != nil {
+			item.key = &pair[0]
+			if err := r.read(item.key, depth+1); err != nil {
 				return err
 			}
 			r.at = skipSpace(r.text, r.at) + len(":")
 			item.name, item.slot = item.key.value.Text, r.at
 		}
-		if item.value, err = r.node(depth + 1); err != nil {
+		if err := r.read(item.value, depth+1); err != nil {
 			return err
 		}
-		if n.entries = append(n.entries, item); isMap {
+		if r.keepEntries {
+			n.entries = append(n.entries, item)
+		}
+		if isMap {
 			members.set(item.name, item.value.value)
 		} else {
 			n.value.Items = append(n.value.Items, item.value.value)

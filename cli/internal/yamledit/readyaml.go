@@ -61,6 +61,9 @@ func (r *yamlReader) errorAt(source *yaml.Node, format string, args ...any) erro
 
 func (r *yamlReader) node(source *yaml.Node, depth int) (n *node, err error) {
 	n = &node{anchor: source.Anchor, tagged: source.Style&yaml.TaggedStyle != 0, style: styleOf(source)}
+	if n.anchor != "" || n.tagged || n.style == styleBlockScalar {
+		r.document.intricate = true
+	}
 	sizeBefore, deepestBefore := r.size, r.deepest
 	r.size, r.deepest = r.size+nodeSize+len(source.Value), depth
 	switch {

@@ -1,6 +1,7 @@
 package yamledit
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"unicode"
@@ -26,24 +27,27 @@ func membersOf(v *Value) []member {
 
 // quote returns a string in double quotes that is both JSON and YAML.
 func quote(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
-		return `"` + text + `"`
-	}
-	var out strings.Builder
+	var out bytes.Buffer
+	writeQuoted(&out, text)
+	return out.String()
+}
+
+func writeQuoted(out *bytes.Buffer, text string) {
 	out.WriteByte('"')
 	for _, r := range text {
 		switch {
 		case r == '"' || r == '\\':
-			out.WriteString(`\` + string(r))
+			out.WriteByte('\\')
+			out.WriteRune(r)
 		case r == '\n':
 			out.WriteString(`\n`)
 		case r <= 0xFFFF && !unicode.IsPrint(r):
-			fmt.Fprintf(&out, `\u%04x`, r)
+			fmt.Fprintf(out, `\u%04x`, r)
 		default:
 			out.WriteRune(r)
 		}
 	}
-	return out.String() + `"`
+	out.WriteByte('"')
 }
 
 // canBePlain reports whether every YAML library reads text, unquoted, as that string.
@@ -68,7 +72,7 @@ func canBePlain(text string, inFlow bool) bool {
 		return strings.ContainsFunc(text, unicode.IsLetter) && !strings.ContainsAny(text, ":,") && !strings.HasPrefix(text, "0") &&
 			(&yaml.Node{Kind: yaml.ScalarNode, Value: text}).ShortTag() == "!!str"
 	}
-	return isLetter(text[0]) || text[0] == '/' || text[0] == '$' || len(text) > 2 && text[:2] == "--" && isLetter(text[2])
+	return isLetter(text[0]) || len(text) > 1 && text[0] == '_' && isLetter(text[1]) || text[0] == '/' || text[0] == '$' || len(text) > 2 && text[:2] == "--" && isLetter(text[2])
 }
 
 func isLetter(c byte) bool { return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' }

@@ -18,6 +18,8 @@ type editor struct {
 	// anchors holds what each anchor seen so far will stand for.
 	anchors map[string]*Value
 	splices []splice
+	// lineInserts counts the splices that add whole entries to a block.
+	lineInserts int
 }
 
 type splice struct {
@@ -54,7 +56,9 @@ func (d *Document) Rewrite(want *Value, optional Optional) (string, error) {
 	if len(d.text) > len(d.section.Text) {
 		edited.Text = strings.TrimSuffix(strings.TrimSuffix(edited.Text, "\n"), "\r")
 	}
-	if !edited.means(want, optional) {
+	// Reading the result again doubles the time, which the commonest edit can do without.
+	simple := e.lineInserts == len(e.splices) && !e.thorough && !d.intricate && hasOrdinaryLines(d.text)
+	if !simple && !edited.means(want, optional) {
 		at := d.root.content
 		if len(e.splices) > 0 {
 			at = e.splices[0].start
@@ -64,7 +68,7 @@ func (d *Document) Rewrite(want *Value, optional Optional) (string, error) {
 	return edited.Text, nil
 }
 
-// means reads edited text again, so that no way of writing YAML can make an edit go wrong unseen.
+// means reads edited text again, so that an edit cannot go wrong unseen.
 func (s Section) means(want *Value, optional Optional) bool {
 	if s.IsJSON {
 		if ends, err := jsonEnds(s.Text, s.body); err != nil || len(ends) != 1 {

@@ -227,6 +227,7 @@ func FuzzRewrite(f *testing.F) {
 	for _, tc := range additions {
 		f.Add(tc.before)
 	}
+	f.Add("000:\n !")
 	f.Fuzz(func(t *testing.T, text string) {
 		var joined strings.Builder
 		for _, section := range Split(text) {
@@ -251,6 +252,10 @@ func checkRewrite(t *testing.T, section Section, document *Document) {
 	if err != nil {
 		return
 	}
+	if section.Text = after; !section.means(want, testOptional) {
+		t.Fatalf("%q does not mean %s", after, want.JSON())
+	}
+	section = document.section
 	if before, err := kubernetesReads(section.Text); err == nil && testOptional.Equal(before, original) {
 		if got, err := kubernetesReads(after); err != nil || !testOptional.Equal(got, want) {
 			t.Fatalf("kubectl reads %q as %s (%v), want %s", after, got.JSON(), err, want.JSON())

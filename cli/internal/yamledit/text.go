@@ -49,6 +49,16 @@ func lineEnding(text string, at int) string {
 	return "\n"
 }
 
+// hasOrdinaryLines reports whether every line ends in LF or CRLF, and none may hold a tab, an explicit key or the bare tag.
+func hasOrdinaryLines(text string) bool {
+	for _, rare := range []string{"\u0085", "\u2028", "\u2029", byteOrderMark, "\t", "? ", "?\n", "?\r", "! ", "!\n", "!\r"} {
+		if strings.Contains(text, rare) {
+			return false
+		}
+	}
+	return strings.Count(text, "\r") == strings.Count(text, "\r\n")
+}
+
 // quotedEnd returns the offset after the quoted scalar that starts at start.
 func quotedEnd(text string, start int) int {
 	for at := start + 1; at < len(text); at++ {

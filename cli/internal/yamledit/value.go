@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
-	"strings"
 )
 
 // A Kind is one of JSON's types.
@@ -213,7 +212,7 @@ func (v *Value) writeJSON(out *bytes.Buffer) {
 	case v.Kind == Literal:
 		out.WriteString(v.Text)
 	case v.Kind == String:
-		out.WriteString(quote(v.Text))
+		writeQuoted(out, v.Text)
 	default:
 		out.WriteByte(brackets(v)[0])
 		for i, item := range v.Items {
@@ -221,7 +220,7 @@ func (v *Value) writeJSON(out *bytes.Buffer) {
 				out.WriteByte(',')
 			}
 			if v.Kind == Map {
-				out.WriteString(quote(v.Keys[i]))
+				writeQuoted(out, v.Keys[i])
 				out.WriteByte(':')
 			}
 			item.writeJSON(out)
@@ -242,9 +241,7 @@ func ParseValue(text []byte) (*Value, error) {
 	if !json.Valid(text) {
 		return nil, json.Unmarshal(text, new(any))
 	}
-	root, err := (&jsonReader{text: strings.TrimSpace(string(text))}).node(0)
-	if err != nil {
-		return nil, err
-	}
-	return root.value, nil
+	var root node
+	err := (&jsonReader{text: string(text)}).read(&root, 0)
+	return root.value, err
 }

@@ -1,0 +1,134 @@
+package profile
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"example.com/linkerd/internal/serviceprofile"
+)
+
+var books = Service{Name: "books", Namespace: "123", ClusterDomain: "corp.example"}
+
+// summary checks a printed profile, and returns a line for each route.
+func summary(t *testing.T, text string) (lines []string) {
+	t.Helper()
+	var profile serviceprofile.ServiceProfile
+	if err := yaml.UnmarshalStrict([]byte(text), &profile); err != nil {
+		t.Fatal(err)
+	}
+	if errs := profile.Validate(); len(errs) > 0 || profile.Name != "books.123.svc.corp.example" || !strings.Contains(text, `namespace: "123"`) {
+		t.Errorf("%v\n%s", errs, text)
+	}
+	for _, route := range profile.Spec.Routes {
+		line := fmt.Sprintf("%s = %s %s", route.Name, route.Condition.Method, route.Condition.PathRegex)
+		for _, class := range route.ResponseClasses {
+			line += fmt.Sprintf(" %v:%t", *class.Condition.Status, class.IsFailure)
+		}
+		if route.IsRetryable {
+			line += " retry " + route.Timeout
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func render(parse func(string) ([]serviceprofile.Route, error), text string) (string, error) {
+	routes, err := parse(text)
+	if err != nil {
+		return "", err
+	}
+	return Render(books, routes)
+}
+
+func TestRoutes(t *testing.T) {
+	for file, want := range map[string][]string{
+		"openapi.yaml": {
+			`POST /v1/books/~new = POST /v1/books/~new`,
+			`GET /v1/books/{id}.json = GET /v1/books/[^/]*\.json`,
+			`GET /v1/books/{id} = GET /v1/books/[^/]* {200 200}:false {503 503}:true {500 599}:true retry 250ms`,
+			`DELETE /über$ = DELETE (?:|/old)/%C3%BCber[$]`,
+		},
+		"swagger.json": {`PUT /api/authors/{id}/books = PUT /api/authors/[^/]*/books {204 204}:false {500 500}:true`},
+		"cart.proto":   {`Add = POST /shop\.v1\.Cart/Add`, `Cart/Watch = POST /shop\.v1\.Cart/Watch`, `Stock/Watch = POST /shop\.v1\.Stock/Watch`},
+	} {
+		t.Run(file, func(t *testing.T) {
+			source, err := os.ReadFile("testdata/" + file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			parse := OpenAPIRoutes
+			if strings.HasSuffix(file, ".proto") {
+				parse = ProtoRoutes
+			}
+			text, err := render(parse, string(source))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff(want, summary(t, text)); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestTheTemplateIsValidWithItsExamplesOnOrOff(t *testing.T) {
+	const route = "GET /items/{id} = GET /items/[^/]* {500 599}:true"
+	examples := regexp.MustCompile(`(?m)# ( *\w+:.*)$`)
+	for text, want := range map[string]string{Template(books): route, examples.ReplaceAllString(Template(books), "$1"): route + " retry 2s"} {
+		if diff := cmp.Diff([]string{want}, summary(t, text)); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestBadDescriptions(t *testing.T) {
+	const api = "openapi: 3.0.3\npaths:\n"
+	for text, want := range map[string]string{
+		"":                                  "not an API description",
+		"swagger: '1.2'":                    "not an API description",
+		api:                                 "describes no operation",
+		api + "  /a: {get: {}}\n---\na: 1":  "line 5: a second document",
+		api + "  /a: [\n":                   "line 3: not valid YAML",
+		api + "  a: {get: {}}":              `line 3: the path "a" must start with /`,
+		api + "  /a: {$ref: b.yaml}":        `line 3: /a: $ref "b.yaml" is in another file`,
+		api + "  /a: {$ref: '#/b'}":         "leads nowhere",
+		api + "  /a: {$ref: '#/paths/~1a'}": "goes round in a circle",
+
+		api + "  /a: {get: {x-linkerd-timeout: soon}}":    `GET /a: timeout: Invalid value: "soon"`,
+		api + "  /a: {get: {x-linkerd-timeout: 5}}":       "GET /a: x-linkerd-timeout must be a duration",
+		api + "  /a: {get: {x-linkerd-retryable: maybe}}": "GET /a: x-linkerd-retryable must be true or false",
+	} {
+		if _, err := render(OpenAPIRoutes, text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+	for text, want := range map[string]string{
+		"message A {}":                          "defines no service",
+		"service A {\n  rpc B(C) returns D;\n}": "line 2: not valid Protocol Buffers",
+		"\nservice A { /* open":                 "line 2: not valid Protocol Buffers",
+		strings.Repeat("message A {", 20_000):   "nested more than",
+	} {
+		if _, err := render(ProtoRoutes, text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestATruncatedProtoFileEndsInAnAnswer(t *testing.T) {
+	source, err := os.ReadFile("testdata/cart.proto")
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := string(source) + `enum E { A = 0 [(a) = {b: [1, {c: "d"}]}]; reserved 1 to 2, 'x'; } message M { oneof o { int32 a = 1; } map<string, E> m = 2; extensions 3 to max; }`
+	for end := range len(text) {
+		if routes, err := ProtoRoutes(text[:end]); err == nil && len(routes) == 0 {
+			t.Errorf("%q gave neither routes nor an error", text[:end])
+		}
+	}
+}
