@@ -106,7 +106,7 @@ func TestInjectFlagsBecomeAnnotationsThatUninjectRemoves(t *testing.T) {
 	}
 	for _, flag := range sidecarFlags {
 		// Only an annotation that exists can say what it accepts.
-		_, stderr, code := pipeThrough(t, plainPod, "inject", "-", "--"+flag.name+"=[ ]")
+		_, stderr, code := pipeThrough(t, plainPod, "inject", "-", "--"+flag.name+"=a=b=[")
 		if code != 1 || !strings.Contains(stderr, "--"+flag.name) || strings.Contains(stderr, "unknown") {
 			t.Errorf("--%s: %d %s", flag.name, code, stderr)
 		}

@@ -112,7 +112,7 @@ func TestBadDescriptions(t *testing.T) {
 		"message A {}":                          "defines no service",
 		"service A {\n  rpc B(C) returns D;\n}": "line 2: not valid Protocol Buffers",
 		"\nservice A { /* open":                 "line 2: not valid Protocol Buffers",
-		strings.Repeat("message A {", 20_000):   "nested more than",
+		strings.Repeat("message A {", 20_000):   "line 1: not valid Protocol Buffers: the file ends too soon",
 	} {
 		if _, err := render(ProtoRoutes, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %s", text, err, want)
@@ -120,15 +120,14 @@ func TestBadDescriptions(t *testing.T) {
 	}
 }
 
-func TestATruncatedProtoFileEndsInAnAnswer(t *testing.T) {
-	source, err := os.ReadFile("testdata/cart.proto")
-	if err != nil {
-		t.Fatal(err)
-	}
-	text := string(source) + `enum E { A = 0 [(a) = {b: [1, {c: "d"}]}]; reserved 1 to 2, 'x'; } message M { oneof o { int32 a = 1; } map<string, E> m = 2; extensions 3 to max; }`
+func TestATruncatedServiceIsAnError(t *testing.T) {
+	const text = `service A { option (a) = {b: "}"}; rpc B(.c.D) returns (stream E) { option f = 'rpc G'; }; /* } */ }`
 	for end := range len(text) {
-		if routes, err := ProtoRoutes(text[:end]); err == nil && len(routes) == 0 {
-			t.Errorf("%q gave neither routes nor an error", text[:end])
+		if routes, err := ProtoRoutes(text[:end]); err == nil {
+			t.Errorf("%q gave %v", text[:end], routes)
 		}
+	}
+	if routes, err := ProtoRoutes(text); len(routes) != 1 {
+		t.Errorf("the whole gave %v, %v", routes, err)
 	}
 }
