@@ -23,9 +23,10 @@ const (
 	NodeIP = "10.200.0.1"
 	// PodCIDR holds every pod's address.
 	PodCIDR = "10.244.0.0/16"
-	// CNIConfDir and CNIBinDir are private to the cluster, and tests see them at these paths too.
+	// CNIConfDir is private to the cluster, and tests see it at this path too.
 	CNIConfDir = "/etc/cni/net.d"
-	CNIBinDir  = "/opt/cni/bin"
+	// CNIBinDir is likewise.
+	CNIBinDir = "/opt/cni/bin"
 
 	nodeStateDir = "/run/cluster"
 )

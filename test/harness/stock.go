@@ -71,7 +71,13 @@ func (c *Cluster) loadStock(image StockImage) error {
 		return fmt.Errorf("%w %s (%s); set %s to an archive of it", errNoStockImage, image, why, image.env())
 	}
 	load := sync.OnceValue(func() error {
-		_, err := output(ctr("images", "import", "--index-name", string(image), archive))
+		// Not straight to the pinned name: if the archive uses it too, one record replaces the
+		// other, and containerd may collect the loser's content in the middle of the import.
+		imported := string(image) + "-imported"
+		if _, err := output(ctr("images", "import", "--index-name", imported, archive)); err != nil {
+			return err
+		}
+		_, err := output(ctr("images", "tag", "--force", imported, string(image)))
 		return err
 	})
 	c.mu.Lock()
