@@ -105,7 +105,7 @@ func (f *stageFlags) render(cmd *cobra.Command, e *env) (*rendering, error) {
 	}
 
 	if f.setup {
-		shared, err := install.Shared(ctx, r.request.State)
+		shared, err := install.Shared(ctx, r.request)
 		if err != nil {
 			return nil, err
 		}

@@ -85,7 +85,7 @@ func (r SetupRequest) previous(ctx context.Context) (*config.Setup, error) {
 	case err == nil:
 		return record, r.guardStored(names.StageSetup, record.Stored)
 	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("%w\nThe setup stage needs a cluster admin. Ask one to run:\n  %s", err, r.apply(r.verb()+" setup"))
+		return nil, r.needsAdmin(err)
 	case !isAbsent(err):
 		return nil, err
 	case r.Upgrade:
@@ -101,11 +101,12 @@ func (r SetupRequest) previous(ctx context.Context) (*config.Setup, error) {
 	return nil, nil //nolint:nilnil // a first install has no record
 }
 
-func (r Request) verb() string {
+func (r Request) needsAdmin(cause error) error {
+	verb := "install"
 	if r.Upgrade {
-		return "upgrade"
+		verb = "upgrade"
 	}
-	return "install"
+	return fmt.Errorf("%w\nThe setup stage needs a cluster admin. Ask one to run:\n  %s\nYour own stage is '%s'", cause, r.apply(verb+" setup"), Command(verb+" control-plane", r.Namespace))
 }
 
 func (r Request) noRecord(cause error) error {
@@ -183,16 +184,18 @@ func (r SetupRequest) describeScope(previous, record *config.Setup, plan *Plan) 
 }
 
 // Shared returns the objects that all control planes share. It leaves out any that is another's, or newer.
-func Shared(ctx context.Context, state stored.Source) (*Plan, error) {
+func Shared(ctx context.Context, r Request) (*Plan, error) {
 	all, err := release{chart: sharedChart}.render()
 	if err != nil {
 		return nil, err
 	}
 	plan := &Plan{}
 	for _, object := range all {
-		live, err := state.Get(ctx, object)
+		live, err := r.State.Get(ctx, object)
 		switch {
 		case apierrors.IsNotFound(err):
+		case apierrors.IsForbidden(err):
+			return nil, r.needsAdmin(err)
 		case err != nil:
 			return nil, fmt.Errorf("reading %s: %w", objects.Describe(object), err)
 		case !isShared(live):

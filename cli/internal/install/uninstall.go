@@ -221,7 +221,7 @@ func (r UninstallRequest) unusedShared(ctx context.Context, plan *Plan) (objects
 		plan.notef("The CRDs are kept for %s.", user)
 		return nil, nil
 	}
-	shared, err := Shared(ctx, r.State)
+	shared, err := Shared(ctx, r.Request)
 	if err != nil {
 		return nil, err
 	}

@@ -79,6 +79,7 @@ func TestUninstall(t *testing.T) {
 			t.Errorf("got %s", got)
 		}
 		c.Admin.Kubectl(t, "delete", "serviceprofile", "--all").OK()
+		c.Admin.Kubectl(t, "-n", "three", "delete", "rolebinding", "-l", "!linkerd.io/stage").OK()
 		c.Admin.Shell(t, "linkerd uninstall -l three | kubectl delete -f -").OK()
 		c.Admin.Kubectl(t, "get", "namespace", "three").Fails("not found")
 		c.Admin.Kubectl(t, "get", "crd", "serviceprofiles.linkerd.io").Fails("not found")
