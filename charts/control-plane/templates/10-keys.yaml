@@ -22,7 +22,7 @@ data:
 ---
 apiVersion: v1
 kind: Secret
-type: Opaque
+{{- /* Opaque by default. The type cannot change, so naming it would stop this taking over an external issuer's Secret. */}}
 metadata:
   {{- include "plane.metadata" (list . "linkerd-identity-issuer") | nindent 2 }}
 {{- if $v.pki.issuer.key }}

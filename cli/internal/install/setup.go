@@ -147,10 +147,14 @@ func (r SetupRequest) caMode(previous *config.Setup, choices values.Tree) (confi
 		return cmp.Or(config.CAMode(chosen), config.CAGenerated), nil
 	}
 	if mode := cmp.Or(config.CAMode(chosen), previous.CAMode); mode != previous.CAMode {
-		return "", fmt.Errorf("the webhook CA mode cannot change from %s to %s in place, as the webhooks would trust neither CA for a time. The safe steps:\n"+
-			"  1. %s --force --keep-namespace | kubectl delete --ignore-not-found -f -   (running proxies keep working; create no meshed pods until step 4)\n"+
-			"  2. kubectl delete secret -n %s %s\n  3. %s, with your other setup flags\n  4. %s",
-			previous.CAMode, mode, Command("uninstall setup", r.Namespace), r.Namespace, names.WebhookCASecret,
+		holders := "secret"
+		if previous.CAMode == config.CACertManager {
+			holders = "certificate,secret"
+		}
+		return "", fmt.Errorf("the webhook CA mode cannot change from %s to %s in place, as the webhooks would trust neither CA for a time.\n"+
+			"The safe steps follow; add your other setup flags to the third. Running proxies keep working, but create no meshed pods until the last is done:\n"+
+			"  %s --force --keep-namespace | kubectl delete --ignore-not-found -f -\n  kubectl -n %s delete %s %s\n  %s\n  %s",
+			previous.CAMode, mode, Command("uninstall setup", r.Namespace), r.Namespace, holders, names.WebhookCASecret,
 			r.apply("install setup --webhook-ca "+string(mode)), r.apply("upgrade control-plane"))
 	}
 	return previous.CAMode, nil
