@@ -60,19 +60,21 @@ func TestTrustAnchorRotation(t *testing.T) {
 	old := roots()
 
 	p.owner.LinkerdApply(t, "upgrade", "control-plane", "--rotate-anchor")
-	checktest.Await(t, p.admin, "anchor-rotation", "warning", "--switch-anchor")
+	checktest.Await(t, p.admin, "anchor-rotation", "warning", "rollout restart", "control-plane")
 	p.owner.Linkerd(t, "upgrade", "control-plane", "--switch-anchor").Fails("cannot tell", "--force")
 	restart("left")
 	if refusal := p.admin.Linkerd(t, "upgrade", "control-plane", "--switch-anchor").Fails("rollout restart deployment/right"); strings.Contains(refusal.Stderr, "deployment/left") {
 		t.Errorf("a restarted workload is listed: %s", refusal.Stderr)
 	}
 	restart("right")
+	checktest.Await(t, p.admin, "anchor-rotation", "warning", "--switch-anchor", "control-plane")
 
 	p.admin.LinkerdApply(t, "upgrade", "control-plane", "--switch-anchor")
-	checktest.Await(t, p.admin, "anchor-rotation", "warning", "--retire-anchor")
+	checktest.Await(t, p.admin, "anchor-rotation", "warning", "rollout restart", "control-plane")
 	restart("left")
 	p.admin.Linkerd(t, "upgrade", "control-plane", "--retire-anchor").Fails("old trust anchor", "rollout restart deployment/right")
 	restart("right")
+	checktest.Await(t, p.admin, "anchor-rotation", "warning", "--retire-anchor", "control-plane")
 
 	p.admin.LinkerdApply(t, "upgrade", "control-plane", "--retire-anchor")
 	restart("left")
