@@ -34,6 +34,9 @@ func TestMesh(t *testing.T) {
 			"default policies":    m.testPolicies,
 			"retries and timeout": m.testRetries,
 			"split":               m.testSplit,
+			"linkerd identity":    m.testIdentityCommand,
+			"discovery commands":  m.testDiscoveryCommands,
+			"reporting commands":  m.testReportingCommands,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
