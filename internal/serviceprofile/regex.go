@@ -123,7 +123,8 @@ func (s *dialectScanner) class() error {
 	for first := true; first || s.rest[0] != ']'; first = false {
 		isSet := false
 		switch named := posixClass.FindString(s.rest); {
-		case named != "":
+		// After a hyphen, the bracket may be the end of a range.
+		case named != "" && !strings.HasSuffix(s.widened.String(), "-"):
 			s.take(len(named))
 		case s.rest[0] == '[':
 			return errors.New(`the proxy reads [ inside a class as another class; write \[`)

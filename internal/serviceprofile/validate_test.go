@@ -86,7 +86,7 @@ func TestPathRegexesAreThoseOfTheProxy(t *testing.T) {
 	}
 	// Go's regexp compiles all but the first three.
 	for _, pattern := range []string{
-		`(`, `/a(?!b)`, `*`, `/books/{id}`, `/a{,5}`, `/\Qa.b\E`, `/\012`, `/[[]`, `/[\w-.]`, `/[a&&b]`, `/[\<]`, `/\p{^Greek}`, `/\x{D800}`,
+		`(`, `/a(?!b)`, `*`, `/books/{id}`, `/a{,5}`, `/\Qa.b\E`, `/\012`, `/[[]`, `/[.-[:alpha:]`, `/[\w-.]`, `/[a&&b]`, `/[\<]`, `/\p{^Greek}`, `/\x{D800}`,
 		`(?P<1>a)`, `(?P<a>a)(?P<a>b)`, `(?ii)a`, `a(?i)*`, `(?)`, `/\w{300}`, strings.Repeat("(", 260) + strings.Repeat(")", 260), strings.Repeat("a", 5000),
 	} {
 		if checkPathRegex(pattern) == nil {

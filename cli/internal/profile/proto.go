@@ -13,7 +13,7 @@ import (
 
 var (
 	// protoToken is space or a comment, in its first group, or else a name, a string or one character.
-	protoToken = regexp.MustCompile(`(?s)^(?:(\s+|//[^\n]*|/\*.*?\*/)|[\w.]+|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|/\*|.)`)
+	protoToken = regexp.MustCompile(`(?s)^(?:(\s+|//[^\r\n]*|/\*.*?\*/)|[\w.]+|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|/\*|.)`)
 	// The statements are matched with a space between their tokens.
 	protoPackage = regexp.MustCompile(`^package (\w+(?: ?\. ?\w+)*)$`)
 	protoService = regexp.MustCompile(`^service (\w+)$`)

@@ -119,13 +119,17 @@ func (s Section) HasSeparator() bool { return s.body > 0 }
 
 // isBlank reports whether the section holds only markers, comments and directives.
 func (s Section) isBlank() bool {
-	for line := range strings.Lines(s.Text[s.body:]) {
-		content := strings.TrimLeft(line, " \t\r\n")
+	for line := range strings.FieldsFuncSeq(s.Text[s.body:], func(r rune) bool { return strings.ContainsRune("\n\r\u0085\u2028\u2029", r) }) {
+		content := strings.TrimLeft(line, " \t")
 		if content != "" && content[0] != '#' && line[0] != '%' && !startsWithMarker(line, "...") {
 			return false
 		}
 	}
 	return true
+}
+
+func (s Section) endsLinesWithCR() bool {
+	return !strings.Contains(s.Text, "\n") && strings.Contains(s.Text, "\r")
 }
 
 func (s Section) errorAt(offset int, format string, args ...any) *Error {
@@ -183,7 +187,10 @@ type entry struct {
 // Parse reads the section. Any error is an *Error.
 func (s Section) Parse() (*Document, error) {
 	document := &Document{section: s, text: s.Text}
-	if !strings.HasSuffix(s.Text, "\n") {
+	if s.endsLinesWithCR() {
+		document.text = strings.ReplaceAll(s.Text, "\r", "\n")
+	}
+	if !strings.HasSuffix(document.text, "\n") {
 		document.text += lineEnding(s.Text, len(s.Text))
 	}
 	if s.isBlank() {

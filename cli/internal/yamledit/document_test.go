@@ -74,6 +74,8 @@ func TestFaultsHaveALineAndACause(t *testing.T) {
 		"a: 1\nb: \x1b[0m\n":                     "line 2: not valid YAML: control characters",
 		"{\"a\": 1}\n{\n\"a\": 1\n\"b\": 2}\n":   "line 4: not valid JSON: invalid character",
 		"{\n\"a\": [1,\n":                        "line 2: not valid JSON: it ends too soon",
+		"a:\u00a01\nb: 2\n":                      "replace the no-break spaces",
+		"```yaml\na: 1\n```\n":                   "remove the Markdown fence",
 		laughs:                                   "expand to more than the limit of 32 MiB",
 		deepAlias:                                "line 2: nested more than 200 levels deep",
 		"a: " + strings.Repeat("[", 1e5):         "line 1: nested more than 200 levels deep",

@@ -53,8 +53,11 @@ func (d *Document) Rewrite(want *Value, optional Optional) (string, error) {
 	e.visit(place{entry: entry{value: d.root}}, want)
 	edited := d.section
 	edited.Text, edited.expansion = e.apply(), new(atomic.Int64)
-	if len(d.text) > len(d.section.Text) {
-		edited.Text = strings.TrimSuffix(strings.TrimSuffix(edited.Text, "\n"), "\r")
+	if added := d.text[len(d.section.Text):]; added != "" {
+		edited.Text = strings.TrimSuffix(edited.Text, added)
+	}
+	if d.section.endsLinesWithCR() {
+		edited.Text = strings.ReplaceAll(edited.Text, "\n", "\r")
 	}
 	// Reading the result again doubles the time, which the commonest edit can do without.
 	simple := e.lineInserts == len(e.splices) && !e.thorough && !d.intricate && hasOrdinaryLines(d.text)

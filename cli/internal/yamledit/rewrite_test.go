@@ -62,6 +62,9 @@ var additions = map[string]struct{ before, after string }{
 	"CRLF and no last line end": {
 		"meta:\r\n  a: 1",
 		"meta:\r\n  a: 1\r\n  notes:\r\n    k: v"},
+	"CR": {
+		"# note\rmeta:\r  a: 1\r",
+		"# note\rmeta:\r  a: 1\r  notes:\r    k: v\r"},
 	"empty braces": {
 		"meta:\n  notes: {} # none\n",
 		"meta:\n  notes: {k: v} # none\n"},

@@ -60,18 +60,21 @@ func splitMessage(err error) (line int, cause string) {
 	return line, match[2]
 }
 
+// hintFor looks for a likely cause on the line of a fault, and on those before it, where the fault may have begun.
 func hintFor(text string, line int) string {
-	for content := range strings.Lines(text) {
-		if line--; line > 0 {
-			continue
-		}
-		if strings.HasPrefix(strings.TrimLeft(content, " "), "\t") {
-			return "; indent with spaces, not tabs"
-		}
-		if strings.Contains(content, "{{") {
-			return "; if this is a template, render it first"
-		}
-		break
+	lines := strings.SplitN(text, "\n", line+1)[:line]
+	near := strings.Join(lines[max(0, line-3):], "\n")
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
+		return "; indent with spaces, not tabs"
+	case strings.Contains(near, "{{"):
+		return "; if this is a template, render it first"
+	case strings.Contains(near, "\u00a0"):
+		return "; replace the no-break spaces near it with ordinary ones"
+	case strings.HasPrefix(lines[line-1], "```"):
+		return "; remove the Markdown fence"
+	case strings.HasPrefix(text, "//"):
+		return "; neither YAML nor JSON has // comments"
 	}
 	return ""
 }
