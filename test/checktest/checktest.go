@@ -70,12 +70,12 @@ func (r Report) Find(id string) Result {
 	return Result{}
 }
 
-// String lists all that did not pass.
+// String lists the errors and warnings.
 func (r Report) String() string {
 	var text strings.Builder
 	for _, result := range r.Results() {
-		if result.Result != "success" {
-			fmt.Fprintf(&text, "%s %s: %s%s %q\n", result.Result, result.ID, result.Error, result.Reason, result.Fix)
+		if result.Error != "" {
+			fmt.Fprintf(&text, "%s %s: %s %q\n", result.Result, result.ID, result.Error, result.Fix)
 		}
 	}
 	return text.String()

@@ -1,65 +1,15 @@
 package check_test
 
 import (
-	"context"
 	"encoding/base64"
 	"fmt"
-	"slices"
 	"testing"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/pki"
 	"example.com/linkerd/test/harness"
 )
-
-// start returns an API server with the stock controllers, whose pods become ready without running.
-func start(t *testing.T) *harness.Cluster {
-	t.Helper()
-	c := harness.Start(t, harness.WithControllerManager())
-	ctx, cancel := context.WithCancel(context.Background())
-	t.Cleanup(cancel)
-	go func() {
-		for ctx.Err() == nil {
-			watcher, err := c.Admin.Client.CoreV1().Pods("").Watch(ctx, metav1.ListOptions{FieldSelector: "status.phase=Pending", LabelSelector: "!" + labelStuck})
-			if err != nil {
-				continue
-			}
-			for event := range watcher.ResultChan() {
-				if pod, ok := event.Object.(*corev1.Pod); ok && pod.Status.Phase == corev1.PodPending {
-					// A conflict brings another event.
-					_, _ = c.Admin.Client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, ready(pod), metav1.UpdateOptions{})
-				}
-			}
-		}
-	}()
-	return c
-}
-
-// labelStuck marks a pod whose status a test sets itself.
-const labelStuck = "stuck"
-
-func ready(pod *corev1.Pod) *corev1.Pod {
-	statuses := func(containers []corev1.Container) (list []corev1.ContainerStatus) {
-		for _, container := range containers {
-			status := corev1.ContainerStatus{Name: container.Name, Ready: true, Started: new(true), State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}
-			if container.RestartPolicy == nil && slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == container.Name }) {
-				status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}
-			}
-			list = append(list, status)
-		}
-		return list
-	}
-	pod.Status = corev1.PodStatus{
-		Phase: corev1.PodRunning, PodIP: "192.0.2.1", QOSClass: pod.Status.QOSClass,
-		Conditions:            []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}, {Type: corev1.PodInitialized, Status: corev1.ConditionTrue}},
-		InitContainerStatuses: statuses(pod.Spec.InitContainers), ContainerStatuses: statuses(pod.Spec.Containers),
-	}
-	return pod
-}
 
 // install applies both stages, and runs the real injector for them.
 func install(t *testing.T, c *harness.Cluster, namespace string, setupFlags ...string) *harness.Controller {
