@@ -96,19 +96,19 @@ func (s *subject) helmUpgrade(stage names.Stage, record *unstructured.Unstructur
 	if live, err := s.Get(context.Background(), record); err == nil {
 		owner = live.GetAnnotations()
 	}
-	command := fmt.Sprintf("helm upgrade %s charts/%s -n %s --reuse-values",
-		quote(cmp.Or(owner["meta.helm.sh/release-name"], "RELEASE")), stage, quote(cmp.Or(owner["meta.helm.sh/release-namespace"], "NAMESPACE")))
+	words := []string{fmt.Sprintf("helm upgrade %s charts/%s -n %s --reuse-values",
+		quote(cmp.Or(owner["meta.helm.sh/release-name"], "RELEASE")), stage, quote(cmp.Or(owner["meta.helm.sh/release-namespace"], "NAMESPACE")))}
 	for _, flag := range flags {
 		switch {
 		case flag == "--fail-closed":
-			command += " --set failClosed=true"
+			words = append(words, "--set failClosed=true")
 		case flag == "--linkerd-cni-enabled":
-			command += " --set cniEnabled=true"
+			words = append(words, "--set cniEnabled=true")
 		case strings.HasPrefix(flag, "--set "):
-			command += " " + flag
+			words = append(words, flag)
 		}
 	}
-	return command
+	return strings.Join(words, " ")
 }
 
 // repairBoth returns the repairs of both stages, in the order that a new webhook CA needs.

@@ -182,7 +182,7 @@ func (s *subject) dataPlaneInjected(ctx context.Context) error {
 			}
 			// A pod that has just come up with a proxy is the sign of a rollout that will replace the others.
 			if meshed := newest[g.workload]; meshed.After(pod.CreationTimestamp.Time) && s.now().Sub(meshed.Time) < settleTime {
-				problem.waiting(untilDeadline)
+				problem.wait = untilDeadline
 			}
 			return problem
 		})

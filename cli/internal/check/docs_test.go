@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"example.com/linkerd/internal/golden"
 )
 
 const root = "../../../"
@@ -70,17 +72,5 @@ func TestReferenceIsCurrent(t *testing.T) {
 		}
 		fmt.Fprintf(&want, "| [%s](../troubleshooting.md#%[1]s) | %s | %s |\n", check.ID, check.Description, strings.Join(check.Needs, ", "))
 	}
-	const path = root + "docs/reference/checks.md"
-	if os.Getenv("UPDATE_DOCS") == "1" {
-		if err := os.WriteFile(path, []byte(want.String()), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	got, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(want.String(), string(got)); diff != "" {
-		t.Errorf("the reference is stale; run this test with UPDATE_DOCS=1 (-want +got):\n%s", diff)
-	}
+	golden.Equal(t, root+"docs/reference/checks.md", want.String())
 }

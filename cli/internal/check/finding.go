@@ -88,7 +88,7 @@ func (r remedy) cures(err error) error {
 	var cured []error
 	for _, f := range findings(err) {
 		if f.status == report.Error && len(f.fix) == 0 {
-			f.fixedBy(r.fix...).waiting(r.wait)
+			f = f.fixedBy(r.fix...).waiting(r.wait)
 		}
 		cured = append(cured, f)
 	}

@@ -210,7 +210,7 @@ func (s *subject) planeEndpoints(ctx context.Context) error {
 		}
 		problem := failf("%s has no ready endpoint", objects.Describe(service)).waiting(briefly)
 		if live, err := s.Get(ctx, service); err == nil {
-			problem.fixedBy(removeFields(service, pointers(service, live, drift.Added))...)
+			problem = problem.fixedBy(removeFields(service, pointers(service, live, drift.Added))...)
 		}
 		return problem.fixedBy(s.repair(names.StageControlPlane))
 	})

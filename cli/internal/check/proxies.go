@@ -108,7 +108,7 @@ func (s *subject) proxyReady(ctx context.Context, pod *corev1.Pod) error {
 		return notef("pod %s/%s is not scheduled yet", pod.Namespace, pod.Name)
 	}
 	if problem.wait == briefly {
-		problem.waiting(never) // nothing that was just applied is on its way to this pod
+		problem.wait = never // nothing that was just applied is on its way to this pod
 	}
 	return problem
 }
@@ -186,7 +186,8 @@ func (s *subject) proxiesTrust(ctx context.Context) error {
 	}
 	groups, err := s.trust()
 	return all(err, each(groups, func(group trustGroup) error {
-		problem, what := warnf, ""
+		var what string
+		problem := warnf
 		switch {
 		case !slices.ContainsFunc(group.roots, func(own *x509.Certificate) bool {
 			// An anchor that was renewed with its key verifies what the old one did.

@@ -41,7 +41,7 @@ func (s *subject) setupRecord(ctx context.Context) error {
 	}
 	problem := failf("%v", err)
 	if errors.Is(err, stored.ErrCorrupt) {
-		problem.fixedBy(kubectl("delete", "ClusterRole", "", names.Record(s.Namespace)))
+		problem = problem.fixedBy(kubectl("delete", "ClusterRole", "", names.Record(s.Namespace)))
 	}
 	if copyErr != nil {
 		return all(problem.fixedBy(apply("install setup", s.Namespace)), notef("add the flags of the original install: with none, the scope is the whole cluster"))
@@ -174,15 +174,15 @@ func (s *subject) setupCRDs(ctx context.Context) error {
 	}
 	problem := failf("the cluster does not serve ServiceProfiles at %s/%s", serviceprofile.Group, serviceprofile.Version)
 	if _, err := s.Get(ctx, profileCRD()); !apierrors.IsNotFound(err) {
-		problem.waiting(briefly)
+		problem.wait = briefly
 	}
 	if _, err := s.setup(); err != nil {
 		return problem.fixedBy(apply("install setup", s.Namespace))
 	}
-	problem.fixedBy(s.repair(names.StageSetup))
+	problem = problem.fixedBy(s.repair(names.StageSetup))
 	if _, err := s.plane(); err == nil {
 		// The control plane's own ServiceProfiles went with the CRD.
-		problem.fixedBy(kubectl("wait --for condition=established", "crd", "", names.ServiceProfileCRD), s.repair(names.StageControlPlane))
+		problem = problem.fixedBy(kubectl("wait --for condition=established", "crd", "", names.ServiceProfileCRD), s.repair(names.StageControlPlane))
 	}
 	return problem
 }
@@ -223,9 +223,10 @@ func (s *subject) holds(ctx context.Context, account rbacv1.Subject, binding *rb
 	if account.Kind != rbacv1.ServiceAccountKind {
 		return nil
 	}
-	create := "kubectl create clusterrolebinding " + binding.Name
+	name := binding.Name + "-by-admin" // under its usual name, prune would take it for the stage's own
+	create := "kubectl create clusterrolebinding " + name
 	if binding.Namespace != "" {
-		create = "kubectl create rolebinding " + binding.Name + " -n " + binding.Namespace
+		create = "kubectl create rolebinding " + name + " -n " + binding.Namespace
 	}
 	create += " --" + strings.ToLower(binding.RoleRef.Kind) + " " + binding.RoleRef.Name + " --serviceaccount " + account.Namespace + ":" + account.Name
 	return each(needed, func(p permission) error {

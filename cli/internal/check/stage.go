@@ -90,7 +90,7 @@ func (s *subject) missing(ctx context.Context, st stage, object *unstructured.Un
 	}
 	switch {
 	case object.GetKind() == "ServiceProfile" && s.jobRunning(ctx):
-		problem.waiting(briefly)
+		problem.wait = briefly
 	case object.GetName() == names.HandOffSecret || object.GetName() == names.WebhookCASecret:
 		if setup, _ := s.setup(); s.keyLost(ctx, setup) {
 			return s.caRemedy(ctx, setup).cures(problem)
@@ -172,8 +172,14 @@ func (s *subject) noSurplus(ctx context.Context, st stage) error {
 	if err := st.otherRelease(); err != nil {
 		return err
 	}
-	if setup, _ := s.setup(); st.name == names.StageSetup && !setup.HasWebhook() {
+	switch setup, _ := s.setup(); {
+	case st.name != names.StageSetup:
+	case !setup.HasWebhook():
 		return skipf("a self-service install has no setup stage of its own")
+	case setup.NoRBAC:
+		// The admin may have given their own bindings the usual names.
+		needed, _ := withheldBindings(setup) // setup-grants reports an error
+		st.expected = slices.Concat(st.expected, needed)
 	}
 	surplus, err := install.Surplus(ctx, s.client, s.Namespace, st.name, st.expected)
 	return all(err, each(surplus, func(object *unstructured.Unstructured) error {

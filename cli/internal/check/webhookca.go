@@ -96,7 +96,11 @@ func (s *subject) caRenewal(setup *config.Setup) []string {
 	if setup.CAMode != config.CAGenerated {
 		return []string{s.repair(names.StageControlPlane, "--set webhook.caLifetime=DURATION")}
 	}
-	return []string{s.repair(names.StageSetup, "--rotate-ca"), s.repair(names.StageControlPlane)}
+	rotate := []string{s.repair(names.StageSetup, "--rotate-ca")}
+	if _, err := s.plane(); err != nil {
+		return rotate
+	}
+	return append(rotate, s.repair(names.StageControlPlane))
 }
 
 func (s *subject) setupCABundle(ctx context.Context) error {

@@ -155,6 +155,7 @@ func TestBrokenDataPlaneIsNamedAndRepaired(t *testing.T) {
 			Script: "kubectl run -n linkerd guest --image app --overrides '" + restricted + "'",
 		},
 	})
+	t.Run("one unready proxy among many", func(t *testing.T) { oneUnreadyProxyAmongMany(t, c) })
 }
 
 const restricted = `{"spec":{"securityContext":{"runAsNonRoot":true,"seccompProfile":{"type":"RuntimeDefault"}},"containers":[{"name":"app","image":"app",` +

@@ -12,18 +12,18 @@ import (
 )
 
 // install applies both stages, and runs the real injector for them.
-func install(t *testing.T, c *harness.Cluster, namespace string, setupFlags ...string) *harness.Controller {
+func install(t testing.TB, c *harness.Cluster, namespace string) {
 	t.Helper()
-	c.Admin.LinkerdApply(t, append([]string{"install", "setup", "-l", namespace}, setupFlags...)...)
+	c.Admin.LinkerdApply(t, "install", "setup", "-l", namespace)
 	c.Admin.Kubectl(t, "wait", "--for", "condition=established", "crd/"+names.ServiceProfileCRD).OK()
 	c.Admin.LinkerdApply(t, "install", "control-plane", "-l", namespace)
-	return startInjector(t, c, namespace)
+	startInjector(t, c, namespace)
 }
 
-func startInjector(t *testing.T, c *harness.Cluster, namespace string) *harness.Controller {
+func startInjector(t testing.TB, c *harness.Cluster, namespace string) {
 	t.Helper()
 	injector := names.Workload(names.Injector)
-	return c.StartController(t, harness.ControllerSpec{Subcommand: names.Injector, Namespace: namespace, ServiceAccount: injector, Service: injector})
+	c.StartController(t, harness.ControllerSpec{Subcommand: names.Injector, Namespace: namespace, ServiceAccount: injector, Service: injector})
 }
 
 // newCA returns an authority that was made age ago.

@@ -23,7 +23,7 @@ const (
 )
 
 // start returns an API server with the stock controllers, whose pods become ready without running.
-func start(t *testing.T) *harness.Cluster {
+func start(t testing.TB) *harness.Cluster {
 	t.Helper()
 	c := harness.Start(t, harness.WithControllerManager())
 	client := c.Admin.Client
@@ -36,7 +36,7 @@ func start(t *testing.T) *harness.Cluster {
 		_, _ = client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
 	}, 10*time.Second)
 	go wait.UntilWithContext(t.Context(), func(ctx context.Context) {
-		watcher, err := client.CoreV1().Pods("").Watch(ctx, metav1.ListOptions{LabelSelector: "!" + labelStuck})
+		watcher, err := client.CoreV1().Pods("").Watch(ctx, metav1.ListOptions{LabelSelector: "!" + labelStuck, TimeoutSeconds: new(int64(5))})
 		if err != nil {
 			return
 		}
@@ -45,11 +45,11 @@ func start(t *testing.T) *harness.Cluster {
 				advance(ctx, client, pod)
 			}
 		}
-	}, time.Second)
+	}, 10*time.Millisecond)
 	return c
 }
 
-// advance takes a pod one step on. A step that fails has lost a race, whose winner brings another event.
+// advance takes a pod one step on. A step that fails is tried again when the watch restarts.
 func advance(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) {
 	pods := client.CoreV1().Pods(pod.Namespace)
 	switch {

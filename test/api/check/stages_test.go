@@ -1,10 +1,14 @@
 package check_test
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"example.com/linkerd/internal/pki"
 	"example.com/linkerd/internal/version"
 	"example.com/linkerd/test/checktest"
 	"example.com/linkerd/test/harness"
@@ -77,7 +81,7 @@ func TestCheckLeadsThroughAnInstall(t *testing.T) {
 	})
 	step("pods that are ready do not pass for an injector that cannot be reached", func(t *testing.T) {
 		checktest.Await(t, admin, "webhook-injects", "error", "cannot reach it", "control-plane").Expect(t, "control-plane-pods", "success")
-		admin.Shell(t, "kubectl get "+mutating+" -o json | sed s/Fail/Ignore/ | kubectl replace -f -").OK()
+		admin.Shell(t, "kubectl patch "+mutating+` -p '{"webhooks":[{"name":"probe.proxy-injector.linkerd.io","failurePolicy":"Ignore"}]}'`).OK()
 		checktest.Follow(t, admin, checktest.Await(t, admin, "webhook-injects", "error", "came back without one", "control-plane").Find("webhook-injects"))
 	})
 	startInjector(t, c, "linkerd")
@@ -188,6 +192,22 @@ func TestScopedInstalls(t *testing.T) {
 		checktest.Follow(t, admin, checktest.Run(t, admin, "setup", "-l", "wide").Expect(t, "setup-orphans", "warning", "linkerd-gone-proxy-injector"))
 		checktest.Green(t, admin, "setup", "-l", "wide")
 	})
+	t.Run("a CA is judged by its own lifetime", func(t *testing.T) {
+		bring := func(t *testing.T, namespace string, ca *pki.Authority) {
+			file := filepath.Join(t.TempDir(), "ca.pem")
+			if err := os.WriteFile(file, append(ca.CertPEM(), ca.KeyPEM()...), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			admin.LinkerdApply(t, "install", "setup", "-l", namespace, "--data-plane-namespaces", "", "--ca-cert-file", file, "--ca-key-file", file)
+		}
+		bring(t, "expiring", newCA(t, 0, 10*time.Second))
+		bring(t, "daily", newCA(t, time.Minute, day))
+		checktest.Green(t, admin, "setup", "-l", "daily")
+		bring(t, "yearly", newCA(t, 364*day, 365*day))
+		checktest.Run(t, admin, "setup", "-l", "yearly", "--min-cert-lifetime", "48h").Expect(t, "setup-ca-bundle", "error")
+		checktest.Breakage{ID: "setup-ca-bundle", Cause: "expires in 23h", Warns: true}.Verify(t, admin, "setup", "-l", "yearly")
+		checktest.Breakage{ID: "setup-ca-bundle", Cause: "expired on"}.Verify(t, admin, "setup", "-l", "expiring")
+	})
 	t.Run("self-service says what an admin would run", func(t *testing.T) {
 		admin.LinkerdApply(t, "install", "setup", "--data-plane-namespaces", "", "--control-plane-namespaces", "")
 		owner := ownerOf(t, c, "team")
@@ -221,8 +241,8 @@ func TestHelmInstallInControllerMode(t *testing.T) {
 	c.Admin.Shell(t, charts+"helm install crds charts/crds\nhelm install mesh-setup charts/setup").OK()
 	checktest.Green(t, c.Admin, "setup").Expect(t, "setup-ca-bundle", "skipped", "comes with the control plane")
 	c.Admin.Shell(t, charts+"helm install mesh charts/control-plane -n linkerd").OK()
-	startInjector(t, c, "linkerd")
 	c.StartController(t, harness.ControllerSpec{Subcommand: "identity", Namespace: "linkerd", ServiceAccount: "linkerd-identity"})
+	startInjector(t, c, "linkerd")
 	checktest.Green(t, c.Admin)
 	checktest.Green(t, ownerOf(t, c, "linkerd")).Expect(t, "webhook-injects", "success")
 
