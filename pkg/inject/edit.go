@@ -131,10 +131,15 @@ const (
 	atEnd   end = false
 )
 
-// insert adds items to the list at path, one by one unless the list is new.
-func insert[Old, New any](e *edit, path string, list []Old, where end, items ...New) {
+// insert adds encoded items to the list at path, one by one unless the list is new.
+func insert[T any](e *edit, path string, list []T, where end, items ...[]byte) {
 	if len(list) == 0 && len(items) > 0 {
-		e.lists = append(e.lists, add(path, items))
+		value := make([]byte, 0, len(items[0])+len(items[len(items)-1])+len("[,]"))
+		for _, item := range items {
+			value = append(append(value, ','), item...)
+		}
+		value[0] = '['
+		e.lists = append(e.lists, add(path, json.RawMessage(append(value, ']'))))
 		return
 	}
 	for i := range items {
@@ -142,7 +147,7 @@ func insert[Old, New any](e *edit, path string, list []Old, where end, items ...
 		if where == atStart {
 			position = strconv.Itoa(i)
 		}
-		e.lists = append(e.lists, add(path+"/"+position, &items[i]))
+		e.lists = append(e.lists, add(path+"/"+position, json.RawMessage(items[i])))
 	}
 }
 

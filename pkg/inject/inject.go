@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -32,8 +31,11 @@ var ownerKinds = []string{"deployment", "replicaset", "replicationcontroller", "
 // An Injector adds one install's sidecar to pods. It is safe for concurrent use.
 type Injector struct {
 	defaults    settings
-	env         []corev1.EnvVar
 	anchorsHash string
+	// What is the same for every pod is encoded once.
+	env     sharedEnv
+	lock    []byte
+	volumes [][]byte
 }
 
 // New returns the injector for a complete and valid Config.
@@ -48,7 +50,11 @@ func New(config Config) (*Injector, error) {
 		return nil, errors.New("the mesh's trust anchors hold no PEM certificate")
 	}
 	hash := sha256.Sum256([]byte(config.TrustAnchors))
-	return &Injector{defaults: defaults, env: installEnv(defaults.config), anchorsHash: hex.EncodeToString(hash[:])}, nil
+	lock, key, token := volumes()
+	return &Injector{
+		defaults: defaults, anchorsHash: hex.EncodeToString(hash[:]), env: newSharedEnv(installEnv(defaults.config)),
+		lock: marshal(lock), volumes: [][]byte{marshal(key), marshal(token)},
+	}, nil
 }
 
 // A Request is one pod to inject.
@@ -107,12 +113,17 @@ func (i *Injector) Inject(request Request) (Result, error) {
 	s := i.settingsFor(&annotated, &request)
 	s.ingress = mode == ingress
 	served := p.Spec.servedPorts()
-	env := s.proxyEnv(i.env, served)
+	env := s.proxyEnv(i.env.variables, served)
 	warnings := s.adapt(&p.Spec)
 
 	i.mark(e, s, &request)
 	s.publish(e, served)
-	s.addContainers(e, s.proxyContainer(env), request.Probe)
+	s.addContainers(e, i.env.encode(s.proxyContainer(), env), request.Probe)
+	added := i.volumes
+	if !request.Probe && !config.CNIEnabled {
+		added = append([][]byte{i.lock}, added...)
+	}
+	insert(e, pathVolumes, p.Spec.Volumes, atEnd, added...)
 	if request.Manual {
 		e.noteEmptyFields(request.Pod)
 	}
@@ -193,16 +204,15 @@ func (s *settings) publish(e *edit, served []int32) {
 	}
 }
 
-// addContainers adds the containers and their volumes.
-func (s *settings) addContainers(e *edit, proxy corev1.Container, probe bool) {
+func (s *settings) addContainers(e *edit, proxy []byte, probe bool) {
 	spec := &e.pod.Spec
-	var first []corev1.Container
+	var first [][]byte
 	switch {
 	case probe:
 	case s.config.CNIEnabled:
-		first = append(first, s.validatorContainer())
+		first = append(first, marshal(s.validatorContainer()))
 	default:
-		first = append(first, s.initContainer())
+		first = append(first, marshal(s.initContainer()))
 	}
 	switch {
 	case s.native:
@@ -220,7 +230,6 @@ func (s *settings) addContainers(e *edit, proxy corev1.Container, probe bool) {
 	if spec.has(debugName) {
 		e.undo.OwnDebug = true
 	} else if s.debug {
-		insert(e, pathContainers, spec.Containers, atEnd, s.debugContainer())
+		insert(e, pathContainers, spec.Containers, atEnd, marshal(s.debugContainer()))
 	}
-	insert(e, pathVolumes, spec.Volumes, atEnd, volumes(!probe && !s.config.CNIEnabled)...)
 }

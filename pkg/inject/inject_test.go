@@ -2,7 +2,6 @@ package inject_test
 
 import (
 	"encoding/json"
-	"os"
 	"strings"
 	"testing"
 
@@ -10,18 +9,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"example.com/linkerd/internal/golden"
 	"example.com/linkerd/internal/version"
 	"example.com/linkerd/pkg/inject"
 )
 
 func TestDefaultSidecar(t *testing.T) {
-	const golden = "testdata/default.yaml"
 	o := run(t, injector(), inject.Request{Pod: podWith(nil, appSpec), Namespace: shop(nil)})
 	got := strings.ReplaceAll(string(must(yaml.JSONToYAML(o.raw))), "injector "+version.String(), "injector VERSION")
-	if os.Getenv("UPDATE_GOLDEN") != "" {
-		must(0, os.WriteFile(golden, []byte(got), 0o600))
-	}
-	equal(t, "pod (UPDATE_GOLDEN=1 rewrites it)", tree(toJSON(got)), tree(toJSON(string(must(os.ReadFile(golden))))))
+	golden.Equal(t, "testdata/default.yaml", got)
 	equal(t, "problems and warnings", len(o.Problems)+len(o.Warnings), 0)
 }
 

@@ -31,8 +31,8 @@ func (p Patch) JSON() []byte {
 	// The values are JSON already, and json.Marshal would scan them all again.
 	out := append(make([]byte, 0, size), '[')
 	for _, operation := range p {
-		out = append(append(out, `{"op":`...), encode(operation.Op)...)
-		out = append(append(out, `,"path":`...), encode(operation.Path)...)
+		out = appendString(append(out, `{"op":`...), operation.Op)
+		out = appendString(append(out, `,"path":`...), operation.Path)
 		if operation.Value != nil {
 			out = append(append(out, `,"value":`...), operation.Value...)
 		}
@@ -71,6 +71,26 @@ func member(path, key string) string {
 
 // encode is for this package's own values, which always have a JSON form.
 func encode(value any) json.RawMessage {
+	switch typed := value.(type) {
+	case json.RawMessage:
+		return typed
+	case string:
+		return appendString(make([]byte, 0, len(typed)+len(`""`)), typed)
+	}
+	return marshal(value)
+}
+
+// appendString appends text as JSON. Nearly all of it needs no escapes, and so no encoder.
+func appendString(out []byte, text string) []byte {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return append(out, marshal(text)...)
+		}
+	}
+	return append(append(append(out, '"'), text...), '"')
+}
+
+func marshal(value any) []byte {
 	text, err := json.Marshal(value)
 	if err != nil {
 		panic(fmt.Sprintf("encoding a %T: %v", value, err))

@@ -63,6 +63,43 @@ func installEnv(c *Config) []corev1.EnvVar {
 	}
 }
 
+// A sharedEnv is the install's variables with their JSON. They are most of a patch, and seldom differ between pods.
+type sharedEnv struct {
+	variables []corev1.EnvVar
+	encoded   [][]byte
+	size      int
+}
+
+func newSharedEnv(variables []corev1.EnvVar) sharedEnv {
+	shared := sharedEnv{variables: variables}
+	for _, variable := range variables {
+		text := marshal(variable)
+		shared.encoded, shared.size = append(shared.encoded, text), shared.size+len(text)
+	}
+	return shared
+}
+
+// encode returns the JSON of container with env as its variables.
+func (s sharedEnv) encode(container *corev1.Container, env []corev1.EnvVar) []byte {
+	const usualVariable = 100
+	text := marshal(container)
+	out := make([]byte, 0, len(text)+s.size+(len(env)-len(s.variables))*usualVariable)
+	out = append(append(out, text[:len(text)-len("}")]...), `,"env":[`...)
+	for i, variable := range env {
+		switch {
+		case i < len(s.variables) && variable == s.variables[i]:
+			out = append(out, s.encoded[i]...)
+		case variable.Value == "":
+			out = append(out, marshal(variable)...)
+		default:
+			out = appendString(append(out, `{"name":`...), variable.Name)
+			out = append(appendString(append(out, `,"value":`...), variable.Value), '}')
+		}
+		out = append(out, ',')
+	}
+	return append(out[:len(out)-len(",")], "]}"...)
+}
+
 // proxyEnv returns the install's variables, then those made from the settings, with the overrides merged in.
 func (s *settings) proxyEnv(install []corev1.EnvVar, served []int32) []corev1.EnvVar {
 	anyHost, outbound := "0.0.0.0:", "127.0.0.1:"+itoa(s.ports.Outbound)

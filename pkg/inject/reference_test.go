@@ -2,9 +2,10 @@ package inject
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
+
+	"example.com/linkerd/internal/golden"
 )
 
 // AnnotationKeys lets the package's external tests see that they cover the table.
@@ -48,13 +49,5 @@ These annotations configure a pod's proxy. A pod's value outranks its namespace'
 }
 
 func TestReferenceIsCurrent(t *testing.T) {
-	const path = "../../docs/reference/annotations.md"
-	if os.Getenv("UPDATE_DOCS") == "1" {
-		if err := os.WriteFile(path, []byte(referencePage()), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if page, err := os.ReadFile(path); err != nil || string(page) != referencePage() {
-		t.Errorf("%s is out of date (%v); run: UPDATE_DOCS=1 go test ./pkg/inject", path, err)
-	}
+	golden.Equal(t, "../../docs/reference/annotations.md", referencePage())
 }

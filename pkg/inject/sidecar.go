@@ -19,8 +19,8 @@ const (
 func itoa[T int32 | int64](number T) string { return strconv.FormatInt(int64(number), 10) }
 
 // base returns what every added container has.
-func (s *settings) base(name string, user int64) corev1.Container {
-	return corev1.Container{
+func (s *settings) base(name string, user int64) *corev1.Container {
+	return &corev1.Container{
 		Name: name, Image: s.image.Name + ":" + s.image.Version, ImagePullPolicy: s.pullPolicy,
 		Resources:                s.resources(),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
@@ -49,7 +49,8 @@ func (s *settings) resources() (requirements corev1.ResourceRequirements) {
 	return requirements
 }
 
-func (s *settings) proxyContainer(env []corev1.EnvVar) corev1.Container {
+// proxyContainer returns all of the proxy but its variables.
+func (s *settings) proxyContainer() *corev1.Container {
 	probe := func(path string, delay int32) *corev1.Probe {
 		return &corev1.Probe{
 			ProbeHandler:        corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(s.ports.Admin)}},
@@ -60,7 +61,6 @@ func (s *settings) proxyContainer(env []corev1.EnvVar) corev1.Container {
 	if s.gid >= 0 {
 		c.SecurityContext.RunAsGroup = &s.gid
 	}
-	c.Env = env
 	c.Ports = []corev1.ContainerPort{{Name: "linkerd-proxy", ContainerPort: s.ports.Inbound}, {Name: "linkerd-admin", ContainerPort: s.ports.Admin}}
 	c.VolumeMounts = []corev1.VolumeMount{{Name: identityVolume, MountPath: identityDir}, {Name: tokenVolume, MountPath: tokenDir, ReadOnly: true}}
 	c.LivenessProbe, c.ReadinessProbe = probe("/live", 10), probe("/ready", 2)
@@ -94,7 +94,7 @@ func (s *settings) classicLifecycle() *corev1.Lifecycle {
 }
 
 // initContainer redirects the pod's traffic to the proxy.
-func (s *settings) initContainer() corev1.Container {
+func (s *settings) initContainer() *corev1.Container {
 	c := s.base(initName, nobody)
 	c.Command = []string{programs + "linkerd2-proxy-init"}
 	if s.config.ProxyInit.IptablesMode == "nft" {
@@ -130,7 +130,7 @@ func (s *settings) initContainer() corev1.Container {
 }
 
 // validatorContainer holds the pod back unless the CNI plugin has redirected its traffic.
-func (s *settings) validatorContainer() corev1.Container {
+func (s *settings) validatorContainer() *corev1.Container {
 	// It must not share the proxy's user or group, whose traffic is left alone.
 	id := int64(nobody)
 	for id == s.uid || id == s.gid {
@@ -151,8 +151,8 @@ func (s *settings) validatorContainer() corev1.Container {
 	return c
 }
 
-func (s *settings) debugContainer() corev1.Container {
-	return corev1.Container{
+func (s *settings) debugContainer() *corev1.Container {
+	return &corev1.Container{
 		Name: debugName, Image: s.debugImage.Name + ":" + s.debugImage.Version, ImagePullPolicy: s.debugPullPolicy,
 		Resources:                s.resources(),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
@@ -161,16 +161,11 @@ func (s *settings) debugContainer() corev1.Container {
 	}
 }
 
-func volumes(withInit bool) []corev1.Volume {
-	list := []corev1.Volume{
-		{Name: lockVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
-		{Name: identityVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}},
-		{Name: tokenVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{{
-			ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: tokenVolume, Audience: "identity.l5d.io", ExpirationSeconds: new(int64(86400))},
-		}}}}},
-	}
-	if withInit {
-		return list
-	}
-	return list[1:]
+func volumes() (lock, key, token corev1.Volume) {
+	lock.Name, lock.EmptyDir = lockVolume, &corev1.EmptyDirVolumeSource{}
+	key.Name, key.EmptyDir = identityVolume, &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}
+	token.Name, token.Projected = tokenVolume, &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{{
+		ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: tokenVolume, Audience: "identity.l5d.io", ExpirationSeconds: new(int64(86400))},
+	}}}
+	return lock, key, token
 }

@@ -91,12 +91,20 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	answer, outcome := respond(request.UID, response)
 	h.log.Debug("reviewed", "kind", request.Kind.Kind, "namespace", request.Namespace, "name", request.Name, "result", outcome, "refusal", response.Refusal)
-	w.Header().Set("Content-Type", "application/json")
 	review := admissionv1.AdmissionReview{TypeMeta: metav1.TypeMeta{APIVersion: version, Kind: kindReview}, Response: answer}
-	if err := json.NewEncoder(w).Encode(&review); err != nil {
+	if err := json.NewEncoder(wholeBody{w}).Encode(&review); err != nil {
 		h.log.Warn("cannot send an admission response", "to", r.RemoteAddr, "error", err)
 	}
 	h.recorder.observe(outcome, start)
+}
+
+// A wholeBody takes the encoder's one write, and states its length so that it is not sent in chunks.
+type wholeBody struct{ http.ResponseWriter }
+
+func (w wholeBody) Write(text []byte) (int, error) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)))
+	return w.ResponseWriter.Write(text)
 }
 
 // withDeadline leaves time to answer within the limit that the API server puts in the query.
