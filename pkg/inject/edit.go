@@ -75,11 +75,10 @@ func (e *edit) label(key, value string) {
 	}
 }
 
-func (e *edit) annotation(key string) (value string, set bool) {
-	if value, set = e.annotations[key]; !set {
-		value, set = e.pod.Metadata.Annotations[key]
-	}
-	return value, set
+func (e *edit) annotated(key string) bool {
+	_, added := e.annotations[key]
+	_, own := e.pod.Metadata.Annotations[key]
+	return added || own
 }
 
 func (e *edit) annotate(key, value string) {
@@ -101,7 +100,7 @@ func (e *edit) annotateAll(values map[string]string) {
 }
 
 func (e *edit) annotateIfUnset(key, value string) {
-	if _, set := e.annotation(key); !set {
+	if !e.annotated(key) {
 		e.annotate(key, value)
 	}
 }

@@ -198,7 +198,7 @@ func (s *settings) publish(e *edit, served []int32) {
 		keyUID: itoa(s.uid), keyGID: gid,
 		AnnotationSkipInboundPorts: skipInbound.String(), keySkipOutbound: s.skipOutbound.String(), keySkipSubnets: s.skipSubnets,
 	} {
-		if _, set := e.annotation(key); set || value != "" {
+		if e.annotated(key) || value != "" {
 			e.annotate(key, value)
 		}
 	}

@@ -67,7 +67,7 @@ func watchMutations(ctx context.Context, a *app.App) (*live.Value[[]*podmutation
 	for {
 		changed := source.Changed()
 		if _, read := source.Get(); read || source.Err() != nil {
-			return value, nil
+			return value, nil //nolint:nilerr // a bad reading is logged and exported, and must not stop the injector
 		}
 		select {
 		case <-changed:
