@@ -118,7 +118,7 @@ func (r *requester) refresh(ctx context.Context) error {
 	switch {
 	case fresh && (err != nil || sameIssuer(pair, served)):
 		r.cert.Set(pair)
-		return nil
+		return nil //nolint:nilerr // a good certificate outlasts an absence of linkerd-identity
 	case err != nil:
 		return fmt.Errorf("reaching linkerd-identity at %s: %w", addr, err)
 	}
