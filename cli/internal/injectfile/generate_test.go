@@ -172,11 +172,7 @@ func (g *generator) block(t *tree, indent string, onDash bool) string {
 		return pick(g, "", " null", " ~") + g.comment()
 	case strings.HasSuffix(t.scalar, `\n"`) && g.IntN(4) > 0:
 		content, _ := strconv.Unquote(t.scalar)
-		lines := pick(g, " |", " |+") + g.comment()
-		for line := range strings.Lines(content) {
-			lines += inner + line
-		}
-		return lines
+		return pick(g, " |", " |+") + g.comment() + inner + strings.Join(slices.Collect(strings.Lines(content)), inner)
 	case len(t.items) == 0 || g.IntN(8) == 0:
 		return anchor + " " + g.flow(t, pick(g, " ", "\n"+inner)) + g.comment()
 	case onDash && anchor == "":

@@ -96,17 +96,20 @@ func withPodField(line string) string {
 	return strings.Replace(web, "futureField: {a: [1, 2]}", line, 1)
 }
 
+func asItem(object string) string {
+	return "- " + strings.ReplaceAll(strings.TrimSuffix(object, "\n"), "\n", "\n  ") + "\n"
+}
+
 func TestInject(t *testing.T) {
 	injected := annotated("linkerd.io/inject: enabled")
 	const service = "apiVersion: v1\nkind: Service\nmetadata:\n  name: web\n"
 	crlf := strings.NewReplacer("\n", "\r\n").Replace
 	script := "--- # note\nkind: ConfigMap\nmetadata: {name: x}\ndata:\n  a: |\n    ---\n    kind: Pod\n---\n# only a comment\n---\n---\n"
 	asItems := func(kind string, items ...string) string {
-		text := "apiVersion: v1\nkind: " + kind + "\nitems:\n"
-		for _, item := range items {
-			text += "- " + strings.ReplaceAll(strings.TrimSuffix(item, "\n"), "\n", "\n  ") + "\n"
+		for i := range items {
+			items[i] = asItem(items[i])
 		}
-		return text
+		return "apiVersion: v1\nkind: " + kind + "\nitems:\n" + strings.Join(items, "")
 	}
 	for name, tc := range map[string]struct {
 		in, out, report string
@@ -226,7 +229,7 @@ func TestManual(t *testing.T) {
 		}
 	}
 	for _, again := range []Options{options, {}} {
-		if diff := cmp.Diff(injected[:strings.Index(injected, "\n---")], strings.Split(mustInject(t, injected, again), "\n---")[0]); diff != "" {
+		if diff := cmp.Diff(strings.Split(injected, "\n---")[0], strings.Split(mustInject(t, injected, again), "\n---")[0]); diff != "" {
 			t.Errorf("a second inject changed it:\n%s", diff)
 		}
 	}
@@ -260,7 +263,7 @@ func TestSeveralFilesMakeOneStream(t *testing.T) {
 }
 
 func BenchmarkInject(b *testing.B) {
-	item := "- " + strings.ReplaceAll(strings.TrimSuffix(web, "\n"), "\n", "\n  ") + "\n"
+	item := asItem(web)
 	for _, count := range []int{1000, 10_000} {
 		for _, shape := range [][2]string{{"documents", strings.Repeat("---\n"+web, count)}, {"List", "kind: List\nitems:\n" + strings.Repeat(item, count)}} {
 			for _, manual := range []bool{false, true} {

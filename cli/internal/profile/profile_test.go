@@ -26,14 +26,14 @@ func summary(t *testing.T, text string) (lines []string) {
 		t.Errorf("%v\n%s", errs, text)
 	}
 	for _, route := range profile.Spec.Routes {
-		line := fmt.Sprintf("%s = %s %s", route.Name, route.Condition.Method, route.Condition.PathRegex)
+		words := []string{route.Name, "=", route.Condition.Method, route.Condition.PathRegex}
 		for _, class := range route.ResponseClasses {
-			line += fmt.Sprintf(" %v:%t", *class.Condition.Status, class.IsFailure)
+			words = append(words, fmt.Sprintf("%v:%t", *class.Condition.Status, class.IsFailure))
 		}
 		if route.IsRetryable {
-			line += " retry " + route.Timeout
+			words = append(words, "retry", route.Timeout)
 		}
-		lines = append(lines, line)
+		lines = append(lines, strings.Join(words, " "))
 	}
 	return lines
 }

@@ -68,7 +68,7 @@ func (e *editor) insertLines(at int, lines string) {
 // above returns where lines go before an entry, so that the comments over it stay with it.
 func (e *editor) above(p place, i int) int {
 	n := p.value
-	floor := 0
+	var floor int
 	switch {
 	case i > 0:
 		floor = nextLine(e.text, n.entries[i-1].value.end)

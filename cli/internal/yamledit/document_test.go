@@ -56,9 +56,9 @@ func TestValuesAreThoseOfKubectl(t *testing.T) {
 }
 
 func TestFaultsHaveALineAndACause(t *testing.T) {
-	laughs := "a0: &a0 [x, x]\n"
+	laughs := []string{"a0: &a0 [x, x]"}
 	for i := range 40 {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		laughs = append(laughs, fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]", i+1, i))
 	}
 	deepAlias := "a: &a " + strings.Repeat("[", MaxDepth-1) + strings.Repeat("]", MaxDepth-1) + "\nb: [[[*a]]]\n"
 	for text, want := range map[string]string{
@@ -76,7 +76,7 @@ func TestFaultsHaveALineAndACause(t *testing.T) {
 		"{\n\"a\": [1,\n":                        "line 2: not valid JSON: it ends too soon",
 		"a:\u00a01\nb: 2\n":                      "replace the no-break spaces",
 		"```yaml\na: 1\n```\n":                   "remove the Markdown fence",
-		laughs:                                   "expand to more than the limit of 32 MiB",
+		strings.Join(laughs, "\n"):               "expand to more than the limit of 32 MiB",
 		deepAlias:                                "line 2: nested more than 200 levels deep",
 		"a: " + strings.Repeat("[", 1e5):         "line 1: nested more than 200 levels deep",
 		"a: [" + strings.Repeat("1,", 4e6) + "]": "line 1: the document is too large",
