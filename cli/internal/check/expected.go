@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"encoding/json"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -47,19 +46,6 @@ func (s *subject) unrenderable(stage names.Stage, release string, err error) err
 		return unverifiedf("this CLI does not know the choices of release %s: %v", release, err)
 	}
 	return failf("the stored choices of the %s stage are not valid: %v", stage, err).fixedBy(s.repair(stage, "--reset-values"))
-}
-
-// withheldBindings returns the bindings that --no-rbac kept out of a setup stage.
-func withheldBindings(setup *config.Setup) (objects.List, error) {
-	var choices map[string]json.RawMessage
-	if err := json.Unmarshal(setup.Choices, &choices); err != nil {
-		return nil, err
-	}
-	delete(choices, "createRBAC")
-	bound := *setup
-	bound.Choices, _ = json.Marshal(choices) // it was just decoded
-	list, err := install.ExpectedSetup(&bound)
-	return append(ofKind(list, "ClusterRoleBinding"), ofKind(list, "RoleBinding")...), err
 }
 
 // readPlan returns what the stage that was named, or else the next one, would apply.

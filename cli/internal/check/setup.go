@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/config"
@@ -200,7 +201,7 @@ func (s *subject) setupGrants(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	bindings, err := withheldBindings(setup)
+	bindings, err := install.WithheldBindings(setup)
 	if err != nil {
 		return s.unrenderable(names.StageSetup, setup.Version, err)
 	}

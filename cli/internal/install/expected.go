@@ -2,6 +2,9 @@ package install
 
 import (
 	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/values"
@@ -22,6 +25,19 @@ func ExpectedSetup(record *config.Setup) (objects.List, error) {
 	}
 	own, err := renderSetup(record.Namespace, record.Stored, choices, record.CAMode, values.SetupPKI{CABundle: record.CABundle, CACross: record.CACross})
 	return append(shared, own...), err
+}
+
+// WithheldBindings returns the bindings that --no-rbac kept out of a setup stage.
+func WithheldBindings(record *config.Setup) (objects.List, error) {
+	choices, err := storedChoices(values.SchemaOf[values.Setup](), record.Stored)
+	if err != nil || !record.NoRBAC {
+		return nil, err
+	}
+	choices["createRBAC"] = true
+	list, err := renderSetup(record.Namespace, config.Stored{}, choices, record.CAMode, values.SetupPKI{})
+	return list.Filter(func(object *unstructured.Unstructured) bool {
+		return strings.HasSuffix(object.GetKind(), "RoleBinding")
+	}), err
 }
 
 // ExpectedControlPlane returns the control-plane stage that the records stand for, without keys or trust roots.

@@ -14,6 +14,7 @@ import (
 
 	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
 )
 
@@ -92,6 +93,16 @@ func liveSetup(ctx context.Context, client *cluster.Client, namespace string) (o
 	if err != nil {
 		return nil, err
 	}
+	// One that was made by hand, as check advises under --no-rbac, has no labels.
+	wide, err := client.RbacV1().ClusterRoleBindings().List(ctx, metav1.ListOptions{LabelSelector: "!" + names.LabelStage})
+	if err != nil {
+		return nil, fmt.Errorf("listing ClusterRoleBindings: %w", err)
+	}
+	for _, binding := range wide.Items {
+		if binding.RoleRef.Name == binding.Name && list.Find("ClusterRole", binding.Name) != nil {
+			list = slices.Insert(list, 0, objects.Reference(kinds(rbacGroup, "ClusterRoleBinding")[0], "", binding.Name))
+		}
+	}
 	// Bindings are known by their name and role, since whoever owns a meshed namespace can change their labels.
 	bindings, err := client.RbacV1().RoleBindings("").List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -113,6 +124,18 @@ func Surplus(ctx context.Context, client *cluster.Client, namespace string, stag
 	live := liveSetup
 	if stage == names.StageControlPlane {
 		live = liveControlPlane
+	}
+	// An admin who grants the roles by hand may well give the bindings our names.
+	if holder := expected.Find("ClusterRole", names.Record(namespace)); holder != nil {
+		record, err := config.ParseRecord(holder.GetAnnotations()[names.AnnotationRecord])
+		if err != nil {
+			return nil, err
+		}
+		withheld, err := WithheldBindings(record)
+		if err != nil {
+			return nil, err
+		}
+		expected = slices.Concat(expected, withheld)
 	}
 	list, err := live(ctx, client, namespace)
 	return list.Filter(func(object *unstructured.Unstructured) bool { return !expected.Has(object) && !outlivesPrune(object) }), err

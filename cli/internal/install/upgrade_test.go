@@ -221,7 +221,9 @@ func TestAnInterruptedRotationLosesNothing(t *testing.T) {
 			}
 		}
 	}
-	first := slices.IndexFunc(published, func(object *unstructured.Unstructured) bool { return object.GetKind() == "MutatingWebhookConfiguration" })
+	first := slices.IndexFunc(published, func(object *unstructured.Unstructured) bool {
+		return object.GetKind() == "MutatingWebhookConfiguration"
+	})
 	for cut := first; cut < len(published); cut++ {
 		when := "stopped after " + objects.Describe(published[cut])
 		state := installed.then(result{t: t, stdout: string(must(published[:cut+1].YAML()))})
@@ -301,7 +303,9 @@ func TestFormatOneStillOpens(t *testing.T) {
 	if diff := cmp.Diff(want, record); diff != "" {
 		t.Errorf("the admin's record changed:\n%s", diff)
 	}
-	choices := func(source stored.Source) string { return string(must(stored.ControlPlane(t.Context(), source, "linkerd")).Choices) }
+	choices := func(source stored.Source) string {
+		return string(must(stored.ControlPlane(t.Context(), source, "linkerd")).Choices)
+	}
 	if diff := cmp.Diff(choices(state), choices(stored.Manifests(plane.Objects))); diff != "" {
 		t.Errorf("the owner's choices changed:\n%s", diff)
 	}
