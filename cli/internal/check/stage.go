@@ -172,14 +172,8 @@ func (s *subject) noSurplus(ctx context.Context, st stage) error {
 	if err := st.otherRelease(); err != nil {
 		return err
 	}
-	switch setup, _ := s.setup(); {
-	case st.name != names.StageSetup:
-	case !setup.HasWebhook():
+	if setup, _ := s.setup(); st.name == names.StageSetup && !setup.HasWebhook() {
 		return skipf("a self-service install has no setup stage of its own")
-	case setup.NoRBAC:
-		// The admin may have given their own bindings the usual names.
-		needed, _ := withheldBindings(setup) // setup-grants reports an error
-		st.expected = slices.Concat(st.expected, needed)
 	}
 	surplus, err := install.Surplus(ctx, s.client, s.Namespace, st.name, st.expected)
 	return all(err, each(surplus, func(object *unstructured.Unstructured) error {
