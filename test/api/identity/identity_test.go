@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -272,6 +273,7 @@ func BenchmarkThousandProxies(b *testing.B) {
 			for i := range proxies {
 				proxies[i] = p.proxy(roots, p.apps(), "default", podToken(b, c, p.apps(), fmt.Sprint("web-", i), audience))
 			}
+			before := cpuSeconds(b, replica)
 			for b.Loop() {
 				var group errgroup.Group
 				for _, proxy := range proxies {
@@ -281,6 +283,12 @@ func BenchmarkThousandProxies(b *testing.B) {
 					b.Fatal(err)
 				}
 			}
+			b.ReportMetric((cpuSeconds(b, replica)-before)/float64(b.N), "identity-cpu-s/op")
 		})
 	}
+}
+
+func cpuSeconds(b *testing.B, replica *harness.Controller) float64 {
+	_, rest, _ := strings.Cut(must(harness.Get(b.Context(), "http://"+replica.AdminAddr+"/metrics")), "\nprocess_cpu_seconds_total ")
+	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64))
 }
