@@ -224,7 +224,7 @@ func (s *subject) holds(ctx context.Context, account rbacv1.Subject, binding *rb
 	if account.Kind != rbacv1.ServiceAccountKind {
 		return nil
 	}
-	name := binding.Name + "-by-admin" // under its usual name, prune would take it for the stage's own
+	name := binding.Name // under its usual name, check and prune notice once a narrower scope no longer needs it
 	create := "kubectl create clusterrolebinding " + name
 	if binding.Namespace != "" {
 		create = "kubectl create rolebinding " + name + " -n " + binding.Namespace
