@@ -58,6 +58,27 @@ resources:
     cpu: {request: 20m, limit: ""}
     memory: {request: 64Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
+  controllerAPI:
+    cpu: {request: 10m, limit: ""}
+    memory: {request: 32Mi, limit: ""}
+    ephemeralStorage: {request: "", limit: ""}
+  web:
+    cpu: {request: 5m, limit: ""}
+    memory: {request: 24Mi, limit: ""}
+    ephemeralStorage: {request: "", limit: ""}
+  prometheus:
+    cpu: {request: 50m, limit: ""}
+    memory: {request: 256Mi, limit: ""}
+    ephemeralStorage: {request: "", limit: ""}
+  grafana:
+    cpu: {request: 10m, limit: ""}
+    memory: {request: 128Mi, limit: ""}
+    ephemeralStorage: {request: "", limit: ""}
+  # The container beside Prometheus and beside Grafana that carries their traffic over mutual TLS.
+  gateway:
+    cpu: {request: 5m, limit: ""}
+    memory: {request: 24Mi, limit: ""}
+    ephemeralStorage: {request: "", limit: ""}
 
 webhook:
   # The port that the API server must reach on the injector's pods.
@@ -145,6 +166,29 @@ debugContainer:
     name: cr.l5d.io/linkerd/debug
     version: edge-26.8.3
 
+# Add Prometheus, the metrics API, the dashboard and Grafana. Set it in both charts.
+viz: false
+prometheus:
+  # Query this Prometheus, and install none.
+  url: ""
+  # A Secret with what that Prometheus asks for: token, or username and password; and ca.crt if its CA is private.
+  secret: ""
+  # The networks that it scrapes from, which every inbound policy lets read /metrics. Empty means clusterNetworks.
+  scrapeNetworks: ""
+  # How often the proxies are scraped. The shortest time window is twice this.
+  scrapeInterval: 10s
+  # The image of linkerd-prometheus.
+  image: quay.io/prometheus/prometheus:v3.5.0
+  # How long it keeps samples. They are lost with its pod.
+  retention: 6h
+  # The Alertmanagers that it sends alerts to, as host:port.
+  alertmanagers: []
+grafana:
+  # Install linkerd-grafana with viz.
+  enabled: true
+  # Its image.
+  image: docker.io/grafana/grafana:12.1.1
+
 # PodMutations, applied in order after the sidecar.
 podMutations: []
 ignorePods:
@@ -159,6 +203,8 @@ ignorePods:
 webhookCA: controller
 # There is no setup stage for this namespace, only the public note. The CLI reads it from there.
 selfService: false
+# With viz, serve the metrics API to the API server. Turn it off unless the setup stage has the scope "cluster". The CLI reads it from there.
+apiExtension: true
 # Create the ServiceProfiles from a Job, for an apply that also holds their CRD.
 profilesByJob: false
 # PEM material. The CLI fills it in, and never stores it with the choices.

@@ -20,6 +20,8 @@ optInOnly: false
 webhookTimeoutSeconds: 10
 # Leave traffic redirection to the CNI stage, so that pods need no privileged init container.
 cniEnabled: false
+# Grant what Prometheus and the metrics API need and, in the scope "cluster", register that API. Set it in both charts.
+viz: false
 
 # The PEM material of the generated mode. The CLI fills it in.
 pki:

@@ -21,6 +21,8 @@ type Mesh struct {
 	Identity  Identity  `json:"identity"`
 	Webhook   Webhook   `json:"webhook"`
 	IgnorePod IgnorePod `json:"ignorePods"`
+
+	Prometheus Prometheus `json:"prometheus"`
 }
 
 // An IssuerMode says who makes the mesh's issuer.

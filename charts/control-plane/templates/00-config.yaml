@@ -37,5 +37,7 @@ kind: ConfigMap
 metadata:
   {{- include "plane.metadata" (list . "linkerd-setup") | nindent 2 }}
 data:
-  setup.json: {{ dict "format" 1 "version" .Chart.AppVersion "choices" dict "namespace" $ns "caMode" $v.webhookCA "scope" "self-service" "dataPlaneNamespaces" (list $ns) | toPrettyJson | quote }}
+  {{- $setup := dict "format" 1 "version" .Chart.AppVersion "choices" dict "namespace" $ns "caMode" $v.webhookCA "scope" "self-service" "dataPlaneNamespaces" (list $ns) }}
+  {{- if $v.viz }}{{ $_ := set $setup "viz" true }}{{ end }}
+  setup.json: {{ toPrettyJson $setup | quote }}
 {{- end }}

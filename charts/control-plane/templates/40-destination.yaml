@@ -20,5 +20,6 @@
 
 {{- include "plane.account" (dict "root" . "component" "destination" "rules" (include "plane.rules.destination" .)) }}
 {{- $settings := list (pick .Values "clusterDomain" "clusterNetworks" "identityTrustDomain" "proxyInit") (pick .Values.proxy "ports" "opaquePorts" "defaultInboundPolicy") }}
+{{- if .Values.prometheus.url }}{{ $settings = append $settings .Values.prometheus.scrapeNetworks }}{{ end }}
 {{- include "plane.workload" (dict "root" . "component" "destination" "portName" "grpc" "port" 8086 "servicePort" 8086
       "resources" .Values.resources.destination "restartOn" (toJson $settings) "identityToken" true) }}

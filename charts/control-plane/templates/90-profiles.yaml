@@ -3,14 +3,15 @@
       "destination" (list "/io.linkerd.proxy.destination.Destination/Get" "/io.linkerd.proxy.destination.Destination/GetProfile"
         "/io.linkerd.proxy.outbound.OutboundPolicies/Watch" "/io.linkerd.proxy.inbound.InboundServerPolicies/WatchPort") }}
 {{- if not .Values.selfService }}{{ $_ := set $routes "proxy-injector" (list "/inject" "/validate") }}{{ end }}
+{{- $read := include "plane.vizRoutes" . | fromYaml }}
 
 {{- $ns := .Release.Namespace }}
 {{- $profiles := list }}
 {{- $names := list }}
-{{- range $component, $paths := $routes }}
+{{- range $component := concat (keys $routes) (keys $read) | sortAlpha }}
 {{- $name := printf "linkerd-%s.%s.svc.%s" $component $ns $.Values.clusterDomain }}
-{{- $list := list }}
-{{- range $paths }}
+{{- $list := get $read $component | default list }}
+{{- range get $routes $component | default list }}
 {{- $list = append $list (dict "name" (base .) "condition" (dict "method" "POST" "pathRegex" (regexQuoteMeta .))) }}
 {{- end }}
 {{- $labels := dict "linkerd.io/control-plane-ns" $ns "linkerd.io/stage" "control-plane" "linkerd.io/control-plane-component" $component }}

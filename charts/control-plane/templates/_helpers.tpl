@@ -47,6 +47,7 @@ labels: {linkerd.io/control-plane-ns: {{ $ns }}, linkerd.io/stage: control-plane
 {{- $_ = set $identity "issuer" (include "plane.issuerMode" .) }}
 {{- $_ = set $identity "publishTrustAnchors" (include "plane.publishesAnchors" . | empty | not) }}
 {{- $_ = set $mesh "identity" $identity }}
+{{- if $v.viz }}{{ $_ = set $mesh "prometheus" (pick $v.prometheus "url" "scrapeInterval" "scrapeNetworks" "alertmanagers") }}{{ end }}
 {{- toPrettyJson $mesh }}
 {{- end }}
 

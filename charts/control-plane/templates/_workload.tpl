@@ -38,13 +38,23 @@ securityContext:
 {{/*
 The Service, Deployment and disruption budget of a linkerd-controller component. Takes a dict: root, component,
 portName, port, servicePort and resources; optionally restartOn (text whose change restarts the pods) and identityToken.
+The components of viz also give: replicas, args, morePorts (each with name, port and servicePort), volumes and mounts;
+and stock, the YAML of a third party's container, beside which the subcommand that they name runs as a sidecar.
 */}}
 {{- define "plane.workload" }}
 {{- $v := .root.Values }}
 {{- $name := printf "linkerd-%s" .component }}
 {{- $metadata := include "plane.metadata" (list .root $name .component) }}
 {{- $selector := dict "linkerd.io/control-plane-component" .component }}
-{{- $replicas := int $v.controller.replicas | default ($v.highAvailability | ternary 3 1) }}
+{{- $ports := prepend (.morePorts | default list) (dict "name" .portName "port" .port "servicePort" .servicePort) }}
+{{- $volumes := .volumes | default list }}
+{{- $mounts := .mounts | default list }}
+{{- if .identityToken }}
+{{- $token := dict "path" "linkerd-identity-token" "audience" "identity.l5d.io" "expirationSeconds" 3600 }}
+{{- $volumes = append $volumes (dict "name" "identity-token" "projected" (dict "sources" (list (dict "serviceAccountToken" $token)))) }}
+{{- $mounts = append $mounts (dict "name" "identity-token" "mountPath" "/var/run/secrets/tokens" "readOnly" true) }}
+{{- end }}
+{{- $replicas := .replicas | default (int $v.controller.replicas) | default ($v.highAvailability | ternary 3 1) }}
 {{- $annotations := dict "linkerd.io/inject" "disabled" }}
 {{- with .restartOn }}{{ $_ := set $annotations "linkerd.io/settings-sha256" (sha256sum .) }}{{ end }}
 ---
@@ -55,7 +65,9 @@ metadata:
 spec:
   selector: {{ toJson $selector }}
   ports:
-  - {name: {{ .portName }}, port: {{ .servicePort }}, targetPort: {{ .portName }}}
+  {{- range $ports }}
+  - {name: {{ .name }}, port: {{ .servicePort }}, targetPort: {{ .name }}}
+  {{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -86,11 +98,23 @@ spec:
         matchLabelKeys: [pod-template-hash]
       {{- end }}
       {{- end }}
+      {{- if .stock }}
+      containers:
+      {{- .stock | nindent 6 }}
+      initContainers:
+      - name: {{ .subcommand }}
+        restartPolicy: Always
+        startupProbe: {httpGet: {path: /started, port: admin}, periodSeconds: 1, failureThreshold: 300}
+      {{- else }}
       containers:
       - name: {{ .component }}
+      {{- end }}
         image: {{ include "plane.controllerImage" .root | toJson }}
         args:
-        - {{ .component }}
+        - {{ .subcommand | default .component }}
+        {{- range .args }}
+        - {{ . }}
+        {{- end }}
         - --addr=:{{ int .port }}
         - --log-level={{ $v.controller.logLevel }}
         - --log-format={{ $v.controller.logFormat }}
@@ -99,19 +123,16 @@ spec:
         - name: POD_NAMESPACE
           valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
         ports:
-        - {name: {{ .portName }}, containerPort: {{ int .port }}}
+        {{- range $ports }}
+        - {name: {{ .name }}, containerPort: {{ int .port }}}
+        {{- end }}
         - {name: admin, containerPort: 9990}
         readinessProbe: {httpGet: {path: /ready, port: admin}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 5}
         livenessProbe: {httpGet: {path: /healthz, port: admin}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
         {{- include "plane.containerSettings" (list .root .resources) | nindent 8 }}
-      {{- if .identityToken }}
-        volumeMounts:
-        - {name: identity-token, mountPath: /var/run/secrets/tokens, readOnly: true}
-      volumes:
-      - name: identity-token
-        projected:
-          sources:
-          - serviceAccountToken: {path: linkerd-identity-token, audience: identity.l5d.io, expirationSeconds: 3600}
+      {{- if $volumes }}
+        volumeMounts: {{ toJson $mounts }}
+      volumes: {{ toJson $volumes }}
       {{- end }}
 {{- if gt $replicas 1 }}
 ---

@@ -9,6 +9,13 @@
   resources: [validatingwebhookconfigurations]
   resourceNames: [linkerd-{{ .Values.namespace }}-sp-validator]
   verbs: [get, list, watch, update]
+{{- with include "setup.apiService" . }}
+- why: publish the CA bundle; an admission policy refuses every other change
+  apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [{{ . }}]
+  verbs: [get, list, watch, update]
+{{- end }}
 {{- end }}
 
 {{- define "setup.policyBinding" }}
@@ -40,13 +47,19 @@ spec:
       apiVersions: [v1]
       operations: [UPDATE]
       resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    {{- /* Also without an APIService, so that no order of changes leaves a grant unconfined. */}}
+    - {apiGroups: [apiregistration.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [apiservices]}
   matchConditions:
   - name: control-plane-account
     expression: request.userInfo.username.startsWith('system:serviceaccount:{{ $ns }}:')
   variables:
   - {name: before, expression: "dyn(oldObject).?webhooks.orValue([])"}
   - {name: after, expression: "dyn(object).?webhooks.orValue([])"}
+  - {name: specs, expression: "[dyn(oldObject).?spec.orValue({}), dyn(object).?spec.orValue({})]"}
   validations:
+  - message: the control plane may change only the caBundle of an APIService
+    expression: >-
+      variables.specs.all(spec, spec.all(field, field == 'caBundle' || variables.specs[0][?field] == variables.specs[1][?field]))
   - message: the control plane may change only the caBundle of a webhook
     expression: >-
       variables.after.map(w, w.name) == variables.before.map(w, w.name) &&

@@ -19,7 +19,7 @@
 {{- $record := dict "format" 1 "version" .Chart.AppVersion "namespace" $v.namespace "caMode" $v.webhookCA "scope" $v.scope }}
 {{- $_ := set $record "choices" ($helm | ternary (omit $v "pki" "namespace") $v.choices) }}
 {{- $optional := dict "helm" $helm "caBundle" $v.pki.caBundle "caCross" $v.pki.caCross "failClosed" $v.failClosed
-      "noRBAC" (not $v.createRBAC) "noNamespace" (not $v.createNamespace) "cniEnabled" $v.cniEnabled
+      "noRBAC" (not $v.createRBAC) "noNamespace" (not $v.createNamespace) "cniEnabled" $v.cniEnabled "viz" $v.viz
       "dataPlaneNamespaces" (include "setup.dataPlane" . | fromJsonArray)
       "excludedNamespaces" (include "setup.excluded" . | fromJsonArray) }}
 {{- range $key, $value := $optional }}{{ if $value }}{{ $_ := set $record $key $value }}{{ end }}{{ end }}
@@ -59,4 +59,9 @@ clientConfig:
 {{- end }}
 - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson $excluded }}}
 - {key: config.linkerd.io/admission-webhooks, operator: NotIn, values: [disabled]}
+{{- end }}
+
+{{/* The name of the metrics API's APIService, or nothing if there is none. */}}
+{{- define "setup.apiService" -}}
+{{- if and .Values.viz (eq .Values.scope "cluster") }}v1alpha1.{{ .Values.namespace }}.viz.linkerd.io{{ end }}
 {{- end }}

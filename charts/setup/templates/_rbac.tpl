@@ -1,6 +1,6 @@
 {{/*
 A ClusterRole and its bindings. Takes a dict: root, component, rules (each with a "why"), and optionally
-a name, and clusterWide for a role that is bound to the whole cluster in every scope.
+a name, clusterWide for a role that is bound to the whole cluster in every scope, and only for one that is bound in that namespace alone.
 The control plane's own namespace gets no binding here: the control-plane stage has Roles for it.
 */}}
 {{- define "setup.grant" }}
@@ -24,7 +24,9 @@ rules:
 {{- end }}
 {{- if $v.createRBAC }}
 {{- $namespaces := list "" }}
-{{- if not (or .clusterWide (eq $v.scope "cluster")) }}
+{{- if .only }}
+{{- $namespaces = list .only }}
+{{- else if not (or .clusterWide (eq $v.scope "cluster")) }}
 {{- $namespaces = without (include "setup.dataPlane" .root | fromJsonArray) $v.namespace }}
 {{- end }}
 {{- range $namespaces }}

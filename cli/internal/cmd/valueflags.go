@@ -45,6 +45,8 @@ func valueFlagTable() []valueFlag {
 		{"no-rbac", "createRBAC", negatedFlag, "print no bindings, as you grant the roles yourself"},
 		{"no-namespace", "createNamespace", negatedFlag, "print no Namespace, as it already exists"},
 		{"linkerd-cni-enabled", "cniEnabled", boolFlag, "leave traffic redirection to the CNI stage"},
+		{"viz", "viz", boolFlag, "add Prometheus, the metrics API, the dashboard and Grafana; give it to both stages"},
+		{"prometheus-url", "prometheus.url", textFlag, "with --viz, query this Prometheus and install none"},
 
 		{"ha", "highAvailability", boolFlag, "run three replicas of each component, spread out, with disruption budgets"},
 		{"registry", "registry", textFlag, "registry and path of all images (or $LINKERD_DOCKER_REGISTRY)"},

@@ -58,7 +58,7 @@ func ControlPlane(ctx context.Context, r ControlPlaneRequest) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(settings.Validate(r.Namespace), r.guardTrustDomain(ctx, settings)); err != nil {
+	if err := errors.Join(settings.Validate(r.Namespace), r.guardTrustDomain(ctx, settings), r.agreeOnViz(setup, settings, plan)); err != nil {
 		return nil, err
 	}
 
@@ -90,7 +90,7 @@ func upgradeSetup(setup *config.Setup) string {
 
 // controlPlaneRelease returns the chart with the owner's choices, and with what follows from the admin's.
 func controlPlaneRelease(setup *config.Setup, choices values.Tree) release {
-	derived := values.Tree{"webhookCA": string(setup.CAMode), "selfService": !setup.HasWebhook()}
+	derived := values.Tree{"webhookCA": string(setup.CAMode), "selfService": !setup.HasWebhook(), "apiExtension": setup.HasAPIExtension()}
 	if _, chosen := choices["cniEnabled"]; !chosen {
 		derived["cniEnabled"] = setup.CNIEnabled
 	}

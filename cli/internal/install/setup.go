@@ -176,6 +176,7 @@ func (r SetupRequest) describeScope(previous, record *config.Setup, plan *Plan) 
 	if record.Covers(r.Namespace) && !record.CNIEnabled && !record.NoNamespace {
 		plan.notef("Namespace %q is not labelled Pod Security restricted, as its meshed pods need a privileged init container; --linkerd-cni-enabled avoids that.", r.Namespace)
 	}
+	r.describeViz(previous, record, plan)
 	if previous == nil {
 		return
 	}

@@ -50,6 +50,9 @@ func Uninstall(ctx context.Context, r UninstallRequest) (*Plan, error) {
 		}
 	} else if setup.HasWebhook() && len(plan.Objects) > 0 {
 		plan.notef("The webhooks will refuse pods that ask for a proxy until a cluster admin runs: %s | kubectl delete --ignore-not-found -f -", Command("uninstall setup", r.Namespace))
+		if setup.HasAPIExtension() {
+			plan.notef("Until then, %s.", absentExtension(r.Namespace))
+		}
 	}
 	return plan, nil
 }

@@ -27,6 +27,7 @@ type Setup struct {
 	OptInOnly             bool          `json:"optInOnly"`
 	WebhookTimeoutSeconds int           `json:"webhookTimeoutSeconds" range:"1,30"`
 	CNIEnabled            bool          `json:"cniEnabled"`
+	Viz                   bool          `json:"viz"`
 	PKI                   SetupPKI      `json:"pki" cli:"use --ca-cert-file and --ca-key-file"`
 }
 
@@ -46,6 +47,7 @@ type KeyPair struct {
 // ControlPlane are the values of the control-plane chart.
 type ControlPlane struct {
 	inject.Config
+	Metrics
 
 	Registry         string                        `json:"registry" format:"registry,optional"`
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets"`
@@ -84,6 +86,12 @@ type ComponentResources struct {
 	ProxyInjector inject.Resources `json:"proxyInjector"`
 	Identity      inject.Resources `json:"identity"`
 	Destination   inject.Resources `json:"destination"`
+
+	ControllerAPI inject.Resources `json:"controllerAPI"`
+	Web           inject.Resources `json:"web"`
+	Prometheus    inject.Resources `json:"prometheus"`
+	Grafana       inject.Resources `json:"grafana"`
+	Gateway       inject.Resources `json:"gateway"`
 }
 
 // Webhook adds the chart's own settings to those that the controllers read.

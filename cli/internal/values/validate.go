@@ -35,8 +35,13 @@ func (c *ControlPlane) Validate(namespace string) error {
 	refuseIf(len(c.Webhook.ClientNames) > 0 && c.Webhook.ClientCA == "", "webhook.clientNames: needs webhook.clientCA")
 	refuseIf(c.Controller.UID == 0, "controller.uid: the controllers do not run as root; use another")
 	refuseIf(c.Identity.ExternalCA && c.Identity.TrustAnchorsPEM != "", "identity.trustAnchorsPEM: has no effect with identity.externalCA; drop one")
+	refuseIf(c.Viz && (c.Webhook.Port == names.APIMeshPort || c.Webhook.Port == names.APILocalPort), "webhook.port: linkerd-controller-api has another use for %d; choose another", c.Webhook.Port)
+	c.Metrics.validate(refuseIf)
 
-	components := map[string]inject.Resources{"proxyInjector": c.Resources.ProxyInjector, "identity": c.Resources.Identity, "destination": c.Resources.Destination}
+	components := map[string]inject.Resources{
+		"proxyInjector": c.Resources.ProxyInjector, "identity": c.Resources.Identity, "destination": c.Resources.Destination,
+		"controllerAPI": c.Resources.ControllerAPI, "web": c.Resources.Web, "prometheus": c.Resources.Prometheus, "grafana": c.Resources.Grafana, "gateway": c.Resources.Gateway,
+	}
 	for _, name := range slices.Sorted(maps.Keys(components)) {
 		r := components[name]
 		for _, bounds := range []inject.Bounds{r.CPU, r.Memory, r.EphemeralStorage} {

@@ -34,13 +34,25 @@ type registration struct {
 	parents func(object map[string]any) []map[string]any
 }
 
-// registrations lists the holders of the bundle. An APIService's one parent would be its spec.
+// registrations lists the holders of the bundle.
 func registrations(setup *config.Setup) []registration {
 	admission := admissionregistrationv1.SchemeGroupVersion
-	return []registration{
+	holders := []registration{
 		{admission.WithResource("mutatingwebhookconfigurations"), names.MutatingWebhook(setup.Namespace), clientConfigs},
 		{admission.WithResource("validatingwebhookconfigurations"), names.ValidatingWebhook(setup.Namespace), clientConfigs},
 	}
+	if setup.HasAPIExtension() {
+		apiServices := schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
+		holders = append(holders, registration{apiServices, names.APIService(setup.Namespace), spec})
+	}
+	return holders
+}
+
+func spec(object map[string]any) []map[string]any {
+	if spec, ok := object["spec"].(map[string]any); ok {
+		return []map[string]any{spec}
+	}
+	return nil
 }
 
 // SameHolders reports whether a keeper started for one record also suits the other.

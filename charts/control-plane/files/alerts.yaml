@@ -1,0 +1,62 @@
+# Prometheus alert rules for the series of `linkerd viz scrape-config`.
+# Every certificate is renewed with a quarter of its life to spare, so the rules go by the share that is left.
+groups:
+- name: linkerd
+  rules:
+  - alert: LinkerdAuthorityExpiresSoon
+    expr: |
+      min by (control_plane_ns, certificate) (
+        (linkerd_certificate_expiry_timestamp_seconds{certificate=~"webhook-ca|trust-anchor|identity-issuer"} - time() < 30 * 86400)
+        < (linkerd_certificate_expiry_timestamp_seconds - linkerd_certificate_start_timestamp_seconds) / 5
+      )
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "The {{ $labels.certificate }} of {{ $labels.control_plane_ns }} has {{ $value | humanizeDuration }} left."
+      description: "`linkerd check -l {{ $labels.control_plane_ns }}` prints the commands that rotate it."
+  - alert: LinkerdCertificateAboutToExpire
+    expr: |
+      min by (control_plane_ns, component, certificate) (
+        (linkerd_certificate_expiry_timestamp_seconds - time() < 7 * 86400)
+        < (linkerd_certificate_expiry_timestamp_seconds - linkerd_certificate_start_timestamp_seconds) / 10
+      )
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: "The {{ $labels.certificate }} that {{ $labels.component }} uses has {{ $value | humanizeDuration }} left."
+      description: "`linkerd check -l {{ $labels.control_plane_ns }}` says why it was not renewed."
+  - alert: LinkerdCertificateRefreshFailing
+    expr: max by (control_plane_ns, component, certificate) (linkerd_certificate_refresh_failing) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.component }} cannot refresh its {{ $labels.certificate }}, and runs on the last good one."
+      description: "Its log says why."
+  - alert: LinkerdProxyCertificateAboutToExpire
+    expr: |
+      count by (control_plane_ns, namespace) (
+        (identity_cert_expiration_timestamp_seconds{job="linkerd-proxy"} > 0) - time()
+        < (identity_cert_expiration_timestamp_seconds - identity_cert_refresh_timestamp_seconds) / 5
+      )
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $value }} proxies in {{ $labels.namespace }} have not renewed their certificates."
+      description: "Run `linkerd check data-plane -l {{ $labels.control_plane_ns }} -n {{ $labels.namespace }}`."
+  - alert: LinkerdAdmissionsFailing
+    expr: sum by (control_plane_ns, webhook) (increase(linkerd_admission_reviews_total{result=~"failed|malformed"}[5m])) > 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: "The {{ $labels.webhook }} webhook of {{ $labels.control_plane_ns }} fails to answer some reviews."
+      description: "The log of linkerd-proxy-injector says why."
+  - alert: LinkerdControllerDown
+    expr: |
+      max by (control_plane_ns, component) (up{job="linkerd-controller"}) == 0
+      or max by (control_plane_ns, component) (max_over_time(up{job="linkerd-controller", component=~"proxy-injector|identity|destination"}[1h]))
+      unless max by (control_plane_ns, component) (up{job="linkerd-controller"}) == 1
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "No replica of {{ $labels.component }} in {{ $labels.control_plane_ns }} answers."
+      description: "Run `linkerd check control-plane -l {{ $labels.control_plane_ns }}`."

@@ -1,0 +1,46 @@
+package values
+
+import (
+	"net/url"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/linkerd/internal/config"
+)
+
+// Metrics are the values of the control-plane chart that --viz brings into play.
+type Metrics struct {
+	Viz          bool       `json:"viz"`
+	APIExtension bool       `json:"apiExtension" cli:"it follows the setup stage"`
+	Prometheus   Prometheus `json:"prometheus"`
+	Grafana      Grafana    `json:"grafana"`
+}
+
+// Prometheus adds the chart's own settings to those that the controllers read.
+type Prometheus struct {
+	config.Prometheus
+
+	Secret    string          `json:"secret" format:"domain,optional"`
+	Image     string          `json:"image" format:"image"`
+	Retention metav1.Duration `json:"retention"`
+}
+
+// Grafana configures linkerd-grafana.
+type Grafana struct {
+	Enabled bool   `json:"enabled"`
+	Image   string `json:"image" format:"image"`
+}
+
+func (m Metrics) validate(refuseIf func(bad bool, format string, args ...any)) {
+	p := m.Prometheus
+	address, err := url.Parse(p.URL)
+	refuseIf(err == nil && (address.User != nil || address.RawQuery != ""),
+		"prometheus.url: has a password or a query, and would be stored in a ConfigMap; put credentials in a Secret, and name it in prometheus.secret")
+	refuseIf(p.URL != "" && !m.Viz, "prometheus.url: has no effect without --viz; add that, or drop the URL")
+	refuseIf(p.URL == "" && p.Secret != "", "prometheus.secret: is for your own Prometheus, and needs --prometheus-url")
+	refuseIf(p.URL == "" && p.ScrapeNetworks != "", "prometheus.scrapeNetworks: is for your own Prometheus, and needs --prometheus-url")
+	refuseIf(p.URL != "" && len(p.Alertmanagers) > 0, "prometheus.alertmanagers: has no effect with --prometheus-url; set them in your own Prometheus")
+	refuseIf(p.ScrapeInterval.Duration < time.Second || p.ScrapeInterval.Duration > 30*time.Second, "prometheus.scrapeInterval: use 1s to 30s, so that a minute holds two samples")
+	refuseIf(p.Retention.Duration < time.Minute || p.Retention.Duration%time.Second != 0, "prometheus.retention: use whole seconds, and 1m or more")
+}

@@ -1,0 +1,100 @@
+// Package scrape tells a Prometheus how to scrape one control plane and its proxies, and how to label what it finds.
+package scrape
+
+import (
+	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/names"
+)
+
+// The values of the job label.
+const (
+	ProxyJob      = "linkerd-proxy"
+	ControllerJob = "linkerd-controller"
+)
+
+// The labels that every proxy's series get. A proxy names its peers by the same ones, after "dst_".
+const (
+	ControlPlane = "control_plane_ns"
+	Namespace    = "namespace"
+	Pod          = "pod"
+	WorkloadKind = "workload_kind"
+	Workload     = "workload"
+)
+
+const (
+	podMeta = "__meta_kubernetes_pod_"
+	// keptSeries leaves out the proxy's internals, and keeps a pod from posing as a controller.
+	keptSeries = "(route_(actual_)?)?(request_total|response_total|response_latency_ms_.+)|tcp_(open|close|read_bytes|write_bytes)_total|tcp_open_connections|" +
+		"inbound_(http|tcp)_authz_.+|identity_cert_.+|process_(cpu_seconds_total|resident_memory_bytes)|proxy_build_info"
+)
+
+// A job is one kind of target.
+type job struct {
+	name string
+	// namespaces is nil for all of them.
+	namespaces []string
+	// component says whether its pods have names.LabelComponent.
+	component bool
+	port      string
+
+	targetRules, seriesRules []rule
+}
+
+// A rule is a relabel_config.
+type rule struct {
+	Action       string   `json:"action"`
+	SourceLabels []string `json:"source_labels,omitempty"`
+	Regex        string   `json:"regex,omitempty"`
+	TargetLabel  string   `json:"target_label,omitempty"`
+	Replacement  string   `json:"replacement,omitempty"`
+}
+
+// set gives a label a value where the source labels, joined by ";", match the pattern.
+func set(label, value, pattern string, sources ...string) rule {
+	return rule{Action: "replace", TargetLabel: label, Replacement: value, Regex: pattern, SourceLabels: sources}
+}
+
+func copyOf(source, label string) rule { return set(label, "$1", "(.+)", source) }
+
+func jobs(setup *config.Setup) []job {
+	common := func(name string, more ...rule) []rule {
+		return append([]rule{
+			{Action: "keep", SourceLabels: []string{podMeta + "phase"}, Regex: "Pending|Running"},
+			set("job", name, ""), set(ControlPlane, setup.Namespace, ""),
+			copyOf("__meta_kubernetes_namespace", Namespace), copyOf(podMeta+"name", Pod),
+		}, more...)
+	}
+	const kind, owner, adminPort = podMeta + "controller_kind", podMeta + "controller_name", "admin_port"
+	const hash, cronJob = podMeta + "label_pod_template_hash", podMeta + "label_linkerd_io_proxy_cronjob"
+	proxies := job{
+		name: ProxyJob, port: "linkerd-admin",
+		// Each pair of rules overrides the one before it, to name a workload as the controllers do.
+		targetRules: common(ProxyJob,
+			rule{Action: "lowercase", SourceLabels: []string{kind}, TargetLabel: WorkloadKind}, copyOf(owner, Workload),
+			set(WorkloadKind, "pod", ";.+", kind, Pod), set(Workload, "$1", ";(.+)", kind, Pod),
+			set(WorkloadKind, "deployment", "ReplicaSet;.+-[^-]+;.+", kind, owner, hash), set(Workload, "$1", "ReplicaSet;(.+)-[^-]+;.+", kind, owner, hash),
+			set(WorkloadKind, "cronjob", ".+", cronJob), copyOf(cronJob, Workload),
+			set(adminPort, "inbound;$1", "(.+)", podMeta+"container_port_number")),
+		// Scrapes and probes of the proxy itself are not the workload's traffic.
+		seriesRules: []rule{
+			{Action: "keep", SourceLabels: []string{"__name__"}, Regex: keptSeries},
+			{Action: "dropequal", SourceLabels: []string{"direction", "target_port"}, TargetLabel: adminPort},
+			{Action: "labeldrop", Regex: adminPort},
+		},
+	}
+	if setup.Scope != config.ScopeCluster {
+		proxies.namespaces = setup.DataPlaneNamespaces
+	}
+	return []job{proxies, {
+		name: ControllerJob, port: "admin", namespaces: []string{setup.Namespace}, component: true,
+		targetRules: common(ControllerJob, copyOf(podMeta+"label_linkerd_io_control_plane_component", "component")),
+	}}
+}
+
+// selects returns the operator with which the job's pods have names.LabelComponent, and the same as a selector.
+func (j job) selects() (operator, selector string) {
+	if j.component {
+		return "Exists", names.LabelComponent
+	}
+	return "DoesNotExist", "!" + names.LabelComponent
+}
