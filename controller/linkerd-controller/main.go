@@ -11,10 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/linkerd/controller/internal/destination"
+	"example.com/linkerd/controller/internal/gateway"
 	"example.com/linkerd/controller/internal/identity"
 	"example.com/linkerd/controller/internal/injector"
+	"example.com/linkerd/controller/internal/metricsserver"
 	"example.com/linkerd/controller/internal/podmutator"
 	"example.com/linkerd/controller/internal/profilejob"
+	"example.com/linkerd/controller/internal/web"
 	"example.com/linkerd/internal/version"
 )
 
@@ -43,6 +46,10 @@ func newRoot() *cobra.Command {
 		injector.Command(),
 		podmutator.Command(),
 		profilejob.Command(),
+		metricsserver.Command(),
+		web.Command(),
+		gateway.PrometheusCommand(),
+		gateway.GrafanaCommand(),
 	)
 	return root
 }

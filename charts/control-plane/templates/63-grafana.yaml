@@ -68,7 +68,7 @@ metadata:
   {{- include "plane.metadata" (list . "linkerd-grafana" "grafana") | nindent 2 }}
 data: {{ toJson $data }}
 {{- $workload := dict "root" . "component" "grafana" "subcommand" "grafana-gateway" "stock" (include "plane.grafana" .)
-      "portName" "http" "port" 3000 "servicePort" 3000 "resources" .Values.resources.gateway "replicas" 1 }}
+      "portName" "http" "port" 3000 "servicePort" 3000 "listen" 9090 "resources" .Values.resources.gateway "replicas" 1 }}
 {{- range $key, $value := include "plane.queriesPrometheus" . | fromYaml }}{{ $_ := set $workload $key $value }}{{ end }}
 {{- $_ := set $workload "restartOn" (print $workload.restartOn (toJson $data)) }}
 {{- $_ = set $workload "volumes" (concat $workload.volumes (list (dict "name" "data" "emptyDir" dict) (dict "name" "tmp" "emptyDir" dict)

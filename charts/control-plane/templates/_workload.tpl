@@ -39,7 +39,8 @@ securityContext:
 The Service, Deployment and disruption budget of a linkerd-controller component. Takes a dict: root, component,
 portName, port, servicePort and resources; optionally restartOn (text whose change restarts the pods) and identityToken.
 The components of viz also give: replicas, args, morePorts (each with name, port and servicePort), volumes and mounts;
-and stock, the YAML of a third party's container, beside which the subcommand that they name runs as a sidecar.
+and stock, the YAML of a third party's container, beside which the subcommand that they name runs as a sidecar,
+with listen for its own port if the Service's is the third party's.
 */}}
 {{- define "plane.workload" }}
 {{- $v := .root.Values }}
@@ -115,7 +116,7 @@ spec:
         {{- range .args }}
         - {{ . }}
         {{- end }}
-        - --addr=:{{ int .port }}
+        - --addr=:{{ int (.listen | default .port) }}
         - --log-level={{ $v.controller.logLevel }}
         - --log-format={{ $v.controller.logFormat }}
         - --drain-delay={{ $v.controller.drainDelay }}

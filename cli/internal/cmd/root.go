@@ -94,6 +94,11 @@ It prints YAML for you to apply, and never writes to a cluster itself.`,
 		newProfile(e),
 		newIdentity(e),
 		newDiagnostics(e),
+		newStat(e),
+		newRoutes(e),
+		newEdges(e),
+		newDashboard(e),
+		newViz(e),
 		newVersion(e),
 	)
 	addCNI(root, e)

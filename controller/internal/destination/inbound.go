@@ -125,6 +125,9 @@ func (s *server) inboundRoutes(view catalog.View, proxy *catalog.Proxy, port uin
 }
 
 func (s *server) scrapers(view catalog.View) []netip.Prefix {
+	if s.mesh.Prometheus.URL != "" {
+		return s.ownScrapers
+	}
 	ips, known := view.Scrapers()
 	if !known {
 		return s.networks

@@ -1,6 +1,7 @@
 package destination
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -26,12 +27,14 @@ const maxStreams = 250_000
 
 // A server answers proxies from a catalog.
 type server struct {
-	mesh      *config.Mesh
-	networks  []netip.Prefix
-	catalog   *catalog.Catalog
-	hosts     *hosts
-	clock     clock.Clock
-	strangers *cache.LRUExpireCache
+	mesh     *config.Mesh
+	networks []netip.Prefix
+	// ownScrapers are where the user's own Prometheus may be.
+	ownScrapers []netip.Prefix
+	catalog     *catalog.Catalog
+	hosts       *hosts
+	clock       clock.Clock
+	strangers   *cache.LRUExpireCache
 
 	endpoints *feed.Group[name, *snapshot]
 	profiles  *feed.Group[profileQuestion, encoded]
@@ -65,12 +68,11 @@ func newServer(ctx context.Context, options catalog.Options, dns resolver) (*ser
 		}, []string{"api"}),
 	}
 	options.Metrics.MustRegister(s.streams, s.messages)
-	for text := range strings.SplitSeq(s.mesh.ClusterNetworks, ",") {
-		network, err := netip.ParsePrefix(strings.TrimSpace(text))
-		if err != nil {
-			return nil, fmt.Errorf("clusterNetworks: %w", err)
-		}
-		s.networks = append(s.networks, network.Masked())
+	if s.networks, err = parseNetworks(s.mesh.ClusterNetworks); err != nil {
+		return nil, fmt.Errorf("clusterNetworks: %w", err)
+	}
+	if s.ownScrapers, err = parseNetworks(cmp.Or(s.mesh.Prometheus.ScrapeNetworks, s.mesh.ClusterNetworks)); err != nil {
+		return nil, fmt.Errorf("prometheus.scrapeNetworks: %w", err)
 	}
 	s.endpoints = feed.NewGroup(hub, func(tracker *feed.Tracker, n name) *snapshot {
 		return s.newSnapshot(n.service, catalog.Read(objects, tracker, func(view catalog.View) resolution { return s.resolve(view, n) }), "")
@@ -96,4 +98,16 @@ func (s *server) register(registrar grpc.ServiceRegistrar) {
 	destinationpb.RegisterDestinationServer(registrar, destinationAPI{server: s})
 	outboundpb.RegisterOutboundPoliciesServer(registrar, outboundAPI{server: s})
 	inboundpb.RegisterInboundServerPoliciesServer(registrar, inboundAPI{server: s})
+}
+
+func parseNetworks(list string) ([]netip.Prefix, error) {
+	var networks []netip.Prefix
+	for text := range strings.SplitSeq(list, ",") {
+		network, err := netip.ParsePrefix(strings.TrimSpace(text))
+		if err != nil {
+			return nil, err
+		}
+		networks = append(networks, network.Masked())
+	}
+	return networks, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -126,11 +127,13 @@ func (r *routes) question(request *http.Request, resource metricsapi.Resource) (
 		return metricsapi.Query{}, err
 	}
 	q, err := metricsapi.ParseQuery(namespace, request.URL.RawQuery)
-	switch {
+	switch setup := r.setup(); {
 	case err != nil:
 		return q, apierrors.NewBadRequest(err.Error())
 	case request.URL.Query().Get("watch") == "true":
 		return q, apierrors.NewMethodNotSupported(r.version.WithResource(string(resource)).GroupResource(), "watch")
+	case namespace != "" && setup.Scope != config.ScopeCluster && !setup.Covers(namespace):
+		return q, apierrors.NewBadRequest(fmt.Sprintf("namespace %q is not in this mesh, which covers %s", namespace, strings.Join(setup.DataPlaneNamespaces, ", ")))
 	case q.Window < 2*r.scrapeInterval:
 		return q, apierrors.NewBadRequest(fmt.Sprintf("a time window of %s holds too few samples, as proxies are scraped every %s; use %s or more", q.Window, r.scrapeInterval, 2*r.scrapeInterval))
 	case q.Kind == metricsapi.KindService && (resource != metricsapi.Routes || q.Outbound):

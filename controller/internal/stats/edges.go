@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/prometheus/common/model"
 
@@ -30,7 +31,7 @@ func (r *Reader) Edges(ctx context.Context, q metricsapi.Query) ([]metricsapi.Ed
 
 	clients := []selector{proxies.in(scrape.Namespace, q.Namespace)}
 	if q.Namespace != "" {
-		clients = append(clients, proxies.in(peerPrefix+scrape.Namespace, q.Namespace).in(scrape.Namespace+"!", q.Namespace))
+		clients = append(clients, proxies.in(peerPrefix+scrape.Namespace, q.Namespace).and(scrape.Namespace+"!="+strconv.Quote(q.Namespace)))
 	}
 	for _, series := range clients {
 		sent := measure{series: series.and(outbound), by: slices.Concat(l.labels(""), l.labels(peerPrefix))}

@@ -82,7 +82,9 @@ func finite(value model.SampleValue) bool {
 
 // each calls found with every finite result of a query.
 func (b *batch) each(query string, found func(model.Metric, float64)) {
-	run(b, func() (model.Value, promv1.Warnings, error) { return b.reader.Prometheus.Query(b.ctx, query, b.now) }, func(samples model.Vector) {
+	run(b, func() (model.Value, promv1.Warnings, promv1.Infos, error) {
+		return b.reader.Prometheus.Query(b.ctx, query, b.now)
+	}, func(samples model.Vector) {
 		for _, sample := range samples {
 			if finite(sample.Value) {
 				found(sample.Metric, float64(sample.Value))
@@ -94,7 +96,9 @@ func (b *batch) each(query string, found func(model.Metric, float64)) {
 // eachSeries calls found with the readings of every result of a query, at the steps that end now.
 func (b *batch) eachSeries(query string, steps int, step time.Duration, found func(model.Metric, []*float64)) {
 	span := promv1.Range{Start: b.now.Add(-step * time.Duration(steps-1)), End: b.now.Add(step / 2), Step: step}
-	run(b, func() (model.Value, promv1.Warnings, error) { return b.reader.Prometheus.QueryRange(b.ctx, query, span) }, func(matrix model.Matrix) {
+	run(b, func() (model.Value, promv1.Warnings, promv1.Infos, error) {
+		return b.reader.Prometheus.QueryRange(b.ctx, query, span)
+	}, func(matrix model.Matrix) {
 		for _, series := range matrix {
 			readings := make([]*float64, steps)
 			for _, point := range series.Values {
@@ -107,9 +111,9 @@ func (b *batch) eachSeries(query string, steps int, step time.Duration, found fu
 	})
 }
 
-func run[V model.Value](b *batch, query func() (model.Value, promv1.Warnings, error), use func(V)) {
+func run[V model.Value](b *batch, query func() (model.Value, promv1.Warnings, promv1.Infos, error), use func(V)) {
 	b.group.Go(func() error {
-		value, _, err := query()
+		value, _, _, err := query()
 		if err != nil {
 			return fmt.Errorf("cannot query Prometheus: %w", err)
 		}

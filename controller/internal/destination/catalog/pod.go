@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"example.com/linkerd/controller/internal/workload"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/pkg/inject"
 )
@@ -76,7 +75,7 @@ func (c *Catalog) shrinkPod(pod *corev1.Pod) *Pod {
 		Scheduled: pod.Spec.NodeName != "", Terminating: pod.DeletionTimestamp != nil,
 		Opaque: annotatedPorts(pod, inject.AnnotationOpaquePorts, c.opaque),
 	}
-	kept.OwnerKind, kept.OwnerName = owner(pod)
+	kept.OwnerKind, kept.OwnerName = workload.Of(pod)
 	if pod.Spec.HostNetwork {
 		return kept
 	}
@@ -109,23 +108,6 @@ func (c *Catalog) shrinkPod(pod *corev1.Pod) *Pod {
 	}
 	kept.HostPorts = hostPorts(pod, kept.IPs)
 	return kept
-}
-
-// owner names the workload without looking it up: a Deployment's ReplicaSets end in the pod's template hash.
-func owner(pod *corev1.Pod) (kind, name string) {
-	if cronJob := pod.Labels["linkerd.io/proxy-cronjob"]; cronJob != "" {
-		return "cronjob", cronJob
-	}
-	controller := metav1.GetControllerOfNoCopy(pod)
-	if controller == nil {
-		return "pod", pod.Name
-	}
-	if hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; controller.Kind == "ReplicaSet" && hash != "" {
-		if deployment, ok := strings.CutSuffix(controller.Name, "-"+hash); ok {
-			return "deployment", deployment
-		}
-	}
-	return strings.ToLower(controller.Kind), controller.Name
 }
 
 func setting(proxy *corev1.Container, name string) (value string, set bool) {

@@ -158,7 +158,7 @@ func (s *shard) podChanged(key Key, old, current *Pod) {
 }
 
 func (s *shard) isScraper(pod *Pod) bool {
-	return pod != nil && pod.Namespace == s.catalog.mesh.Namespace && pod.Account == names.Workload("prometheus")
+	return pod != nil && pod.Namespace == s.catalog.mesh.Namespace && pod.Account == names.Workload(names.Prometheus)
 }
 
 func (p *Pod) unplaced() bool { return p.Meshed() && p.Scheduled && !p.Terminating && len(p.IPs) == 0 }

@@ -1,0 +1,77 @@
+package viz
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"os/exec"
+	"runtime"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"example.com/linkerd/internal/dashboard"
+	"example.com/linkerd/internal/loopback"
+	"example.com/linkerd/internal/names"
+)
+
+const headerTimeout = 10 * time.Second
+
+// Page returns the dashboard, on which everything is read as the user. Tabs that ask together share one run of the checks.
+func (c *Client) Page(checks func() ([]byte, error)) http.Handler {
+	var running singleflight.Group
+	return dashboard.Handler(dashboard.Sources{ControlPlane: c.namespace, Metrics: c.Raw, Checks: func(context.Context) ([]byte, error) {
+		report, err, _ := running.Do("", func() (any, error) { return checks() })
+		text, _ := report.([]byte)
+		return text, err
+	}})
+}
+
+// StockPage returns the own pages of Grafana or of Prometheus, through a port-forward.
+func (c *Client) StockPage(ctx context.Context, component string) (http.Handler, error) {
+	port := map[string]int32{names.Grafana: names.GrafanaLocalPort, names.Prometheus: names.PrometheusLocalPort}[component]
+	if _, err := c.readyPod(ctx, component); err != nil {
+		return nil, err
+	}
+	return &httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "localhost" },
+		Transport: c.tunnel(component, port),
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+		},
+	}, nil
+}
+
+// Serve serves a page to this machine alone until ctx ends. It tells listening the address.
+func Serve(ctx context.Context, port int, page http.Handler, listening func(addr string)) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", loopback.Addr(port))
+	if err != nil {
+		return fmt.Errorf("%w; choose another with --port, or any free one with --port 0", err)
+	}
+	server := &http.Server{Handler: loopback.Guard(page), ReadHeaderTimeout: headerTimeout}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	listening(listener.Addr().String())
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// OpenBrowser asks the desktop to show an address.
+func OpenBrowser(address string) error {
+	opener := exec.Command("xdg-open", address)
+	switch runtime.GOOS {
+	case "darwin":
+		opener = exec.Command("open", address)
+	case "windows":
+		opener = exec.Command("rundll32", "url.dll,FileProtocolHandler", address)
+	}
+	if err := opener.Start(); err != nil {
+		return err
+	}
+	go func() { _ = opener.Wait() }()
+	return nil
+}
