@@ -44,9 +44,10 @@ install_node_packages() {
   [[ $EUID == 0 ]] && has apt-get || return 0
   local missing=() pair
   for pair in containerd:containerd runc:runc iptables:iptables ip:iproute2 conntrack:conntrack \
-    /usr/lib/cni/bridge:containernetworking-plugins; do
+    /usr/lib/cni/bridge:containernetworking-plugins prometheus:prometheus; do
     has "${pair%:*}" || missing+=("${pair#*:}")
   done
+  has chromium-headless-shell || has google-chrome || missing+=(chromium-headless-shell fonts-inter fonts-dejavu-core)
   # Images hold no libraries, so BusyBox must be static.
   if ! has busybox || ldd "$(command -v busybox)" >/dev/null 2>&1; then missing+=(busybox-static); fi
   [[ ${#missing[@]} == 0 ]] && return

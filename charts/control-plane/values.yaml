@@ -58,18 +58,22 @@ resources:
     cpu: {request: 20m, limit: ""}
     memory: {request: 64Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
+  # Those of the metrics API.
   controllerAPI:
     cpu: {request: 10m, limit: ""}
     memory: {request: 32Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
+  # Those of the dashboard.
   web:
     cpu: {request: 5m, limit: ""}
     memory: {request: 24Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
+  # Those of Prometheus.
   prometheus:
     cpu: {request: 50m, limit: ""}
     memory: {request: 256Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
+  # Those of Grafana.
   grafana:
     cpu: {request: 10m, limit: ""}
     memory: {request: 128Mi, limit: ""}

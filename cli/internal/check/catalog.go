@@ -67,6 +67,7 @@ func Catalog() []Check {
 		{"webhook-fail-closed", ControlPlane, "a highly available webhook fails closed", plane, (*subject).haFailsClosed},
 		{"ca-rotation", ControlPlane, "no rotation of the webhook CA is unfinished", needs("webhook-ca"), (*subject).caRotation},
 		{"api-extension", ControlPlane, "the API extension answers", setup, (*subject).apiExtension},
+		{"metrics-api", ControlPlane, "the metrics API has Prometheus's samples of the controllers", needs("control-plane-pods", "api-extension"), (*subject).metricsAnswer},
 		{"identity-anchors", ControlPlane, "the trust anchors are valid", plane, (*subject).identityAnchors},
 		{"identity-issuer", ControlPlane, "the issuer is valid and chains to a trust anchor", needs("identity-anchors"), (*subject).identityIssuer},
 		{"mesh-certificates", ControlPlane, "each mesh replica serves the right chain, name and dates", needs("identity-issuer", "control-plane-settings"), (*subject).meshCertificates},
@@ -81,5 +82,6 @@ func Catalog() []Check {
 		{"data-plane-annotations", DataPlane, "annotations are spelt and placed correctly", scope, (*subject).annotationsValid},
 		{"data-plane-pod-security", DataPlane, "Pod Security admits injected pods", scope, (*subject).podSecurity},
 		{"data-plane-quotas", DataPlane, "quotas admit injected pods", scope, (*subject).quotas},
+		{"data-plane-metrics", DataPlane, "Prometheus scrapes the proxies", scope, (*subject).proxiesScraped},
 	}
 }

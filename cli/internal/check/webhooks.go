@@ -164,7 +164,9 @@ func (s *subject) apiExtension(ctx context.Context) error {
 		}
 		fix := s.repairBoth()
 		if _, err := s.plane(); apierrors.IsNotFound(err) {
-			fix = []string{apply("install control-plane", s.Namespace)}
+			fix = []string{apply("install control-plane", s.Namespace, "--viz")}
+		} else if has, err := s.hasViz(); err == nil && !has {
+			fix = []string{apply("upgrade control-plane", s.Namespace, "--viz")}
 		}
 		return failf("%s %s; while it is registered but absent, discovery fails for every client and no namespace finishes deleting", objects.Describe(object), cause).
 			fixedBy(fix...).waiting(briefly)

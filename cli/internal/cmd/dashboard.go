@@ -82,7 +82,7 @@ func (f *dashboardFlags) page(ctx context.Context, e *env) (http.Handler, error)
 	if stock {
 		return client.StockPage(ctx, f.show)
 	}
-	return client.Page(func() ([]byte, error) {
+	return client.Page(func() string {
 		return check.Run(ctx, e.cluster, check.Options{Namespace: e.namespace, CNINamespace: e.cniNamespace}).JSON()
 	}), nil
 }

@@ -21,10 +21,10 @@ import (
 const headerTimeout = 10 * time.Second
 
 // Page returns the dashboard, on which everything is read as the user. Tabs that ask together share one run of the checks.
-func (c *Client) Page(checks func() ([]byte, error)) http.Handler {
+func (c *Client) Page(checks func() string) http.Handler {
 	var running singleflight.Group
 	return dashboard.Handler(dashboard.Sources{ControlPlane: c.namespace, Metrics: c.Raw, Checks: func(context.Context) ([]byte, error) {
-		report, err, _ := running.Do("", func() (any, error) { return checks() })
+		report, err, _ := running.Do("", func() (any, error) { return []byte(checks()), nil })
 		text, _ := report.([]byte)
 		return text, err
 	}})

@@ -1,0 +1,89 @@
+# Cases for promtool. Its clock starts at zero.
+rule_files: [alerts.yaml]
+tests:
+# Each certificate is as old as it gets before it is renewed, a proxy has yet to get one, and one replica of two is down.
+- interval: 1m
+  input_series:
+  - {series: 'linkerd_certificate_start_timestamp_seconds{component="identity",certificate="identity-issuer"}', values: '-115200+0x20'}
+  - {series: 'linkerd_certificate_expiry_timestamp_seconds{component="identity",certificate="identity-issuer"}', values: '57600+0x20'}
+  - {series: 'linkerd_certificate_start_timestamp_seconds{component="identity",certificate="webhook-serving"}', values: '-57600+0x20'}
+  - {series: 'linkerd_certificate_expiry_timestamp_seconds{component="identity",certificate="webhook-serving"}', values: '28800+0x20'}
+  - {series: 'linkerd_certificate_start_timestamp_seconds{component="identity",certificate="trust-anchor"}', values: '-302400000+0x20'}
+  - {series: 'linkerd_certificate_expiry_timestamp_seconds{component="identity",certificate="trust-anchor"}', values: '12960000+0x20'}
+  - {series: 'identity_cert_refresh_timestamp_seconds{job="linkerd-proxy",pod="old"}', values: '-57600+0x20'}
+  - {series: 'identity_cert_expiration_timestamp_seconds{job="linkerd-proxy",pod="old"}', values: '28800+0x20'}
+  - {series: 'identity_cert_refresh_timestamp_seconds{job="linkerd-proxy",pod="new"}', values: '0+0x20'}
+  - {series: 'identity_cert_expiration_timestamp_seconds{job="linkerd-proxy",pod="new"}', values: '0+0x20'}
+  - {series: 'up{job="linkerd-controller",component="identity",pod="a"}', values: '1+0x20'}
+  - {series: 'up{job="linkerd-controller",component="identity",pod="b"}', values: '0+0x20'}
+  - {series: 'linkerd_admission_reviews_total{result="refused"}', values: '0+5x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples: []
+# A ten-year anchor has twenty days left.
+- interval: 1m
+  input_series:
+  - {series: 'linkerd_certificate_start_timestamp_seconds{component="identity",certificate="trust-anchor"}', values: '-313632000+0x20'}
+  - {series: 'linkerd_certificate_expiry_timestamp_seconds{component="identity",certificate="trust-anchor"}', values: '1728000+0x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdAuthorityExpiresSoon"}', value: 1}
+# A day's certificate has one hour left.
+- interval: 1m
+  input_series:
+  - {series: 'linkerd_certificate_start_timestamp_seconds{component="identity",certificate="webhook-serving"}', values: '-82800+0x20'}
+  - {series: 'linkerd_certificate_expiry_timestamp_seconds{component="identity",certificate="webhook-serving"}', values: '3600+0x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdCertificateAboutToExpire"}', value: 1}
+# So has a proxy's.
+- interval: 1m
+  input_series:
+  - {series: 'identity_cert_refresh_timestamp_seconds{job="linkerd-proxy",pod="stuck"}', values: '-82800+0x20'}
+  - {series: 'identity_cert_expiration_timestamp_seconds{job="linkerd-proxy",pod="stuck"}', values: '3600+0x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdProxyCertificateAboutToExpire"}', value: 1}
+# An issuer cannot be read.
+- interval: 1m
+  input_series:
+  - {series: 'linkerd_certificate_refresh_failing', values: '1+0x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdCertificateRefreshFailing"}', value: 1}
+# Reviews fail.
+- interval: 1m
+  input_series:
+  - {series: 'linkerd_admission_reviews_total{result="failed"}', values: '0+1x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdAdmissionsFailing"}', value: 1}
+# The only replica does not answer.
+- interval: 1m
+  input_series:
+  - {series: 'up{job="linkerd-controller",component="identity",pod="a"}', values: '0+0x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdControllerDown"}', value: 1}
+# The only replica is gone.
+- interval: 1m
+  input_series:
+  - {series: 'up{job="linkerd-controller",component="identity",pod="a"}', values: '1 1 stale'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdControllerDown"}', value: 1}
