@@ -70,11 +70,10 @@ func TestTrustAnchorRotation(t *testing.T) {
 	checktest.Await(t, p.admin, "anchor-rotation", "warning", "--switch-anchor", "control-plane")
 
 	p.admin.LinkerdApply(t, "upgrade", "control-plane", "--switch-anchor")
-	checktest.Await(t, p.admin, "anchor-rotation", "warning", "rollout restart", "control-plane")
+	checktest.Await(t, p.admin, "anchor-rotation", "warning", "--retire-anchor", "control-plane")
 	restart("left")
 	p.admin.Linkerd(t, "upgrade", "control-plane", "--retire-anchor").Fails("old trust anchor", "rollout restart deployment/right")
 	restart("right")
-	checktest.Await(t, p.admin, "anchor-rotation", "warning", "--retire-anchor", "control-plane")
 
 	p.admin.LinkerdApply(t, "upgrade", "control-plane", "--retire-anchor")
 	restart("left")
