@@ -38,6 +38,6 @@ metadata:
   {{- include "plane.metadata" (list . "linkerd-setup") | nindent 2 }}
 data:
   {{- $setup := dict "format" 1 "version" .Chart.AppVersion "choices" dict "namespace" $ns "caMode" $v.webhookCA "scope" "self-service" "dataPlaneNamespaces" (list $ns) }}
-  {{- if $v.viz }}{{ $_ := set $setup "viz" true }}{{ end }}
+  {{- range $key, $on := pick $v "viz" "cniEnabled" }}{{ if $on }}{{ $_ := set $setup $key true }}{{ end }}{{ end }}
   setup.json: {{ toPrettyJson $setup | quote }}
 {{- end }}

@@ -45,8 +45,15 @@ func (s *subject) webhookInjects(ctx context.Context) error {
 		return err
 	}
 	if !setup.HasWebhook() {
+		flags := []string{"--data-plane-namespaces ''", "--no-namespace"}
+		if setup.CNIEnabled {
+			flags = append(flags, "--linkerd-cni-enabled")
+		}
+		if setup.Viz {
+			flags = append(flags, "--viz")
+		}
 		return skipf("a self-service install has no webhook, so pods join by 'linkerd inject --manual'; to add one, a cluster admin runs the first command, and you the second").
-			fixedBy(apply("install setup", s.Namespace, "--data-plane-namespaces ''"), s.repair(names.StageControlPlane))
+			fixedBy(apply("install setup", s.Namespace, flags...), s.repair(names.StageControlPlane))
 	}
 	pod := probePod(s.Namespace)
 	pod.Labels = map[string]string{names.LabelProbe: "true"}

@@ -218,10 +218,12 @@ func UninstallCNI(ctx context.Context, r UninstallRequest) (*Plan, error) {
 	}
 	reference := objects.Reference(kinds("v1", "Namespace")[0], "", r.Namespace)
 	namespace, err := r.State.Get(ctx, reference)
-	if err != nil && !apierrors.IsNotFound(err) {
+	switch {
+	case apierrors.IsNotFound(err):
+		return plan, nil
+	case err != nil:
 		return nil, fmt.Errorf("reading Namespace %s: %w", r.Namespace, err)
-	}
-	if err != nil || r.KeepNamespace || namespace.GetLabels()[names.LabelStage] != string(names.StageCNI) {
+	case r.KeepNamespace || namespace.GetLabels()[names.LabelStage] != string(names.StageCNI):
 		return plan, nil
 	}
 	others, err := r.otherContents(ctx, live)

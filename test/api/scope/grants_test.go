@@ -199,8 +199,15 @@ func (p *plane) exerciseInjector(t *testing.T, apps string) {
 		admin.Kubectl(t, "-n", p.namespace, "patch", role, "-p", `{"rules":`+rules+`}`).OK()
 	}
 	setRules(strings.Replace(rules, `"resources":["namespaces"],"verbs":["get","watch"]`, `"resources":["namespaces"],"verbs":["get"]`, 1))
-	p.run(t, names.Injector)
+	injector := p.run(t, names.Injector)
 	awaitInjectedBy(t, p.Cluster, apps, p.namespace)
+	harness.Eventually(t, "the injector to be refused again", func() error {
+		if refused := p.Audit(t, harness.Request{User: "system:serviceaccount:" + p.namespace + ":linkerd-proxy-injector", Code: http.StatusForbidden}); len(refused) < 2 {
+			return fmt.Errorf("refused: %+v", refused)
+		}
+		return nil
+	})
+	expectEqual(t, "the times that the refusal is logged", 1, strings.Count(injector.Output(), "cannot watch Namespaces"))
 	setRules(rules)
 
 	skipped := newPod(apps, map[string]string{names.Inject: "enabled"})

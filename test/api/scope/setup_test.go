@@ -153,7 +153,7 @@ func testNoNamespace(t *testing.T, c *harness.Cluster) {
 }
 
 func testTotalLockdown(t *testing.T, c *harness.Cluster) {
-	printed := c.Admin.LinkerdApply(t, "install", "setup", "--data-plane-namespaces=", "--control-plane-namespaces=").Stdout
+	printed := c.Admin.LinkerdApply(t, "install", "setup", "--data-plane-namespaces=", "--control-plane-namespaces=", "--linkerd-cni-enabled").Stdout
 	expectEqual(t, "printed", []string{
 		"ClusterRole linkerd-serviceprofiles-admin", "ClusterRole linkerd-serviceprofiles-view", "ConfigMap kube-public/linkerd-setup",
 		"CustomResourceDefinition " + names.ServiceProfileCRD, "Role kube-public/linkerd-setup", "RoleBinding kube-public/linkerd-setup",
@@ -165,6 +165,9 @@ func testTotalLockdown(t *testing.T, c *harness.Cluster) {
 			t.Errorf("the owner installs %s %s/%s", object.Kind, object.Namespace, object.Name)
 		}
 	}
+	report := checktest.Run(t, p.owner, "control-plane", "--wait", "0")
+	report.Expect(t, "control-plane-drift", "success")
+	report.Expect(t, "webhook-injects", "skipped", "inject --manual", "install setup -l alone --data-plane-namespaces '' --no-namespace --linkerd-cni-enabled")
 	p.owner.Linkerd(t, "install", "control-plane", "-l", elsewhere).Fails("needs the admin role")
 	c.Admin.Linkerd(t, "install", "setup", "-l", p.namespace, "--skip-checks").Fails("--data-plane-namespaces")
 

@@ -33,6 +33,11 @@ func TestTwoTeamsSideBySide(t *testing.T) {
 			report.Expect(t, "data-plane-certificates", "success")
 		}
 	})
+	step(t, "an owner who may not see the meshed namespace can still check", func(t *testing.T) {
+		report := checktest.Green(t, c.User(t, "red-operator", harness.AdminOf(red.plane)), "-l", red.plane)
+		report.Expect(t, "webhook-injects", "success")
+		report.Expect(t, "data-plane-scope", "skipped", "could not verify")
+	})
 	step(t, "traffic to a Service outside the scope flows, unmeshed", func(t *testing.T) {
 		red.expectCall(t, "web", blue.apps, blue.pod(t, "web"), `direction="inbound"`, `tls="no_identity"`)
 		blue.expectCall(t, "web", red.apps, red.pod(t, "web"), `direction="inbound"`, `tls="no_identity"`)
