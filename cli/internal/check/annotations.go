@@ -50,7 +50,7 @@ func (g podGroup) annotate(key, value string) []string {
 	case g.kind == "Pod" && value == "disabled":
 		return []string{g.kubectl("annotate") + " --overwrite " + quote(key+"="+value)}
 	case g.kind == "Pod":
-		return []string{g.kubectl("annotate") + " --overwrite " + quote(key+"="+value), g.restart(g.name)}
+		return []string{g.kubectl("annotate") + " --overwrite " + quote(key+"="+value), restart(*g.pods[0])}
 	}
 	return []string{g.kubectl("edit")}
 }

@@ -35,7 +35,7 @@ func (s *subject) replicasServing(port string) ([]corev1.Pod, error) {
 // serves judges the certificate that a replica presents for name, as each of its clients would.
 func (s *subject) serves(ctx context.Context, pod *corev1.Pod, portName, name string, trusted [][]*x509.Certificate) error {
 	port, _ := cluster.NamedPort(portName, pod.Spec.Containers...)
-	restart := workloadOf(pod.ObjectMeta).restart(pod.Name)
+	restart := restart(pod.ObjectMeta)
 	chain, err := s.client.ServedChain(ctx, pod.Namespace, pod.Name, port, name)
 	if errors.Is(err, cluster.ErrNoTunnel) {
 		return err

@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/internal/names"
 )
 
@@ -15,29 +16,20 @@ import (
 type workload struct{ namespace, kind, name string }
 
 func workloadOf(pod metav1.ObjectMeta) workload {
-	owner := metav1.GetControllerOfNoCopy(&pod)
-	if owner == nil {
-		return workload{pod.Namespace, "Pod", pod.Name}
-	}
-	if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok && owner.Kind == "ReplicaSet" {
-		return workload{pod.Namespace, "Deployment", name}
-	}
-	return workload{pod.Namespace, owner.Kind, owner.Name}
+	kind, name := cluster.WorkloadOf(&pod)
+	return workload{pod.Namespace, kind, name}
 }
 
 func (w workload) String() string { return w.kind + " " + w.namespace + "/" + w.name }
 
 func (w workload) kubectl(verb string) string { return kubectl(verb, w.kind, w.namespace, w.name) }
 
-// restart returns the command that replaces the workload's pods, of which pod is one.
-func (w workload) restart(pod string) string {
-	switch w.kind {
-	case "Deployment", "StatefulSet", "DaemonSet":
-		return w.kubectl("rollout restart")
-	case "Pod":
-		return w.kubectl("get") + " -o yaml | kubectl replace --force -f -"
+// restart returns the command that replaces a pod. Nothing would bring back a bare one that was only deleted.
+func restart(pod metav1.ObjectMeta) string {
+	if owner := workloadOf(pod); owner.kind == "Pod" {
+		return owner.kubectl("get") + " -o yaml | kubectl replace --force -f -"
 	}
-	return kubectl("delete", "pod", w.namespace, pod)
+	return cluster.RestartCommand(&corev1.Pod{ObjectMeta: pod})
 }
 
 // A podGroup is some of one workload's pods.
@@ -73,7 +65,7 @@ func (s *subject) reinject(g podGroup) string {
 	byHand := err == nil && !setup.HasWebhook() || strings.HasPrefix(pod.Annotations["linkerd.io/created-by"], "linkerd/cli")
 	// A restart does not help a sidecar that is written into the manifest, nor a pod that is its own manifest.
 	if !byHand && (g.kind != "Pod" || pod.Labels[names.LabelNamespace] == "") {
-		return g.restart(pod.Name)
+		return restart(*pod)
 	}
 	replace := "kubectl apply -f -"
 	if g.kind == "Pod" {

@@ -4,10 +4,11 @@ import (
 	"context"
 	"crypto/x509"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"example.com/linkerd/pkg/inject"
 )
 
 // ProxyChain returns the certificates that a meshed pod's proxy holds, leaf first. It verifies nothing.
@@ -25,14 +26,7 @@ func (c *Client) ProxyChain(ctx context.Context, pod *corev1.Pod) ([]*x509.Certi
 }
 
 // ProxyContainer returns a pod's proxy, native or classic, or nil.
-func ProxyContainer(pod *corev1.Pod) *corev1.Container {
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		if i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == "linkerd-proxy" }); i >= 0 {
-			return &containers[i]
-		}
-	}
-	return nil
-}
+func ProxyContainer(pod *corev1.Pod) *corev1.Container { return inject.ProxyContainer(&pod.Spec) }
 
 // ProxyEnv returns a variable of a pod's proxy as the proxy sees it, or "". It resolves references to
 // earlier variables that hold a value, or the pod's name, namespace or account.

@@ -136,7 +136,7 @@ spec:
 	})
 	t.Run("each step of an anchor rotation names the next", func(t *testing.T) {
 		admin.LinkerdApply(t, "upgrade", "control-plane", "--rotate-anchor")
-		checktest.Follow(t, admin, checktest.Await(t, admin, "anchor-rotation", "warning", "rollout restart deployment/web -n shop").Find("anchor-rotation"))
+		checktest.Follow(t, admin, checktest.Await(t, admin, "anchor-rotation", "warning", "-n shop rollout restart deployment/web").Find("anchor-rotation"))
 		admin.Shell(t, rolledOut).OK()
 		c.ReadyPods(t, "shop", "app=web", 1)
 		follow := func(step string) {
