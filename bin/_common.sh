@@ -22,6 +22,8 @@ need() {
   local tool=$1 package=$1 version ask=--version
   case $tool in
     golangci-lint) version=2.12.2 ;;
+    # Debian's build cannot discover pods.
+    prometheus) version=2.34.0 ;;
     shellcheck) version=0.11.0 ;;
     helm) version=3.19.0 package=kubernetes-helm ask=version ;;
   esac
@@ -44,7 +46,7 @@ install_node_packages() {
   [[ $EUID == 0 ]] && has apt-get || return 0
   local missing=() pair
   for pair in containerd:containerd runc:runc iptables:iptables ip:iproute2 conntrack:conntrack \
-    /usr/lib/cni/bridge:containernetworking-plugins prometheus:prometheus; do
+    /usr/lib/cni/bridge:containernetworking-plugins promtool:prometheus; do
     has "${pair%:*}" || missing+=("${pair#*:}")
   done
   has chromium-headless-shell || has google-chrome || missing+=(chromium-headless-shell fonts-inter fonts-dejavu-core)

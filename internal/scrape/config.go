@@ -65,10 +65,10 @@ func duration(d time.Duration) string {
 	return fmt.Sprintf("%dms", d.Milliseconds())
 }
 
-func scrapeConfigs(setup *config.Setup, settings config.Prometheus) []scrapeConfig {
-	interval := duration(settings.ScrapeInterval.Duration)
+func scrapeConfigs(setup *config.Setup, mesh *config.Mesh) []scrapeConfig {
+	interval := duration(mesh.Prometheus.ScrapeInterval.Duration)
 	var configs []scrapeConfig
-	for _, j := range jobs(setup) {
+	for _, j := range jobs(setup, mesh) {
 		_, component := j.selects()
 		pods := discovery{Role: "pod", Selectors: []selector{{Role: "pod", Label: names.LabelNamespace + "=" + setup.Namespace + "," + component}}}
 		if j.namespaces != nil {
@@ -85,18 +85,18 @@ func scrapeConfigs(setup *config.Setup, settings config.Prometheus) []scrapeConf
 }
 
 // Jobs returns the scrape_configs to add to a Prometheus's own, as YAML.
-func Jobs(setup *config.Setup, settings config.Prometheus) ([]byte, error) {
-	return yaml.Marshal(prometheusFile{ScrapeConfigs: scrapeConfigs(setup, settings)})
+func Jobs(setup *config.Setup, mesh *config.Mesh) ([]byte, error) {
+	return yaml.Marshal(prometheusFile{ScrapeConfigs: scrapeConfigs(setup, mesh)})
 }
 
 // Config returns the whole configuration of linkerd-prometheus.
-func Config(setup *config.Setup, settings config.Prometheus, ruleFile string) ([]byte, error) {
+func Config(setup *config.Setup, mesh *config.Mesh, ruleFile string) ([]byte, error) {
 	file := prometheusFile{
-		Global:    &global{EvaluationInterval: duration(3 * settings.ScrapeInterval.Duration)},
-		RuleFiles: []string{ruleFile}, ScrapeConfigs: scrapeConfigs(setup, settings),
+		Global:    &global{EvaluationInterval: duration(3 * mesh.Prometheus.ScrapeInterval.Duration)},
+		RuleFiles: []string{ruleFile}, ScrapeConfigs: scrapeConfigs(setup, mesh),
 	}
-	if len(settings.Alertmanagers) > 0 {
-		file.Alerting = &alerting{[]alertmanager{{[]staticConfig{{settings.Alertmanagers}}}}}
+	if len(mesh.Prometheus.Alertmanagers) > 0 {
+		file.Alerting = &alerting{[]alertmanager{{[]staticConfig{{mesh.Prometheus.Alertmanagers}}}}}
 	}
 	return yaml.Marshal(file)
 }

@@ -2,6 +2,9 @@
 package scrape
 
 import (
+	"fmt"
+	"strings"
+
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
 )
@@ -25,7 +28,7 @@ const (
 	podMeta = "__meta_kubernetes_pod_"
 	// keptSeries leaves out the proxy's internals, and keeps a pod from posing as a controller.
 	keptSeries = "(route_(actual_)?)?(request_total|response_total|response_latency_ms_.+)|tcp_(open|close|read_bytes|write_bytes)_total|tcp_open_connections|" +
-		"inbound_(http|tcp)_authz_.+|identity_cert_.+|process_(cpu_seconds_total|resident_memory_bytes)|proxy_build_info"
+		"inbound_(http|tcp)_authz_.+|control_identity_cert_.+|process_(cpu_seconds_total|resident_memory_bytes)|proxy_build_info"
 )
 
 // A job is one kind of target.
@@ -56,7 +59,8 @@ func set(label, value, pattern string, sources ...string) rule {
 
 func copyOf(source, label string) rule { return set(label, "$1", "(.+)", source) }
 
-func jobs(setup *config.Setup) []job {
+// jobs uses only the relabel actions that every Prometheus and operator in use has.
+func jobs(setup *config.Setup, mesh *config.Mesh) []job {
 	common := func(name string, more ...rule) []rule {
 		return append([]rule{
 			{Action: "keep", SourceLabels: []string{podMeta + "phase"}, Regex: "Pending|Running"},
@@ -64,22 +68,12 @@ func jobs(setup *config.Setup) []job {
 			copyOf("__meta_kubernetes_namespace", Namespace), copyOf(podMeta+"name", Pod),
 		}, more...)
 	}
-	const kind, owner, adminPort = podMeta + "controller_kind", podMeta + "controller_name", "admin_port"
-	const hash, cronJob = podMeta + "label_pod_template_hash", podMeta + "label_linkerd_io_proxy_cronjob"
 	proxies := job{
-		name: ProxyJob, port: "linkerd-admin",
-		// Each pair of rules overrides the one before it, to name a workload as the controllers do.
-		targetRules: common(ProxyJob,
-			rule{Action: "lowercase", SourceLabels: []string{kind}, TargetLabel: WorkloadKind}, copyOf(owner, Workload),
-			set(WorkloadKind, "pod", ";.+", kind, Pod), set(Workload, "$1", ";(.+)", kind, Pod),
-			set(WorkloadKind, "deployment", "ReplicaSet;.+-[^-]+;.+", kind, owner, hash), set(Workload, "$1", "ReplicaSet;(.+)-[^-]+;.+", kind, owner, hash),
-			set(WorkloadKind, "cronjob", ".+", cronJob), copyOf(cronJob, Workload),
-			set(adminPort, "inbound;$1", "(.+)", podMeta+"container_port_number")),
-		// Scrapes and probes of the proxy itself are not the workload's traffic.
+		name: ProxyJob, port: "linkerd-admin", targetRules: common(ProxyJob, workloadRules()...),
+		// Scrapes of the proxy itself are not the workload's traffic. Their route gives them away where a pod has an admin port of its own.
 		seriesRules: []rule{
 			{Action: "keep", SourceLabels: []string{"__name__"}, Regex: keptSeries},
-			{Action: "dropequal", SourceLabels: []string{"direction", "target_port"}, TargetLabel: adminPort},
-			{Action: "labeldrop", Regex: adminPort},
+			{Action: "drop", SourceLabels: []string{"direction", "target_port", "route_name"}, Regex: fmt.Sprintf("inbound;(%d;.*|.*;metrics)", mesh.Proxy.Ports.Admin)},
 		},
 	}
 	if setup.Scope != config.ScopeCluster {
@@ -97,4 +91,18 @@ func (j job) selects() (operator, selector string) {
 		return "Exists", names.LabelComponent
 	}
 	return "DoesNotExist", "!" + names.LabelComponent
+}
+
+// workloadRules name a pod's workload as the controllers do. Each rule overrides those before it.
+func workloadRules() []rule {
+	const kind, owner = podMeta + "controller_kind", podMeta + "controller_name"
+	const hash, cronJob = podMeta + "label_pod_template_hash", podMeta + "label_linkerd_io_proxy_cronjob"
+	rules := []rule{copyOf(kind, WorkloadKind), copyOf(owner, Workload)}
+	for _, stock := range []string{"ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job"} {
+		rules = append(rules, set(WorkloadKind, strings.ToLower(stock), stock, kind))
+	}
+	return append(rules,
+		set(WorkloadKind, "pod", ";.+", kind, Pod), set(Workload, "$1", ";(.+)", kind, Pod),
+		set(WorkloadKind, "deployment", "ReplicaSet;.+-[^-]+;.+", kind, owner, hash), set(Workload, "$1", "ReplicaSet;(.+)-[^-]+;.+", kind, owner, hash),
+		set(WorkloadKind, "cronjob", ".+", cronJob), copyOf(cronJob, Workload))
 }

@@ -51,9 +51,9 @@ func relabelings(rules []rule) []relabeling {
 }
 
 // PodMonitors returns the jobs for the Prometheus operator, as a YAML stream.
-func PodMonitors(setup *config.Setup, settings config.Prometheus) ([]byte, error) {
+func PodMonitors(setup *config.Setup, mesh *config.Mesh) ([]byte, error) {
 	var stream []byte
-	for _, j := range jobs(setup) {
+	for _, j := range jobs(setup, mesh) {
 		operator, _ := j.selects()
 		document, err := yaml.Marshal(podMonitor{
 			TypeMeta: metav1.TypeMeta{APIVersion: "monitoring.coreos.com/v1", Kind: "PodMonitor"},
@@ -65,7 +65,7 @@ func PodMonitors(setup *config.Setup, settings config.Prometheus) ([]byte, error
 					MatchExpressions: []metav1.LabelSelectorRequirement{{Key: names.LabelComponent, Operator: metav1.LabelSelectorOperator(operator)}},
 				},
 				Endpoints: []endpoint{{
-					Port: j.port, Interval: duration(settings.ScrapeInterval.Duration),
+					Port: j.port, Interval: duration(mesh.Prometheus.ScrapeInterval.Duration),
 					TargetRules: relabelings(j.targetRules), SeriesRules: relabelings(j.seriesRules),
 				}},
 			},

@@ -35,8 +35,8 @@ groups:
   - alert: LinkerdProxyCertificateAboutToExpire
     expr: |
       count by (control_plane_ns, namespace) (
-        (identity_cert_expiration_timestamp_seconds{job="linkerd-proxy"} > 0) - time()
-        < (identity_cert_expiration_timestamp_seconds - identity_cert_refresh_timestamp_seconds) / 5
+        (control_identity_cert_expiration_timestamp_seconds{job="linkerd-proxy"} > 0) - time()
+        < (control_identity_cert_expiration_timestamp_seconds - control_identity_cert_refresh_timestamp_seconds) / 5
       )
     for: 5m
     labels: {severity: critical}

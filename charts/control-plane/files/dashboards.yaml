@@ -66,7 +66,7 @@ control-plane:
     - legend: "{{certificate}}"
       expr: min by (certificate) (linkerd_certificate_expiry_timestamp_seconds{control_plane_ns="$control_plane"}) - time()
     - legend: "first proxy"
-      expr: min(identity_cert_expiration_timestamp_seconds{control_plane_ns="$control_plane"} > 0) - time()
+      expr: min(control_identity_cert_expiration_timestamp_seconds{control_plane_ns="$control_plane"} > 0) - time()
   - title: Replicas that answer
     unit: short
     queries:

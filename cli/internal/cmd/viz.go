@@ -40,7 +40,7 @@ func printing(e *env, use, short string, text func(context.Context) ([]byte, err
 }
 
 // forInstall renders something for the scope and the settings of the installed control plane.
-func (e *env) forInstall(render func(*config.Setup, config.Prometheus) ([]byte, error)) func(context.Context) ([]byte, error) {
+func (e *env) forInstall(render func(*config.Setup, *config.Mesh) ([]byte, error)) func(context.Context) ([]byte, error) {
 	return func(ctx context.Context) ([]byte, error) {
 		client, err := e.cluster.Connect(ctx)
 		if err != nil {
@@ -58,10 +58,12 @@ func (e *env) forInstall(render func(*config.Setup, config.Prometheus) ([]byte, 
 			e.notef("The install has no --viz --prometheus-url, so only inbound policies that admit anyone let your Prometheus scrape.")
 		}
 		if mesh.Prometheus.ScrapeInterval.Duration == 0 {
-			if mesh, err = config.DefaultMesh(e.namespace); err != nil {
+			defaults, err := config.DefaultMesh(e.namespace)
+			if err != nil {
 				return nil, err
 			}
+			mesh.Prometheus = defaults.Prometheus
 		}
-		return render(setup, mesh.Prometheus)
+		return render(setup, mesh)
 	}
 }

@@ -60,7 +60,7 @@ type configurer struct {
 
 func (c *configurer) write() error {
 	setup, _ := c.setup.Get()
-	text, err := scrape.Config(setup, c.Settings().Prometheus, ruleFile)
+	text, err := scrape.Config(setup, c.Settings(), ruleFile)
 	if err != nil || bytes.Equal(text, c.written) {
 		return err
 	}

@@ -164,6 +164,6 @@ func parseCSR(der []byte, name string) (*ecdsa.PublicKey, error) {
 }
 
 func isComponent(account satoken.Account, controlPlane string) bool {
-	return account.Namespace == controlPlane && slices.ContainsFunc([]string{names.Injector, names.Identity, names.Destination},
+	return account.Namespace == controlPlane && slices.ContainsFunc([]string{names.Injector, names.Identity, names.Destination, names.Prometheus, names.API, names.Web, names.Grafana},
 		func(component string) bool { return account.Name == names.Workload(component) })
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/prometheus/common/model"
 
@@ -53,7 +54,8 @@ func (l level) pick(namespace, pod, workloadKind, workload string) metricsapi.Ob
 	case metricsapi.KindPod:
 		return metricsapi.Object{Namespace: namespace, Kind: string(l), Name: pod}
 	}
-	return metricsapi.Object{Namespace: namespace, Kind: workloadKind, Name: workload}
+	// The scrape jobs leave a custom kind as Kubernetes spells it.
+	return metricsapi.Object{Namespace: namespace, Kind: strings.ToLower(workloadKind), Name: workload}
 }
 
 func compareObjects(a, b metricsapi.Object) int {

@@ -3,7 +3,7 @@ import {html, notice, commands, plural} from './dom.js';
 const stageNames = {
   'kubernetes-api': 'Kubernetes', pre: 'Pre-checks', setup: 'Setup', cni: 'CNI', 'control-plane': 'Control plane', 'data-plane': 'Data plane',
 };
-const marks = {success: ['good', '✓'], warning: ['warn', '!'], error: ['bad', '✕'], skipped: ['', '–']};
+const marks = {success: ['good', '✓'], warning: ['warn', '!'], error: ['bad', '✕'], unverified: ['', '?'], skipped: ['', '–']};
 
 function mark(result) {
   const [tone, symbol] = marks[result] ?? marks.skipped;
@@ -13,11 +13,11 @@ function mark(result) {
 }
 
 function stage({categoryName, checks}, opened) {
-  const count = result => checks.filter(check => check.result === result).length;
-  const worst = ['error', 'warning', 'success'].find(count) ?? 'skipped';
+  const count = result => checks.filter(check => (check.unverified ? 'unverified' : check.result) === result).length;
+  const worst = ['error', 'warning', 'unverified', 'success'].find(count) ?? 'skipped';
   const tally = [
     count('error') && `${count('error')} failed`, count('warning') && plural(count('warning'), 'warning'),
-    count('success') && `${count('success')} passed`, count('skipped') && `${count('skipped')} skipped`,
+    count('success') && `${count('success')} passed`, count('unverified') && `${count('unverified')} not verified`, count('skipped') && `${count('skipped')} skipped`,
   ].filter(Boolean).join(', ');
   const details = html('details.stage',
     html('summary', mark(worst), html('span', html('strong', stageNames[categoryName] ?? categoryName), html('small', tally))),
@@ -36,7 +36,7 @@ export function install(report, opened) {
   const problems = report.categories.flatMap(category => category.checks).filter(check => check.error);
   return [
     html('div.stages', report.categories.map(category => stage(category, opened))),
-    ...problems.map(check => notice(marks[check.result][0], `${check.id}: ${check.description}`,
+    ...problems.map(check => notice(marks[check.result][0], `${check.result === 'error' ? 'Failed' : 'Warning'}: ${check.description} (${check.id})`,
       html('p.cause', check.error), check.fix && check.fix.join() !== report.next?.join() && commands(check.fix))),
     report.next?.length > 0 && html('div.next', html('strong', 'Next step'), commands(report.next)),
   ];

@@ -32,7 +32,7 @@ function loading(id, lines) {
 // explain says what an error means. Lines that the message indents are commands.
 function explain(error, subject) {
   const lines = error.message.split('\n'), indented = lines.filter(line => line.startsWith('  '));
-  const text = lines.filter(line => !line.startsWith('  ')).map(line => html('p', line[0]?.toUpperCase(), line.slice(1)));
+  const text = lines.filter(line => !line.startsWith('  ')).map(line => html('p', line));
   const [tone, title] = {
     400: ['warn', 'That filter does not work'],
     403: ['warn', `You may not read ${subject} here`],

@@ -60,11 +60,11 @@ function row(stat) {
 export function workloads(stats, {namespace}) {
   const inject = commands([`kubectl get deploy -n ${namespace || 'NAMESPACE'} -o yaml | linkerd inject - | kubectl apply -f -`]);
   if (!stats.length) {
-    return html('div.empty', html('p', `No pods that could join the mesh run in ${namespace ? `namespace ${namespace}` : 'its namespaces'}. Deploy an application with a proxy:`),
+    return html('div.empty', html('p', `No pods that could join the mesh are running${namespace && ` in namespace ${namespace}`}. Deploy an application with a proxy:`),
       commands(['linkerd inject app.yaml | kubectl apply -f -']));
   }
   // Trouble first, so that it is never among the rows left out. Within a rank the order is stable, so rows do not jump.
-  const rank = stat => ({bad: 0, warn: 1})[health(stat.successRate)] ?? (stat.meshedPods ? 2 : 3);
+  const rank = stat => ({bad: 0, warn: 1})[health(stat.successRate)] ?? (stat.requestRate ? 2 : stat.meshedPods ? 3 : 4);
   const headings = ['th', 'th', 'th.over-chart', 'th.over-chart', 'th.over-chart', 'th.number', 'th.number', 'th.number'];
   const titles = ['Workload', 'Pods', 'Success', 'Requests/s', 'p95', 'p50', 'p99', 'Mutual TLS'];
   return [

@@ -23,6 +23,7 @@ const (
 	prometheusImage = "localhost/linkerd/prometheus:test"
 	// grafanaImage stands in for Grafana, which no package provides: it answers the health probe where the chart tells Grafana to listen.
 	grafanaImage = "localhost/linkerd/grafana-stand-in:test"
+	testValues   = "prometheus.scrapeInterval=2s,controller.drainDelay=0s,prometheus.image=" + prometheusImage + ",grafana.image=" + grafanaImage
 )
 
 // program returns the path of the first of several programs that is installed.
@@ -37,11 +38,19 @@ func program(t *testing.T, candidates ...string) string {
 	return ""
 }
 
+// prometheusProgram prefers the build that bin/test installs, as Debian's cannot discover pods.
+func prometheusProgram(t *testing.T) string {
+	t.Helper()
+	cache, _ := os.UserCacheDir()
+	installed, _ := filepath.Glob(filepath.Join(cache, "linkerd-test", "prometheus-*", "bin", "prometheus"))
+	return program(t, append(installed, "prometheus")...)
+}
+
 func loadImages(t *testing.T, c *harness.Cluster) {
 	t.Helper()
 	c.ProxyImage(t)
 	prometheus, grafana := t.TempDir(), t.TempDir()
-	c.Admin.WithEnv("FROM="+program(t, "prometheus"), "PROMETHEUS="+prometheus, "GRAFANA="+grafana).Shell(t, `
+	c.Admin.WithEnv("FROM="+prometheusProgram(t), "PROMETHEUS="+prometheus, "GRAFANA="+grafana).Shell(t, `
 		cp -L "$FROM" "$PROMETHEUS/prometheus"
 		for library in $(ldd "$FROM" | grep -o '/[^ ]*'); do cp -L --parents "$library" "$PROMETHEUS"; done
 		mkdir -p "$GRAFANA"/{bin,www/api}

@@ -26,7 +26,7 @@ const settled = "--virtual-time-budget=3000"
 func render(t *testing.T, name, url string, flags ...string) string {
 	t.Helper()
 	flags = append(flags, "--headless", "--no-sandbox", "--disable-gpu", "--no-proxy-server", "--hide-scrollbars", "--user-data-dir="+t.TempDir(),
-		"--window-size=1280,1130", "--enable-logging=stderr", "--dump-dom")
+		"--window-size=1280,1180", "--enable-logging=stderr", "--dump-dom")
 	if dir := os.Getenv("LINKERD_TEST_SCREENSHOTS"); dir != "" {
 		flags = append(flags, "--screenshot="+filepath.Join(dir, name+".png"))
 	}

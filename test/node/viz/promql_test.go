@@ -64,7 +64,7 @@ func (in install) promQL(t *testing.T) {
 		return err
 	})
 	// A rule on a series that nothing exports would be healthy, and never fire.
-	for _, series := range regexp.MustCompile(`(linkerd|identity)_\w+`).FindAllString(rules, -1) {
+	for _, series := range regexp.MustCompile(`(linkerd|control_identity)_\w+`).FindAllString(rules, -1) {
 		hasResults(series)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -42,8 +43,7 @@ func TestViz(t *testing.T) {
 	in.owner.Linkerd(t, "stat").Fails("has no linkerd-controller-api", "upgrade control-plane --viz")
 	c.Admin.LinkerdApply(t, "upgrade", "setup", "--viz")
 	checktest.Await(t, c.Admin, "api-extension", "error", "no namespace finishes deleting")
-	in.owner.LinkerdApply(t, "install", "control-plane", "--viz", "--set",
-		"prometheus.scrapeInterval=2s,controller.drainDelay=0s,prometheus.image="+prometheusImage+",grafana.image="+grafanaImage)
+	in.owner.LinkerdApply(t, "install", "control-plane", "--viz", "--set", testValues)
 	c.ReadyPods(t, plane, names.LabelComponent+" in (proxy-injector,identity,destination)", 3)
 	manifests := ordersProfile
 	for _, a := range apps() {
@@ -72,7 +72,8 @@ func TestViz(t *testing.T) {
 		wantAll(t, "the first object to delete", first, "kind: APIService")
 	})
 	if !t.Failed() && t.Run("scoped", in.scoped) {
-		t.Run("own Prometheus", in.ownPrometheus)
+		t.Run("own Prometheus", func(t *testing.T) { t.Parallel(); in.ownPrometheus(t) })
+		t.Run("total lockdown", func(t *testing.T) { t.Parallel(); in.selfService(t) })
 	}
 }
 
@@ -130,10 +131,13 @@ func (in install) knownLoad(t *testing.T) {
 			return err
 		})
 	}
-	for _, args := range [][]string{{"stat", "-A"}, {"stat", "ns"}, {"stat", "po", "-n", shop}, {"routes", "-n", shop}} {
-		table := in.Admin.Linkerd(t, args...).OK()
-		wantAll(t, "the table", table, "SUCCESS", "100%")
-		t.Logf("linkerd %s\n%s", strings.Join(args, " "), table)
+	for args, row := range map[string]string{
+		"stat -A": `office +deploy/legacy +0/1 +- `, "stat ns": `ns/office +1/2 `, "stat po -n shop": `po/orders-\S+ +1/1 +(79|80)\.\d\d% `,
+		"routes -n shop": `svc/cart +\[default] +cart.shop:80 `, "edges -A": `\(unmeshed\) +- +deploy/catalog +shop +PLAINTEXT `,
+	} {
+		if table := in.Admin.Linkerd(t, strings.Fields(args)...).OK(); !regexp.MustCompile(`(?m)^` + row).MatchString(table) {
+			t.Errorf("linkerd %s has no row like %s:\n%s", args, row, table)
+		}
 	}
 }
 
@@ -161,7 +165,6 @@ func (in install) edges(t *testing.T) {
 		}
 		return err
 	})
-	t.Log("\n" + in.Admin.Linkerd(t, "edges", "-A").OK())
 }
 
 func (in install) rbac(t *testing.T) {
@@ -179,10 +182,9 @@ func (in install) rbac(t *testing.T) {
 
 func (in install) keeperConfined(t *testing.T) {
 	injector := in.ServiceAccount(t, plane, names.Workload(names.Injector))
-	for _, change := range []string{`.spec.service.name = "other"`, `.spec.versionPriority = 1`} {
-		field, value, _ := strings.Cut(change, " = ")
-		injector.WithEnv("NAME="+names.APIService(plane), "PATCH="+fmt.Sprintf(`[{"op":"replace","path":%q,"value":%s}]`, strings.ReplaceAll(field, ".", "/"), value)).
-			Shell(t, `kubectl get apiservice "$NAME" -o json | kubectl patch --local -f - --type=json -p "$PATCH" -o json | kubectl replace --validate=false --dry-run=server -f -`).
+	for _, spec := range []string{`{"service":{"name":"other"}}`, `{"versionPriority":1}`, `{"caBundle":null,"insecureSkipTLSVerify":true}`} {
+		injector.WithEnv("NAME="+names.APIService(plane), `PATCH={"spec":`+spec+"}").
+			Shell(t, `kubectl get apiservice "$NAME" -o json | kubectl patch --local -f - --type=merge -p "$PATCH" -o json | kubectl replace --validate=false --dry-run=server -f -`).
 			Fails("only the caBundle of an APIService")
 	}
 }
@@ -236,7 +238,25 @@ func (in install) ownPrometheus(t *testing.T) {
 
 	jobs := strings.ReplaceAll(in.owner.Linkerd(t, "viz", "scrape-config").OK(), "\n    role: pod\n", "\n    role: pod\n    kubeconfig_file: "+in.Admin.Kubeconfig+"\n")
 	dir := t.TempDir()
-	in.Admin.Start(t, program(t, "prometheus"), "--config.file="+writeFile(t, dir, "jobs.yaml", jobs), "--storage.tsdb.path="+dir, "--web.listen-address="+addr)
+	in.Admin.Start(t, prometheusProgram(t), "--config.file="+writeFile(t, dir, "jobs.yaml", jobs), "--storage.tsdb.path="+dir, "--web.listen-address="+addr)
 	awaitScraped(t, in.owner, shop)
 	wantAll(t, "the PodMonitors", in.owner.Linkerd(t, "viz", "pod-monitors").OK(), "kind: PodMonitor", "matchNames:\n    - shop", "port: linkerd-admin", "targetLabel: workload")
+}
+
+// selfService installs a second mesh, with nothing but the admin role in one namespace.
+func (in install) selfService(t *testing.T) {
+	team := in.Namespace(t, "team")
+	in.Admin.LinkerdApply(t, "install", "setup", "--data-plane-namespaces=", "--control-plane-namespaces=")
+	user := in.User(t, team, harness.AdminOf(team)).WithEnv("LINKERD_NAMESPACE=" + team)
+	user.LinkerdApply(t, "install", "control-plane", "--viz", "--set", testValues)
+	in.ReadyPods(t, team, names.LabelComponent+" in (identity,destination)", 2)
+	user.WithStdin(app{namespace: team, name: "alone", policy: "deny"}.manifest()).LinkerdApply(t, "inject", "--manual", "-")
+	harness.Eventually(t, "the proxy to be scraped", func() error {
+		stats, err := ask[metricsapi.WorkloadStat](t, user, "stat", "-A")
+		if err == nil && (len(stats) != 1 || stats[0].ScrapedPods != 1) {
+			err = fmt.Errorf("got %+v", stats)
+		}
+		return err
+	})
+	checktest.Await(t, user, "metrics-api", "success", "", "control-plane")
 }

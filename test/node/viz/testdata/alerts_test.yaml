@@ -10,10 +10,10 @@ tests:
   - {series: 'linkerd_certificate_expiry_timestamp_seconds{component="identity",certificate="webhook-serving"}', values: '28800+0x20'}
   - {series: 'linkerd_certificate_start_timestamp_seconds{component="identity",certificate="trust-anchor"}', values: '-302400000+0x20'}
   - {series: 'linkerd_certificate_expiry_timestamp_seconds{component="identity",certificate="trust-anchor"}', values: '12960000+0x20'}
-  - {series: 'identity_cert_refresh_timestamp_seconds{job="linkerd-proxy",pod="old"}', values: '-57600+0x20'}
-  - {series: 'identity_cert_expiration_timestamp_seconds{job="linkerd-proxy",pod="old"}', values: '28800+0x20'}
-  - {series: 'identity_cert_refresh_timestamp_seconds{job="linkerd-proxy",pod="new"}', values: '0+0x20'}
-  - {series: 'identity_cert_expiration_timestamp_seconds{job="linkerd-proxy",pod="new"}', values: '0+0x20'}
+  - {series: 'control_identity_cert_refresh_timestamp_seconds{job="linkerd-proxy",pod="old"}', values: '-57600+0x20'}
+  - {series: 'control_identity_cert_expiration_timestamp_seconds{job="linkerd-proxy",pod="old"}', values: '28800+0x20'}
+  - {series: 'control_identity_cert_refresh_timestamp_seconds{job="linkerd-proxy",pod="new"}', values: '0+0x20'}
+  - {series: 'control_identity_cert_expiration_timestamp_seconds{job="linkerd-proxy",pod="new"}', values: '0+0x20'}
   - {series: 'up{job="linkerd-controller",component="identity",pod="a"}', values: '1+0x20'}
   - {series: 'up{job="linkerd-controller",component="identity",pod="b"}', values: '0+0x20'}
   - {series: 'linkerd_admission_reviews_total{result="refused"}', values: '0+5x20'}
@@ -44,8 +44,8 @@ tests:
 # So has a proxy's.
 - interval: 1m
   input_series:
-  - {series: 'identity_cert_refresh_timestamp_seconds{job="linkerd-proxy",pod="stuck"}', values: '-82800+0x20'}
-  - {series: 'identity_cert_expiration_timestamp_seconds{job="linkerd-proxy",pod="stuck"}', values: '3600+0x20'}
+  - {series: 'control_identity_cert_refresh_timestamp_seconds{job="linkerd-proxy",pod="stuck"}', values: '-82800+0x20'}
+  - {series: 'control_identity_cert_expiration_timestamp_seconds{job="linkerd-proxy",pod="stuck"}', values: '3600+0x20'}
   promql_expr_test:
   - expr: count by (alertname) (ALERTS{alertstate="firing"})
     eval_time: 15m
