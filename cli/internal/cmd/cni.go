@@ -101,7 +101,7 @@ func (f *stageFlags) runCNI(ctx context.Context, e *env) error {
 		}
 	}
 	e.printNotes(plan)
-	return f.output.print(e, plan.Objects)
+	return f.output.write(e, plan.Objects)
 }
 
 func newPruneCNI(e *env) *cobra.Command {

@@ -81,7 +81,7 @@ func (f *stageFlags) run(cmd *cobra.Command, e *env) error {
 	for _, plan := range r.planes {
 		e.printNotes(plan)
 	}
-	return f.output.print(e, all)
+	return f.output.write(e, all)
 }
 
 func (f *stageFlags) render(cmd *cobra.Command, e *env) (*rendering, error) {

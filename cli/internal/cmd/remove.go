@@ -81,5 +81,5 @@ func printDeletions(e *env, output outputFormat, list objects.List) error {
 	if len(list) == 0 {
 		e.notef("Nothing to delete.")
 	}
-	return output.print(e, list)
+	return output.write(e, list)
 }

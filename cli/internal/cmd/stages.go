@@ -62,8 +62,8 @@ func (o *outputFormat) Set(text string) error {
 	return nil
 }
 
-// print writes the objects in one piece, so that a failure never leaves half a manifest.
-func (o *outputFormat) print(e *env, list objects.List) error {
+// write prints the objects in one piece, so that a failure never leaves half a manifest.
+func (o *outputFormat) write(e *env, list objects.List) error {
 	encode := list.YAML
 	if o.json {
 		encode = list.JSON

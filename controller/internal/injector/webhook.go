@@ -85,14 +85,11 @@ func nameOnly(namespace string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: namespace, Labels: map[string]string{corev1.LabelMetadataName: namespace}}
 }
 
-// outOfScope answers for a pod that arrives while the webhook configuration and the record of the scope disagree.
+// outOfScope answers for a pod that arrives while the webhook configuration and the record of the scope disagree,
+// as they do for a moment when a scope widens. The failure policy then refuses a pod that must not start without a proxy.
 func (w *webhook) outOfScope(request *admission.Request) admission.Response {
-	meta := metadataOf(request)
-	if wish := cmp.Or(meta.Annotations[names.Inject], meta.Labels[names.Inject]); wish == "" || wish == "disabled" {
-		return admission.Response{}
-	}
-	return admission.Response{Warnings: []string{fmt.Sprintf(
-		"linkerd: no proxy was added: namespace %s is outside the scope of the control plane in %s", request.Namespace, w.namespace)}}
+	return admission.Response{Failure: fmt.Errorf("namespace %s is outside the scope of the control plane in %s; if this lasts, run: linkerd check setup -l %[2]s",
+		request.Namespace, w.namespace)}
 }
 
 // mutate extends result with the PodMutations, which see the pod with its sidecar.

@@ -87,6 +87,14 @@ func TestOnlyADryRunInTheOwnNamespaceIsAProbe(t *testing.T) {
 	}
 }
 
+func TestAPodOutsideTheScopeIsLeftToTheFailurePolicy(t *testing.T) {
+	hook := newWebhook()
+	hook.setup.Set(&config.Setup{Namespace: "linkerd", Scope: config.ScopeNamespaces, DataPlaneNamespaces: []string{"other"}})
+	if response := hook.admit(t.Context(), creation("shop", askingPod, false)); response.Failure == nil || response.Patch != nil {
+		t.Errorf("got %+v", response)
+	}
+}
+
 func TestUnreadableNamespace(t *testing.T) {
 	hook := newWebhook()
 	fault := error(apierrors.NewForbidden(corev1.Resource("namespaces"), "shop", nil))
