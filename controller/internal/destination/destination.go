@@ -5,10 +5,13 @@ package destination
 import (
 	"context"
 	"net"
+	"os"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
 
 	"example.com/linkerd/controller/internal/app"
 	"example.com/linkerd/controller/internal/destination/catalog"
@@ -17,7 +20,13 @@ import (
 	"example.com/linkerd/internal/names"
 )
 
-const syncPoll = 20 * time.Millisecond
+const (
+	syncPoll = 20 * time.Millisecond
+	// Nearly all memory here is long-lived: caches, and the stacks of idle streams. Go's default would reserve as much again for garbage.
+	gcPercent = 25
+	// A change to a busy Service has every connection hold a write buffer at once, and most messages are a few hundred bytes.
+	writeBuffer = 4 << 10
+)
 
 // Command returns the subcommand that runs linkerd-destination.
 func Command() *cobra.Command {
@@ -31,6 +40,9 @@ func Command() *cobra.Command {
 }
 
 func start(ctx context.Context, a *app.App, flags meshtls.Flags) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	settings, setup := a.WatchMesh(ctx), a.WatchSetup(ctx)
 	cert, err := meshtls.Obtain(ctx, a, names.Destination, flags, settings)
 	if err != nil {
@@ -65,5 +77,5 @@ func start(ctx context.Context, a *app.App, flags meshtls.Flags) error {
 		}
 	}
 	serving.Store(true)
-	return meshtls.Serve(ctx, a, cert, s.register)
+	return meshtls.Serve(ctx, a, cert, s.register, grpc.WriteBufferSize(writeBuffer))
 }

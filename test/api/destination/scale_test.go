@@ -40,7 +40,7 @@ const (
 
 // BenchmarkScale measures the real binary with five streams on each connection, one of them on a Service that all watch.
 // Each iteration changes that Service. It reports the median time from the first watcher hearing of it to the 990th,
-// and the process's peak resident memory since its start.
+// the server's CPU time for each change, and its peak resident memory since its start.
 func BenchmarkScale(b *testing.B) {
 	p := install(b, harness.Start(b), nil)
 	cluster := &bigCluster{template: p.space(b, "big").pod("template", "10.0.0.1"), changes: make(chan *discoveryv1.EndpointSlice)}
@@ -62,6 +62,7 @@ func BenchmarkScale(b *testing.B) {
 	}
 
 	var spreads []time.Duration
+	busy := p.metric(b, "process_cpu_seconds_total")
 	for b.Loop() {
 		slice := cluster.slice(0)
 		slice.Endpoints = slice.Endpoints[1-len(spreads)%2:]
@@ -75,6 +76,7 @@ func BenchmarkScale(b *testing.B) {
 	}
 	slices.Sort(spreads)
 	b.ReportMetric(spreads[len(spreads)/2].Seconds()*1000, "fanout-ms")
+	b.ReportMetric((p.metric(b, "process_cpu_seconds_total")-busy)*1000/float64(len(spreads)), "server-cpu-ms/op")
 	b.ReportMetric(peakMiB(b, p.destination.PID()), "peak-MiB")
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,14 +32,20 @@ func (p *plane) editSetup(t *testing.T, edit func(*config.Setup)) {
 	must(client.Update(t.Context(), configMap, metav1.UpdateOptions{}))(t)
 }
 
-func (p *plane) metricIs(t *testing.T, line string) {
+func (p *plane) metric(t testing.TB, series string) float64 {
 	t.Helper()
-	harness.Eventually(t, line, func() error {
-		text, err := harness.Get(t.Context(), "http://"+p.destination.AdminAddr+"/metrics")
-		if err == nil && !strings.Contains(text, line+"\n") {
-			err = fmt.Errorf("the metrics are:\n%s", text)
+	_, rest, _ := strings.Cut(must(harness.Get(t.Context(), "http://"+p.destination.AdminAddr+"/metrics"))(t), "\n"+series+" ")
+	value, _, _ := strings.Cut(rest, "\n")
+	return must(strconv.ParseFloat(value, 64))(t)
+}
+
+func (p *plane) awaitFailing(t *testing.T, resource string, want float64) {
+	t.Helper()
+	harness.Eventually(t, "the failing watches of "+resource, func() error {
+		if got := p.metric(t, `linkerd_destination_watches_failing{resource="`+resource+`"}`); got != want {
+			return fmt.Errorf("got %v, want %v", got, want)
 		}
-		return err
+		return nil
 	})
 }
 
@@ -68,7 +75,7 @@ func TestScope(t *testing.T) {
 	t.Log("a namespace that leaves is reached unmeshed, and one that is forbidden holds nothing up")
 	p.editSetup(t, func(setup *config.Setup) { setup.DataPlaneNamespaces, setup.Viz = []string{"a", "hidden"}, true })
 	toB.reaches("detect", "forward "+inB+" plaintext")
-	p.metricIs(t, `linkerd_destination_watches_failing{resource="pods"} 1`)
+	p.awaitFailing(t, "pods", 1)
 	harness.Eventually(t, "a few retries", func() error {
 		if refused := c.Audit(t, harness.Request{User: destinationUser, Resource: "pods", Code: 403}); len(refused) < 3 {
 			return fmt.Errorf("%d so far", len(refused))
@@ -90,7 +97,7 @@ func TestScope(t *testing.T) {
 	p.editSetup(t, func(setup *config.Setup) { setup.Scope, setup.DataPlaneNamespaces = config.ScopeCluster, nil })
 	c.Admin.Kubectl(t, "create", "clusterrolebinding", "wide", "--clusterrole", names.ClusterScoped(home, names.Destination), "--user", destinationUser).OK()
 	toHidden.reaches("detect", "balance "+hidden.host("web")+":80")
-	p.metricIs(t, `linkerd_destination_watches_failing{resource="pods"} 0`)
+	p.awaitFailing(t, "pods", 0)
 	a.slice("web", bare("10.1.0.1"), bare("192.0.2.1"))
 	steady.reaches(a.meshed("10.1.0.1:8080"), "192.0.2.1:8080 plaintext")
 	if len(steady.history) != 1 {
@@ -124,7 +131,7 @@ func TestFaults(t *testing.T) {
 
 	t.Log("while the API server is away, answers come from what was last seen")
 	p.StopAPIServer(t)
-	p.metricIs(t, `linkerd_destination_watches_failing{resource="endpointslices"} 1`)
+	p.awaitFailing(t, "endpointslices", 1)
 	s.endpoints(s.host("web") + ":80").reaches(s.meshed("10.1.0.1:8080"))
 	must(harness.Get(t.Context(), "http://"+p.destination.AdminAddr+"/ready"))(t)
 	p.StartAPIServer(t)
@@ -133,7 +140,7 @@ func TestFaults(t *testing.T) {
 	binding := "clusterrolebinding/" + names.ClusterScoped(home, names.Destination)
 	s.slice("web", ready(a), ready(b))
 	w.reaches(s.meshed("10.1.0.1:8080"), s.meshed("10.1.0.2:8080"))
-	p.metricIs(t, `linkerd_destination_watches_failing{resource="endpointslices"} 0`)
+	p.awaitFailing(t, "endpointslices", 0)
 	p.Admin.Kubectl(t, "delete", binding).OK()
 	spec := p.spec(names.Destination, p.flags...)
 	spec.NoWait = true
