@@ -22,10 +22,10 @@ import (
 
 const (
 	syncPoll = 20 * time.Millisecond
-	// Nearly all memory here is long-lived: caches, and the stacks of idle streams. Go's default would reserve as much again for garbage.
-	gcPercent = 25
+	// After the first lists, nearly all memory is long-lived: caches, and the stacks of idle streams. Go's default would reserve as much again for garbage.
+	gcPercent = 10
 	// A change to a busy Service has every connection hold a write buffer at once, and most messages are a few hundred bytes.
-	writeBuffer = 4 << 10
+	writeBuffer = 2 << 10
 )
 
 // Command returns the subcommand that runs linkerd-destination.
@@ -40,9 +40,6 @@ func Command() *cobra.Command {
 }
 
 func start(ctx context.Context, a *app.App, flags meshtls.Flags) error {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 	settings, setup := a.WatchMesh(ctx), a.WatchSetup(ctx)
 	cert, err := meshtls.Obtain(ctx, a, names.Destination, flags, settings)
 	if err != nil {
@@ -77,5 +74,8 @@ func start(ctx context.Context, a *app.App, flags meshtls.Flags) error {
 		}
 	}
 	serving.Store(true)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	return meshtls.Serve(ctx, a, cert, s.register, grpc.WriteBufferSize(writeBuffer))
 }

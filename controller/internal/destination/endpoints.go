@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"example.com/linkerd/controller/internal/destination/catalog"
 )
 
@@ -26,16 +28,23 @@ const (
 // An endpoint is everything that a proxy is told about one address.
 type endpoint struct {
 	addr        netip.AddrPort
-	workload    catalog.Workload
+	workload    *catalog.Workload
 	transport   transport
 	inboundPort uint16
+}
+
+// equal ignores changes to a pod that a proxy is not told about.
+func (e endpoint) equal(other endpoint) bool {
+	sameWorkload := ptr.Equal(e.workload, other.workload)
+	e.workload, other.workload = nil, nil
+	return sameWorkload && e == other
 }
 
 // newEndpoint describes an address of a pod, or of something else if pod is nil.
 func newEndpoint(pod *catalog.Pod, addr netip.AddrPort) endpoint {
 	e := endpoint{addr: addr}
 	if pod != nil {
-		e.workload = pod.Workload
+		e.workload = &pod.Workload
 	}
 	if !pod.Meshed() {
 		return e
@@ -85,10 +94,8 @@ func (r resolution) usable(clientNode string) []endpoint {
 		ready = draining
 	}
 	// An endpoint may be in two slices while it moves between them.
-	slices.SortFunc(ready, func(a, b endpoint) int {
-		return cmp.Or(a.addr.Compare(b.addr), cmp.Compare(b.transport, a.transport), cmp.Compare(a.workload.Name, b.workload.Name))
-	})
-	return slices.CompactFunc(ready, func(a, b endpoint) bool { return a.addr == b.addr })
+	slices.SortStableFunc(ready, func(a, b endpoint) int { return cmp.Or(a.addr.Compare(b.addr), cmp.Compare(b.transport, a.transport)) })
+	return slices.Clone(slices.CompactFunc(ready, func(a, b endpoint) bool { return a.addr == b.addr }))
 }
 
 func (s *server) resolve(view catalog.View, n name) resolution {

@@ -2,6 +2,7 @@ package destination
 
 import (
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,19 +28,19 @@ func (r *rig) watch(ip string) *proxy[outboundpb.OutboundPolicy] {
 // told checks every policy that a proxy has had.
 func (r *rig) told(p *proxy[outboundpb.OutboundPolicy], want string) {
 	r.t.Helper()
-	var got string
+	var steps []string
 	for _, policy := range p.received() {
 		backend := policy.GetProtocol().GetDetect().GetHttp1().GetRoutes()[0].GetRules()[0].GetBackends().GetFirstAvailable().GetBackends()[0].GetBackend()
 		switch {
 		case backend.GetBalancer() != nil:
-			got += "[balance]"
+			steps = append(steps, "[balance]")
 		case backend.GetForward().GetTlsIdentity() != nil:
-			got += "[mTLS]"
+			steps = append(steps, "[mTLS]")
 		default:
-			got += "[plaintext]"
+			steps = append(steps, "[plaintext]")
 		}
 	}
-	if got != want {
+	if got := strings.Join(steps, ""); got != want {
 		r.t.Errorf("the proxy was told %q, want %q", got, want)
 	}
 }

@@ -25,19 +25,18 @@ const (
 // settle holds back the first answer about an address in the cluster's networks whose holder is in doubt.
 // That answer would be "use plaintext", and a connection made on it stays so.
 func (s *server) settle(ctx context.Context, addr netip.AddrPort) {
-	ip := addr.Addr()
-	if !slices.ContainsFunc(s.networks, func(network netip.Prefix) bool { return network.Contains(ip) }) {
+	if !slices.ContainsFunc(s.networks, func(network netip.Prefix) bool { return network.Contains(addr.Addr()) }) {
 		return
 	}
 	began := s.clock.Now()
 	for {
 		patience := catalog.Read(s.catalog, nil, func(view catalog.View) time.Duration { return doubt(view, addr) })
 		if patience == 0 {
-			s.strangers.Remove(ip)
+			s.strangers.Remove(addr)
 			return
 		}
-		if _, known := s.strangers.Get(ip); known || s.clock.Since(began) >= patience {
-			s.strangers.Add(ip, nil, strangerMemory)
+		if _, known := s.strangers.Get(addr); known || s.clock.Since(began) >= patience {
+			s.strangers.Add(addr, nil, strangerMemory)
 			return
 		}
 		select {

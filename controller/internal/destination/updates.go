@@ -19,10 +19,10 @@ type snapshot struct {
 	serial    uint64
 	endpoints []endpoint
 
-	// Nearly all streams come from the same earlier snapshot, so the last messages built are kept for the next.
+	// Nearly all streams come from the same earlier snapshot. Once two in a row have, their messages are kept for the rest.
 	mu       sync.Mutex
-	built    bool
-	builtFor uint64
+	asked    bool
+	lastFrom uint64
 	messages []encoded
 }
 
@@ -42,8 +42,12 @@ func (s *server) updates(sent, current *snapshot) []encoded {
 	}
 	current.mu.Lock()
 	defer current.mu.Unlock()
-	if !current.built || current.builtFor != from {
-		current.built, current.builtFor, current.messages = true, from, s.buildUpdates(sent, current)
+	if !current.asked || current.lastFrom != from {
+		current.asked, current.lastFrom, current.messages = true, from, nil
+		return s.buildUpdates(sent, current)
+	}
+	if current.messages == nil {
+		current.messages = s.buildUpdates(sent, current)
 	}
 	return current.messages
 }
@@ -91,7 +95,7 @@ func difference(before, after []endpoint) (added, removed []endpoint) {
 		case order > 0:
 			added, after = append(added, after[0]), after[1:]
 		default:
-			if before[0] != after[0] {
+			if !before[0].equal(after[0]) {
 				added = append(added, after[0])
 			}
 			before, after = before[1:], after[1:]

@@ -38,7 +38,7 @@ func (e encoded) send(stream grpc.ServerStream) error {
 
 func (s *server) weightedAddr(e endpoint) *destinationpb.WeightedAddr {
 	addr := &destinationpb.WeightedAddr{Addr: tcpAddress(e.addr), Weight: evenWeight}
-	if e.workload.Name != "" {
+	if e.workload != nil {
 		addr.MetricLabels = metricLabels(e.workload)
 	}
 	if e.transport == plaintext {
@@ -63,7 +63,7 @@ func (s *server) weightedAddr(e endpoint) *destinationpb.WeightedAddr {
 }
 
 // metricLabels appear in the client proxy's metrics, prefixed with dst_.
-func metricLabels(w catalog.Workload) map[string]string {
+func metricLabels(w *catalog.Workload) map[string]string {
 	labels := map[string]string{
 		"namespace": w.Namespace, "pod": w.Name, "serviceaccount": w.Account,
 		"workload_kind": labelValue(w.OwnerKind), "workload": labelValue(w.OwnerName),

@@ -83,7 +83,8 @@ func (g *guard) stream(service any, stream grpc.ServerStream, info *grpc.StreamS
 	defer context.AfterFunc(g.running, cancel)()
 	err = handler(service, &guardedStream{ServerStream: stream, ctx: ctx})
 	if g.running.Err() != nil {
-		return status.Error(codes.Unavailable, "this replica is shutting down")
+		// A proxy reopens a stream that ends cleanly too, and does not log a warning for it.
+		return nil
 	}
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -137,8 +139,9 @@ func TestDrainHandsClientsOver(t *testing.T) {
 
 	s.Stop()
 	for _, stream := range []healthpb.Health_WatchClient{stream, late} {
-		_, err := stream.Recv()
-		wantCode(t, err, codes.Unavailable)
+		if _, err := stream.Recv(); !errors.Is(err, io.EOF) {
+			t.Errorf("got %v, want a clean end of the stream", err)
+		}
 	}
 }
 

@@ -25,7 +25,7 @@ type Certificate = live.Value[*tls.Certificate]
 // Serve answers gRPC on a.Addr until ctx ends. The component is not ready without a current certificate.
 //
 // When the component starts to drain, every client is sent GOAWAY, but open streams go on and new connections are
-// still taken, as the Service may point here a little longer. When ctx ends, streams end with Unavailable, which proxies retry.
+// still taken, as the Service may point here a little longer. When ctx ends, streams end cleanly, and proxies reopen them.
 // To that end register is called twice, and must register the same services each time.
 func Serve(ctx context.Context, a *app.App, cert *Certificate, register func(grpc.ServiceRegistrar), options ...grpc.ServerOption) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", a.Addr)

@@ -2,15 +2,15 @@ package destination_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -166,10 +166,10 @@ func TestFaults(t *testing.T) {
 		t.Errorf("want two changes, got %q", w.history)
 	}
 
-	t.Log("at shutdown a stream ends with a code that the proxy retries")
+	t.Log("at shutdown a stream ends cleanly, which the proxy retries without a warning")
 	p.destination.Signal(t, syscall.SIGTERM)
-	if _, err := w.next(); status.Code(err) != codes.Unavailable {
-		t.Errorf("got %v, want Unavailable", err)
+	if _, err := w.next(); !errors.Is(err, io.EOF) {
+		t.Errorf("got %v, want the end of the stream", err)
 	}
 	if code := p.destination.Wait(t); code != 0 {
 		t.Errorf("exit code %d", code)

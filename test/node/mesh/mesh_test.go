@@ -46,7 +46,7 @@ func TestMesh(t *testing.T) {
 	})
 	t.Run("rolling restarts", m.testRestarts)
 	t.Run("nothing was plaintext or misconfigured", m.testAfterwards)
-	t.Run("check data-plane", func(t *testing.T) { m.Admin.Linkerd(t, "check", "data-plane", "-n", shop).OK() })
+	t.Run("check data-plane", func(t *testing.T) { m.Admin.Linkerd(t, "check", "data-plane", "-n", shop, "--wait", "20s").OK() })
 	t.Run("narrowing the scope", m.testNarrowing)
 }
 

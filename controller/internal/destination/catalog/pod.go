@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -67,6 +68,28 @@ type Probe struct {
 
 // Meshed reports whether p is a pod of this mesh. p may be nil.
 func (p *Pod) Meshed() bool { return p != nil && p.Proxy != nil }
+
+// podShrinker returns a shrinkPod for one goroutine. Lists come in order of name, so the replicas of a workload
+// follow one another, and can share what they have in common.
+func (c *Catalog) podShrinker() func(*corev1.Pod) *Pod {
+	last := &Pod{}
+	return func(pod *corev1.Pod) *Pod {
+		kept := c.shrinkPod(pod)
+		share(&kept.Proxy, last.Proxy)
+		share(&kept.Opaque, last.Opaque)
+		share(&kept.Namespace, last.Namespace)
+		share(&kept.Account, last.Account)
+		share(&kept.OwnerName, last.OwnerName)
+		last = kept
+		return kept
+	}
+}
+
+func share[T any](field *T, existing T) {
+	if reflect.DeepEqual(*field, existing) {
+		*field = existing
+	}
+}
 
 func (c *Catalog) shrinkPod(pod *corev1.Pod) *Pod {
 	kept := &Pod{

@@ -136,6 +136,7 @@ func shrinkSlice(slice *discoveryv1.EndpointSlice) *Slice {
 		}
 		if ref := endpoint.TargetRef; ref != nil && ref.Kind == "Pod" {
 			entry.Pod, entry.UID = Key{cmp.Or(ref.Namespace, slice.Namespace), ref.Name}, ref.UID
+			share(&entry.Pod.Namespace, slice.Namespace)
 		}
 		kept.Endpoints = append(kept.Endpoints, entry)
 	}

@@ -81,7 +81,7 @@ func (s *shard) start(ctx context.Context) {
 	ctx, s.stop = context.WithCancel(ctx)
 	// A pod that has finished has given up its address, though its status still shows it.
 	unfinished := metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
-	go newSource(s, Pods, unfinished, s.pods, c.shrinkPod).run(ctx)
+	go newSource(s, Pods, unfinished, s.pods, c.podShrinker()).run(ctx)
 	go newSource(s, Services, metav1.ListOptions{}, s.services, c.shrinkService).run(ctx)
 	go newSource(s, Slices, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName}, s.slices, shrinkSlice).run(ctx)
 	go newSource(s, Profiles, metav1.ListOptions{}, s.profiles, c.shrinkProfile).run(ctx)
