@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/linkerd/test/checktest"
+	"example.com/linkerd/test/grants"
 	"example.com/linkerd/test/harness"
 )
 
@@ -41,7 +42,7 @@ func testCNI(t *testing.T, c *harness.Cluster) {
 	podToken(t, c, pod)
 	admin.Linkerd(t, "uninstall", "cni", "--cni-namespace=nodes").Fails("1 meshed pods depend", "--force")
 	doomed := admin.Linkerd(t, "uninstall", "cni", "--cni-namespace=nodes", "--force").OK()
-	expectEqual(t, "the first to go", "DaemonSet", decode(t, doomed)[0].Kind)
+	expectEqual(t, "the first to go", "DaemonSet", grants.Decode(t, doomed)[0].Kind)
 	expectEqual(t, "a namespace that holds more", nil, described(t, doomed, "Namespace"))
 	admin.WithStdin(doomed).Kubectl(t, "delete", "-f", "-").OK()
 

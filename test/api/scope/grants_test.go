@@ -10,55 +10,17 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/pki"
+	"example.com/linkerd/test/grants"
 	"example.com/linkerd/test/harness"
 )
 
-// A grant is one verb on one resource that a binding gives to one ServiceAccount. An empty namespace or name means any.
-type grant struct{ account, namespace, verb, resource, name string }
-
-func grantsIn(t testing.TB, manifests string) []grant {
-	t.Helper()
-	list := decode(t, manifests)
-	var grants []grant
-	for _, binding := range list {
-		if !strings.HasSuffix(binding.Kind, "RoleBinding") || binding.Subjects[0].Kind != rbacv1.ServiceAccountKind {
-			continue
-		}
-		role := slices.IndexFunc(list, func(o object) bool { return o.Kind == binding.RoleRef.Kind && o.Name == binding.RoleRef.Name })
-		if role < 0 || len(binding.Subjects) > 1 {
-			t.Fatalf("%s %s binds a role that is not the install's, or several accounts", binding.Kind, binding.Name)
-		}
-		for _, rule := range list[role].Rules {
-			if len(rule.ResourceNames) == 0 {
-				rule.ResourceNames = []string{""}
-			}
-			for _, verb := range rule.Verbs {
-				for _, resource := range rule.Resources {
-					for _, name := range rule.ResourceNames {
-						grants = append(grants, grant{binding.Subjects[0].Name, binding.Namespace, verb, resource, name})
-					}
-				}
-			}
-		}
-	}
-	return grants
-}
-
-func (g grant) usedBy(plane string, r harness.Request) bool {
-	// An apply that makes an object is logged as a patch, and also needs create.
-	verb := r.Verb == g.verb || g.verb == "create" && r.Verb == "patch" && r.Code == http.StatusCreated
-	return verb && r.User == "system:serviceaccount:"+plane+":"+g.account && r.Resource == g.resource && r.Code != http.StatusForbidden &&
-		(g.name == "" || g.name == r.Name) && (g.namespace == "" || g.namespace == r.Namespace)
-}
-
 // anonymous drops the control plane's name, so that the grants of different installs can be compared.
-func (g grant) anonymous(plane string) grant {
-	g.namespace, g.name = strings.ReplaceAll(g.namespace, plane, "NS"), strings.ReplaceAll(g.name, plane, "NS")
+func anonymous(g grants.Grant, plane string) grants.Grant {
+	g.Namespace, g.Name = strings.ReplaceAll(g.Namespace, plane, "NS"), strings.ReplaceAll(g.Name, plane, "NS")
 	return g
 }
 
@@ -93,20 +55,20 @@ func (m mode) render(t *testing.T, extra ...string) (setup, controlPlane string)
 // none of those used.
 func TestEveryGrantIsUsed(t *testing.T) {
 	t.Parallel()
-	// Only a server that cannot stream a watch's first state, such as any before 1.32, makes the controllers list.
+	// Only a server that cannot stream a watch's first state, such as 1.30, makes the controllers list.
 	c := start(t, harness.WithAPIServerFlags("--feature-gates=WatchList=false"))
 	run := []mode{{"cluster", "generated"}, {"scoped", "controller"}, {"lockdown", "cert-manager"}, {"alone", "controller"}}
 	var mu sync.Mutex
-	used := map[grant]bool{}
+	used := map[grants.Grant]bool{}
 	var installs sync.WaitGroup
 	for _, m := range run {
 		installs.Go(func() {
 			t.Run(m.plane(), func(t *testing.T) {
-				grants := m.exercise(t, c)
+				granted := m.exercise(t, c)
 				mu.Lock()
 				defer mu.Unlock()
-				for _, g := range grants {
-					used[g.anonymous(m.plane())] = true
+				for _, g := range granted {
+					used[anonymous(g, m.plane())] = true
 				}
 			})
 		})
@@ -124,14 +86,14 @@ func TestEveryGrantIsUsed(t *testing.T) {
 				continue // refused
 			}
 			setup, controlPlane := m.render(t)
-			for _, g := range grantsIn(t, setup+controlPlane) {
-				if !used[g.anonymous(m.plane())] {
+			for _, g := range grants.In(t, setup+controlPlane) {
+				if !used[anonymous(g, m.plane())] {
 					t.Errorf("%s grants what nothing used: %+v", m.plane(), g)
 				}
-				if g.resource == "secrets" && g.namespace != m.plane() {
+				if g.Resource == "secrets" && g.Namespace != m.plane() {
 					t.Errorf("%s grants a Secret outside its namespace: %+v", m.plane(), g)
 				}
-				if strings.HasSuffix(g.resource, "webhookconfigurations") && (ca != "controller" || !strings.HasPrefix(g.name, "linkerd-"+m.plane()+"-")) {
+				if strings.HasSuffix(g.Resource, "webhookconfigurations") && (ca != "controller" || !strings.HasPrefix(g.Name, "linkerd-"+m.plane()+"-")) {
 					t.Errorf("%s grants a webhook that no policy confines it to: %+v", m.plane(), g)
 				}
 			}
@@ -139,14 +101,8 @@ func TestEveryGrantIsUsed(t *testing.T) {
 	}
 }
 
-// standby reports a grant for a mesh in the control plane's own namespace, where the scope has none. The owner's stage
-// always has these, so that the admin alone can change the scope, and they give nothing that the owner lacks.
-func (m mode) standby(g grant) bool {
-	return m.apps() != m.plane() && g.namespace == m.plane() && g.resource != "configmaps" && g.resource != "secrets"
-}
-
 // exercise installs the mode and gives each component all kinds of work. It returns the grants that the audit log shows in use.
-func (m mode) exercise(t *testing.T, c *harness.Cluster) []grant {
+func (m mode) exercise(t *testing.T, c *harness.Cluster) []grants.Grant {
 	p, apps := newPlane(t, c, m.plane()), c.Namespace(t, m.apps())
 	var others []string
 	if m.scope == "cluster" {
@@ -172,18 +128,14 @@ func (m mode) exercise(t *testing.T, c *harness.Cluster) []grant {
 		p.owner.Kubectl(t, "-n", p.namespace, "delete", "configmap", names.TrustRootsConfigMap).OK()
 	}
 
-	grants := slices.DeleteFunc(grantsIn(t, setup+controlPlane), m.standby)
+	granted := slices.DeleteFunc(grants.In(t, setup+controlPlane), func(g grants.Grant) bool { return apps != p.namespace && g.Standby(p.namespace) })
 	harness.EventuallyWithin(t, 30*time.Second, "every grant to be used", func() error {
-		log := c.Audit(t, harness.Request{})
-		unused := slices.DeleteFunc(slices.Clone(grants), func(g grant) bool {
-			return slices.ContainsFunc(log, func(r harness.Request) bool { return g.usedBy(p.namespace, r) })
-		})
-		if len(unused) > 0 {
+		if unused := grants.Unused(granted, p.namespace, c.Audit(t, harness.Request{})); len(unused) > 0 {
 			return fmt.Errorf("unused: %+v", unused)
 		}
 		return nil
 	})
-	return grants
+	return granted
 }
 
 // exerciseInjector first withholds its watch of Namespaces, as it reads one only where no watch has brought it yet.
@@ -242,10 +194,8 @@ func testJobGrants(t *testing.T, c *harness.Cluster) {
 	pod := must(c.Admin.Client.BatchV1().Jobs(namespace).List(t.Context(), metav1.ListOptions{}))(t).Items[0].Spec.Template.Spec
 	account := c.ServiceAccount(t, namespace, pod.ServiceAccountName)
 	account.Run(t, "linkerd-controller", append(pod.Containers[0].Args, "--kubeconfig", account.Kubeconfig)...).OK()
-	log := c.Audit(t, harness.Request{User: account.Name})
-	for _, g := range grantsIn(t, manifests) {
-		if g.account == pod.ServiceAccountName && !slices.ContainsFunc(log, func(r harness.Request) bool { return g.usedBy(namespace, r) }) {
-			t.Errorf("unused: %+v", g)
-		}
+	granted := slices.DeleteFunc(grants.In(t, manifests), func(g grants.Grant) bool { return g.Account != pod.ServiceAccountName })
+	if unused := grants.Unused(granted, namespace, c.Audit(t, harness.Request{})); len(granted) == 0 || len(unused) > 0 {
+		t.Errorf("of %d grants, unused: %+v", len(granted), unused)
 	}
 }

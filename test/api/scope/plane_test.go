@@ -4,9 +4,7 @@ package scope_test
 import (
 	"crypto/rand"
 	"crypto/x509"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,13 +14,12 @@ import (
 	pb "github.com/linkerd/linkerd2-proxy-api/go/identity"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"example.com/linkerd/internal/meshdial"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/pki"
+	"example.com/linkerd/test/grants"
 	"example.com/linkerd/test/harness"
 )
 
@@ -45,38 +42,11 @@ func start(t *testing.T, options ...harness.Option) *harness.Cluster {
 	return c
 }
 
-// An object holds the fields of a manifest that these tests read.
-type object struct {
-	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata"`
-
-	Rules    []rbacv1.PolicyRule `json:"rules"`
-	RoleRef  rbacv1.RoleRef      `json:"roleRef"`
-	Subjects []rbacv1.Subject    `json:"subjects"`
-	Data     map[string]string   `json:"data"`
-}
-
-func decode(t testing.TB, manifests string) []object {
-	t.Helper()
-	var list []object
-	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifests)); ; {
-		var next object
-		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
-			return list
-		} else if err != nil {
-			t.Fatal(err)
-		}
-		if next.Kind != "" {
-			list = append(list, next)
-		}
-	}
-}
-
 // described returns "Kind namespace/name" for each object whose kind ends in suffix, in order.
 func described(t testing.TB, manifests, suffix string) []string {
 	t.Helper()
 	var list []string
-	for _, object := range decode(t, manifests) {
+	for _, object := range grants.Decode(t, manifests) {
 		if strings.HasSuffix(object.Kind, suffix) {
 			list = append(list, object.Kind+" "+strings.TrimPrefix(object.Namespace+"/"+object.Name, "/"))
 		}

@@ -11,6 +11,7 @@ import (
 
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/test/checktest"
+	"example.com/linkerd/test/grants"
 	"example.com/linkerd/test/harness"
 )
 
@@ -160,7 +161,7 @@ func testTotalLockdown(t *testing.T, c *harness.Cluster) {
 	}, described(t, printed, ""))
 
 	p, elsewhere := newPlane(t, c, "alone"), c.Namespace(t, "elsewhere")
-	for _, object := range decode(t, p.owner.LinkerdApply(t, "install", "control-plane").Stdout) {
+	for _, object := range grants.Decode(t, p.owner.LinkerdApply(t, "install", "control-plane").Stdout) {
 		if object.Namespace != p.namespace || strings.Contains(object.Name, names.Injector) {
 			t.Errorf("the owner installs %s %s/%s", object.Kind, object.Namespace, object.Name)
 		}
@@ -195,7 +196,7 @@ func TestFlags(t *testing.T) {
 	nobody.Linkerd(t, "install", "setup", "--data-plane-namespaces=", "--webhook-ca=controller").Fails("ClusterRoleBinding")
 
 	var keys []string
-	for _, object := range decode(t, setup("--control-plane-namespaces", "x=a+b,y=c")) {
+	for _, object := range grants.Decode(t, setup("--control-plane-namespaces", "x=a+b,y=c")) {
 		if object.Kind == "Secret" {
 			keys = append(keys, object.Data["tls.key"])
 		}
@@ -215,14 +216,14 @@ func TestExplainListsEveryPermission(t *testing.T) {
 			t.Fatalf("a row lacks who, where, may, what or why: %q", line)
 		}
 	}
-	for _, g := range grantsIn(t, nobody.Linkerd(t, install...).OK()) {
-		where := g.namespace
+	for _, g := range grants.In(t, nobody.Linkerd(t, install...).OK()) {
+		where := g.Namespace
 		if where == "" {
 			where = "whole cluster"
 		}
 		if !slices.ContainsFunc(rows, func(row []string) bool {
-			return row[0] == "x/"+g.account && slices.Contains(strings.Split(row[1], ","), where) && slices.Contains(strings.Split(row[2], ","), g.verb) &&
-				strings.Contains(row[3], g.resource) && strings.Contains(row[3], g.name)
+			return row[0] == "x/"+g.Account && slices.Contains(strings.Split(row[1], ","), where) && slices.Contains(strings.Split(row[2], ","), g.Verb) &&
+				strings.Contains(row[3], g.Resource) && strings.Contains(row[3], g.Name)
 		}) {
 			t.Errorf("the table lacks %+v", g)
 		}

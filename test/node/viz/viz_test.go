@@ -62,6 +62,7 @@ func TestViz(t *testing.T) {
 		}
 	})
 	t.Run("page", in.page)
+	t.Run("every grant is used", in.grantsUsed)
 	t.Run("check", func(t *testing.T) {
 		report := checktest.Green(t, c.Admin)
 		for _, id := range []string{"api-extension", "metrics-api", "data-plane-metrics", "webhook-certificates"} {
