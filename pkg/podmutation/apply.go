@@ -41,6 +41,7 @@ func Apply(mutations []*Mutation, pod []byte, namespaceLabels map[string]string)
 		}
 		m.mergeObject(after, mutation.template, "", "")
 	}
+	m.keepMeshWorking(child(before, "spec"), child(after, "spec"))
 	d := &differ{}
 	d.compare("", before, after)
 	if d.err == nil && len(d.patch) > 0 {

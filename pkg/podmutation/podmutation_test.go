@@ -89,6 +89,11 @@ var merges = []struct{ name, strategy, template, pod, want string }{
 	{"a container without an image is never added", both, `{containers: [{name: linkerd-proxy, workingDir: /}]}`, `{containers: [{name: app}]}`, `{containers: [{name: app}]}`},
 	{"replacing a list spares the sidecar", overwrite, `{initContainers: [{name: setup, image: s}], volumes: []}`, meshed, strings.Replace(meshed, "a}]}]", "a}]}, {name: setup, image: s}]", 1)},
 	{"a list with only the sidecar is unset", fill, `{initContainers: [{name: setup, image: s}]}`, meshed, strings.Replace(meshed, "a}]}]", "a}]}, {name: setup, image: s}]", 1)},
+	{"an added init container runs before a classic sidecar's redirection", appending, `{initContainers: [{name: fetch, image: f}]}`,
+		`{initContainers: [{name: own}, {name: linkerd-init, args: [a]}], containers: [{name: linkerd-proxy}]}`,
+		`{initContainers: [{name: own}, {name: fetch, image: f}, {name: linkerd-init, args: [a]}], containers: [{name: linkerd-proxy}]}`},
+	{"a meshed pod stays off the host network", fill, `{hostNetwork: true}`, meshed, meshed},
+	{"another pod may join it", fill, `{hostNetwork: true}`, `{}`, `{hostNetwork: true}`},
 }
 
 func TestMerge(t *testing.T) {
