@@ -67,8 +67,17 @@ func OpenAPIRoutes(text string) ([]serviceprofile.Route, error) {
 	return routes, nil
 }
 
+// isGreedy reports a parameter that spans segments, such as {path+}.
+func isGreedy(text string) bool { return strings.HasSuffix(text, "+}") }
+
 // compareSegments puts a fixed segment first, and then the one with more fixed text, as {id}.json has over {id}.
 func compareSegments(a, b string) int {
+	if isGreedy(a) != isGreedy(b) {
+		if isGreedy(a) {
+			return 1
+		}
+		return -1
+	}
 	a, b = parameter.ReplaceAllString(a, "\x00"), parameter.ReplaceAllString(b, "\x00")
 	switch openA, openB := strings.Contains(a, "\x00"), strings.Contains(b, "\x00"); {
 	case openA && openB:
@@ -207,10 +216,15 @@ func serverPath(server *yamledit.Value) string {
 func pathRegex(bases []string, path string) string {
 	expression := func(template string) string {
 		pieces := parameter.Split(template, -1)
-		for i := range pieces {
-			pieces[i] = literal(pieces[i])
+		text := literal(pieces[0])
+		for i, name := range parameter.FindAllString(template, -1) {
+			wildcard := "[^/]*"
+			if isGreedy(name) {
+				wildcard = ".*"
+			}
+			text += wildcard + literal(pieces[i+1])
 		}
-		return strings.Join(pieces, "[^/]*")
+		return text
 	}
 	// Some descriptions tell operations apart by a query or a fragment, which is no part of a request's path.
 	path = path[:strings.IndexAny(path+"?", "?#")]

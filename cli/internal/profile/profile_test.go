@@ -131,3 +131,14 @@ func TestATruncatedServiceIsAnError(t *testing.T) {
 		t.Errorf("the whole gave %v, %v", routes, err)
 	}
 }
+
+func TestAGreedyParameterSpansSegmentsAndComesLast(t *testing.T) {
+	text, err := render(OpenAPIRoutes, "openapi: 3.0.0\npaths:\n  /f/{path+}: {get: {}}\n  /f/{id}/size: {get: {}}\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{"GET /f/{id}/size = GET /f/[^/]*/size", "GET /f/{path+} = GET /f/.*"}
+	if diff := cmp.Diff(want, summary(t, text)); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -110,8 +110,9 @@ func parseTCPAddress(addr *netpb.TcpAddress) (netip.AddrPort, bool) {
 
 func validPort(port uint32) bool { return port >= 1 && port <= 65535 }
 
+// httpMethod takes a standard method in any case, as no client sends "get".
 func httpMethod(method string) *httppb.HttpMethod {
-	if registered, ok := httppb.HttpMethod_Registered_value[method]; ok {
+	if registered, ok := httppb.HttpMethod_Registered_value[strings.ToUpper(method)]; ok {
 		return &httppb.HttpMethod{Type: &httppb.HttpMethod_Registered_{Registered: httppb.HttpMethod_Registered(registered)}}
 	}
 	return &httppb.HttpMethod{Type: &httppb.HttpMethod_Unregistered{Unregistered: method}}

@@ -1,0 +1,18 @@
+package destination
+
+import (
+	"testing"
+
+	httppb "github.com/linkerd/linkerd2-proxy-api/go/http_types"
+)
+
+func TestAStandardMethodMatchesInAnyCase(t *testing.T) {
+	for _, method := range []string{"POST", "post", "Post"} {
+		if got := httpMethod(method); got.GetRegistered() != httppb.HttpMethod_POST {
+			t.Errorf("%s became %v", method, got)
+		}
+	}
+	if got := httpMethod("Purge").GetUnregistered(); got != "Purge" {
+		t.Errorf("Purge became %q", got)
+	}
+}
