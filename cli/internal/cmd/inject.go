@@ -7,11 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"example.com/linkerd/cli/internal/injectfile"
 	"example.com/linkerd/cli/internal/input"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"
+	"example.com/linkerd/cli/internal/yamledit"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/pkg/podmutation"
 )
@@ -56,6 +58,9 @@ func (o *injectOptions) run(cmd *cobra.Command, e *env, args []string) (err erro
 	if o.Manual && o.ignoreCluster && len(o.fromManifests) == 0 {
 		return errors.New("--manual needs the mesh's trust anchors; with --ignore-cluster, pass the saved output of 'linkerd install' as --from-manifests FILE")
 	}
+	if err := checkNamespaceFlag(o.Namespace); err != nil {
+		return err
+	}
 	if err := oneStdin(args, o.fromManifests, o.podMutations); err != nil {
 		return err
 	}
@@ -83,7 +88,7 @@ func (o *injectOptions) loadInstall(ctx context.Context, e *env) error {
 		}
 		parsed, err := podmutation.Parse([]byte(file.Text))
 		if err != nil {
-			return fmt.Errorf("%s: %w", file.Name, err)
+			return fmt.Errorf("%s: %w", file.Name, yamledit.Explain(file.Text, err))
 		}
 		mutations = append(mutations, parsed...)
 	}
@@ -125,6 +130,13 @@ func (o *injectOptions) installSource(ctx context.Context, e *env) (stored.Sourc
 func needsInput(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return fmt.Errorf("name a file, a folder or a URL, or - for standard input; see '%s --help'", cmd.CommandPath())
+	}
+	return nil
+}
+
+func checkNamespaceFlag(namespace string) error {
+	if namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
+		return fmt.Errorf("--namespace %q is not a namespace: use at most 63 lower-case letters, digits and hyphens", namespace)
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ const sidecarPrefix = "config.linkerd.io/"
 
 // Of two flags for one annotation, the later wins.
 var sidecarFlags = []sidecarFlag{
-	{"proxy-image", sidecarPrefix + "proxy-image", "the proxy's image, without a tag", sidecarText},
+	{"proxy-image", sidecarPrefix + "proxy-image", "the proxy's image, with or without a tag", sidecarText},
 	{"proxy-version", sidecarPrefix + "proxy-version", "the tag of the proxy's image", sidecarText},
 	{"image-pull-policy", sidecarPrefix + "image-pull-policy", "Always, IfNotPresent or Never", sidecarText},
 	{"inbound-port", sidecarPrefix + "inbound-port", "the proxy's port for inbound traffic", sidecarText},
@@ -101,6 +101,10 @@ func sidecarAnnotations(flags *pflag.FlagSet, getenv func(string) string) (map[s
 		if list, ok := given.Value.(pflag.SliceValue); ok {
 			annotations[flag.annotation] = strings.Join(list.GetSlice(), ",")
 		}
+	}
+	if name, tag := splitTag(annotations[sidecarPrefix+"proxy-image"]); tag != "" && !flags.Changed("proxy-version") {
+		annotations[sidecarPrefix+"proxy-image"] = name
+		annotations[sidecarPrefix+"proxy-version"], origins[sidecarPrefix+"proxy-version"] = tag, "proxy-image"
 	}
 	var errs []error
 	for _, problem := range inject.CheckMetadata(metav1.ObjectMeta{Annotations: annotations}, inject.OnPod, nil) {

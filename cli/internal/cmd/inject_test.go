@@ -92,6 +92,7 @@ func TestInjectFlagsBecomeAnnotationsThatUninjectRemoves(t *testing.T) {
 	for flags, want := range map[string]string{
 		"--ingress":                        "linkerd.io/inject: ingress",
 		"--registry mirror.example/l5d/":   "proxy-image: mirror.example/l5d/proxy",
+		"--proxy-image a.example:5000/p:7": `proxy-version: "7"`,
 		"-v edge-1":                        "proxy-version: edge-1",
 		"--native-sidecar=false":           `proxy-enable-native-sidecar: "false"`,
 		"--proxy-cpu 1 --proxy-memory 1Gi": "proxy-memory-request: 1Gi",
@@ -141,7 +142,7 @@ spec:
 
 func TestEditingCommandsFailClearly(t *testing.T) {
 	folder := t.TempDir()
-	for name, text := range map[string]string{"pod.yaml": plainPod, "broken.yaml": "a: 1\nb: [\n", "latin1.yaml": "\ufeffa: 1\nb: \xe9\n", "empty/x.txt": ""} {
+	for name, text := range map[string]string{"pod.yaml": plainPod, "broken.yaml": "a: 1\nb: [\n", "latin1.yaml": "\ufeffa: 1\nb: \xe9\n", "tabs.yaml": "a:\n\tb: 1\n", "empty/x.txt": ""} {
 		saveUnder(t, folder, name, text)
 	}
 	t.Chdir(folder)
@@ -152,6 +153,10 @@ func TestEditingCommandsFailClearly(t *testing.T) {
 		"inject pod.yaml broken.yaml":                        "broken.yaml: line 2: not valid YAML",
 		"uninject pod.yaml broken.yaml":                      "broken.yaml: line 2: not valid YAML",
 		"inject latin1.yaml":                                 "latin1.yaml: line 2 ",
+		"inject -n Shop pod.yaml":                            `--namespace "Shop" is not a namespace`,
+		"install --ignore-cluster -f tabs.yaml":              "indent with spaces",
+		"install --ignore-cluster --pod-mutation tabs.yaml":  "indent with spaces",
+		"inject --manual --pod-mutation tabs.yaml pod.yaml":  "indent with spaces",
 		"inject -o xml pod.yaml":                             "use yaml or json",
 		"inject --pod-mutation pod.yaml pod.yaml":            "add --manual",
 		"inject --manual pod.yaml":                           "or from --from-manifests FILE: no kubeconfig",
@@ -174,5 +179,13 @@ func TestProfileNeedsNoCluster(t *testing.T) {
 	stdout, stderr, _ := pipeThrough(t, "service A { rpc B(C) returns (C); }", "profile", "--proto", "-", "-o", "json", "web")
 	if !strings.Contains(stdout, `"name": "web.default.svc.cluster.local"`) || !strings.Contains(stdout, `"pathRegex": "/A/B"`) || !strings.Contains(stderr, "--cluster-domain") {
 		t.Errorf("got %s and %s", stdout, stderr)
+	}
+}
+
+func TestASavedSetupForAnotherNamespaceNamesIt(t *testing.T) {
+	saved := mustPipe(t, "", "install", "setup", "--ignore-cluster", "-l", "mesh")
+	stdout, stderr, code := pipeThrough(t, saved, "install", "control-plane", "--ignore-cluster", "--from-setup", "-")
+	if code != 1 || stdout != "" || !strings.Contains(stderr, `is for namespace "mesh", not "linkerd"; pass -l mesh`) {
+		t.Errorf("exit %d, stdout %q, stderr %q", code, stdout, stderr)
 	}
 }

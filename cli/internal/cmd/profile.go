@@ -68,10 +68,11 @@ func (o *profileOptions) run(ctx context.Context, e *env) error {
 		return errors.New("choose where the routes come from: --template, --open-api FILE or --proto FILE")
 	case len(validation.IsDNS1123Label(o.Name)) > 0:
 		return fmt.Errorf("%q is not a Service's name; give the short name, and its namespace with -n", o.Name)
-	case o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0:
-		return fmt.Errorf("--namespace %q is not a namespace: use at most 63 lower-case letters, digits and hyphens", o.Namespace)
 	case o.ClusterDomain != "" && len(validation.IsDNS1123Subdomain(o.ClusterDomain)) > 0:
 		return fmt.Errorf("--cluster-domain %q is not a DNS name such as cluster.local", o.ClusterDomain)
+	}
+	if err := checkNamespaceFlag(o.Namespace); err != nil {
+		return err
 	}
 	if err := o.complete(ctx, e); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/linkerd/cli/internal/values"
+	"example.com/linkerd/cli/internal/yamledit"
 	"example.com/linkerd/internal/textfile"
 	"example.com/linkerd/pkg/podmutation"
 )
@@ -146,7 +147,10 @@ func (v *valueFlags) read(e *env) (values.Tree, error) {
 			return nil, fmt.Errorf("--%s: %w", flag.name, err)
 		}
 		if image, ok := value.(string); ok && strings.HasSuffix(flag.path, "image.name") {
-			value = splitTag(tree, flag.path, image)
+			if name, tag := splitTag(image); tag != "" {
+				value = name
+				values.Set(tree, strings.TrimSuffix(flag.path, "name")+"version", tag)
+			}
 		}
 		values.Set(tree, flag.path, value)
 	}
@@ -156,15 +160,14 @@ func (v *valueFlags) read(e *env) (values.Tree, error) {
 	return tree, err
 }
 
-// splitTag moves an image's tag to the value beside its name, and returns the name.
-func splitTag(tree values.Tree, path, image string) string {
+// splitTag returns an image's name, and its tag with any digest.
+func splitTag(image string) (name, tag string) {
 	start := strings.LastIndex(image, "/") + 1
 	last, tag, tagged := strings.Cut(image[start:], ":")
 	if !tagged || strings.Contains(last, "@") {
-		return image
+		return image, ""
 	}
-	values.Set(tree, strings.TrimSuffix(path, "name")+"version", tag)
-	return image[:start] + last
+	return image[:start] + last, tag
 }
 
 func (f valueFlag) value(given pflag.Value) (any, error) {
@@ -209,7 +212,7 @@ func readPodMutations(e *env, paths []string) ([]any, error) {
 		}
 		mutations, err := podmutation.Parse(text)
 		if err != nil {
-			return nil, fmt.Errorf("--pod-mutation %s: %w", path, err)
+			return nil, fmt.Errorf("--pod-mutation %s: %w", path, yamledit.Explain(string(text), err))
 		}
 		for _, mutation := range mutations {
 			tree, err := values.ToTree(json.RawMessage(mutation.JSON()))

@@ -59,6 +59,10 @@ func Inject(ctx context.Context, files []input.File, options Options) (*Result, 
 			in.namespace(o)
 		case o.isCore("Service"):
 			in.service(o)
+		case o.value.Get("spec", "template", "spec", "containers") != nil:
+			if _, decided := wish(metadataOf(o.value.Get("spec", "template"))); !decided {
+				o.warnings = append(o.warnings, "inject does not know this kind; to mesh its pods, add "+names.Inject+": enabled to spec.template.metadata.annotations")
+			}
 		}
 	})
 }
@@ -142,6 +146,9 @@ func (in *injection) workload(ctx context.Context, o *object, path []string) {
 
 // annotate reports whether it could set the annotations on the part at path.
 func (o *object) annotate(path []string, annotations map[string]string) bool {
+	if !o.quoted(path) {
+		return false
+	}
 	patch, err := inject.Annotate(only(o.part(path), "metadata").JSON(), annotations)
 	return o.patch(path, patch, err)
 }
@@ -178,6 +185,7 @@ func (in *injection) namespace(o *object) {
 	// Some flags are for pods alone.
 	for _, problem := range inject.CheckMetadata(metav1.ObjectMeta{Annotations: annotations}, inject.OnNamespace, nil) {
 		delete(annotations, problem.Key)
+		o.warnings = append(o.warnings, problem.Key+" applies only to pods, so it is not set here")
 	}
 	if !o.annotate(nil, annotations) {
 		return

@@ -11,6 +11,7 @@ import (
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/pkg/inject"
+	"example.com/linkerd/pkg/podmutation"
 )
 
 const web = `# The shop front.
@@ -124,7 +125,7 @@ func TestInject(t *testing.T) {
 			out: asItems("PodList", "metadata:\n  annotations:\n    linkerd.io/inject: enabled\n  name: a\n"), report: `pod "a" injected`},
 		"a Namespace takes no setting that is for pods alone": {in: "kind: Namespace\nmetadata:\n  name: shop\n",
 			options: Options{Annotations: map[string]string{"config.linkerd.io/enable-debug-sidecar": "true"}},
-			out:     "kind: Namespace\nmetadata:\n  annotations:\n    linkerd.io/inject: enabled\n  name: shop\n", report: `namespace "shop" injected`},
+			out:     "kind: Namespace\nmetadata:\n  annotations:\n    linkerd.io/inject: enabled\n  name: shop\n", report: "enable-debug-sidecar applies only to pods"},
 		"opaque ports on a Service": {in: service, options: Options{Annotations: map[string]string{inject.AnnotationOpaquePorts: "25"}},
 			out: strings.Replace(service, "metadata:\n", `metadata:
   annotations:
@@ -134,7 +135,7 @@ func TestInject(t *testing.T) {
 		"placeholders":       {in: strings.Replace(web, "8080", "${PORT}", 1), out: strings.Replace(injected, "8080", "${PORT}", 1), report: "injected"},
 		"opted out":          {in: annotated("linkerd.io/inject: disabled"), report: `"web" skipped: linkerd.io/inject is disabled`},
 		"kube-system":        {in: strings.Replace(web, "{name: web}", "{name: web, namespace: kube-system}", 1), report: "skipped: the namespace kube-system is never injected"},
-		"another group":      {in: strings.Replace(web, "apps/v1", "example.com/v1", 1), report: "deployment \"web\" skipped\n"},
+		"another group":      {in: strings.Replace(web, "apps/v1", "example.com/v1", 1), report: "deployment \"web\" skipped\nWarning: deployment \"web\": inject does not know this kind"},
 		"a patch":            {in: "apiVersion: apps/v1\nkind: Deployment\nspec: {replicas: 2}\n", report: "skipped: it has no spec.template"},
 		"not for Kubernetes": {in: "---\nreplicas: 2\n", report: "the one at line 2 of a.yaml has no kind"},
 		"a misplaced annotation": {in: strings.Replace(web, "{name: web}", "{annotations: {linkerd.io/inject: enabled}}", 1),
@@ -185,7 +186,7 @@ func TestAFaultNamesItsPlaceAndPrintsNothing(t *testing.T) {
 		annotated(`linkerd.io/inject: "false"`):                  `a.yaml: line 12: deployment "web": linkerd.io/inject: `,
 		annotated("a: b", "config.linkerd.io/proxy-cpu-limt: x"): `line 13: deployment "web": config.linkerd.io/proxy-cpu-limt: `,
 		annotated("config.linkerd.io/admin-port: '70000'"):       "config.linkerd.io/admin-port: ",
-		annotated("prometheus.io/scrape: true"):                  "put it in quotes",
+		annotated("prometheus.io/scrape: true"):                  `line 12: deployment "web": prometheus.io/scrape: Kubernetes wants text in annotations, and reads this as true; put it in quotes`,
 		"kind: Pod\nmetadata:\n  annotations: [a]\n":             `a.yaml: line 1: pod "": metadata.annotations holds a value of the wrong type`,
 		"kind: Job\nspec:\n  template: x\n":                      "line 3: job \"\": spec.template must be a map",
 		web + "---\njust words\n":                                "line 35: document: not a Kubernetes object",
@@ -231,6 +232,34 @@ func TestManual(t *testing.T) {
 	for _, again := range []Options{options, {}} {
 		if diff := cmp.Diff(strings.Split(injected, "\n---")[0], strings.Split(mustInject(t, injected, again), "\n---")[0]); diff != "" {
 			t.Errorf("a second inject changed it:\n%s", diff)
+		}
+	}
+}
+
+func TestManualSelectsANamespaceByItsName(t *testing.T) {
+	install := testInstall(t)
+	var err error
+	install.mutations, err = podmutation.Parse([]byte(`{apiVersion: legion.planet.com/v1alpha1, kind: PodMutation, spec: {
+  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: shop}}, template: {spec: {priorityClassName: high}}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, manifest := range []string{web, web + "---\nkind: Namespace\nmetadata: {name: shop}\n"} {
+		for namespace, want := range map[string]bool{"shop": true, "bank": false} {
+			got := mustInject(t, manifest, Options{Manual: true, Install: install, Namespace: namespace})
+			if mutated := strings.Contains(got, "priorityClassName: high"); mutated != want {
+				t.Errorf("in %s: mutated is %t, want %t", namespace, mutated, want)
+			}
+		}
+	}
+}
+
+func TestManualWarnsOfASelectorThatWouldTakeTheMeshLabels(t *testing.T) {
+	for selector, want := range map[string]bool{"": true, "selector: {a: b}, ": false} {
+		manifest := "kind: ReplicationController\nspec: {" + selector + "template: {spec: {containers: [{name: a}]}}}\n"
+		result, err := Inject(t.Context(), filesOf(manifest), Options{Manual: true, Install: testInstall(t)})
+		if err != nil || strings.Contains(result.Report, "give it a selector") != want {
+			t.Errorf("%s: got %+v, %v", manifest, result, err)
 		}
 	}
 }

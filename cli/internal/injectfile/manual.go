@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"example.com/linkerd/cli/internal/objects"
@@ -88,7 +90,7 @@ func (in *injection) namespaceFor(ctx context.Context, o *object, name string) (
 // writeSidecar does what the webhook would do to the pod at path.
 func (in *injection) writeSidecar(ctx context.Context, o *object, path []string, namespaceName string) {
 	namespace, ok := in.namespaceFor(ctx, o, namespaceName)
-	if !ok {
+	if !ok || !o.quoted(path) {
 		return
 	}
 	request := inject.Request{Pod: o.part(path).JSON(), Namespace: namespace, Manual: true, Annotations: in.Annotations}
@@ -101,6 +103,9 @@ func (in *injection) writeSidecar(ctx context.Context, o *object, path []string,
 	}
 	o.report(path, result.Problems)
 	o.warnings = append(o.warnings, result.Warnings...)
+	if o.kind == "ReplicationController" && o.value.Get("spec", "selector") == nil {
+		o.warnings = append(o.warnings, "with no spec.selector it will select on the mesh's labels too, and cannot be uninjected once applied; give it a selector")
+	}
 	if len(in.Install.mutations) == 0 {
 		return
 	}
@@ -108,7 +113,9 @@ func (in *injection) writeSidecar(ctx context.Context, o *object, path []string,
 	if podmutation.Ignore(in.Install.mesh.IgnorePod).Matches(pod) {
 		return
 	}
-	mutated, err := podmutation.Apply(in.Install.mutations, pod, namespace.Labels)
+	// The API server gives every namespace this label, so a manifest seldom has it.
+	named := labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: namespace.Name})
+	mutated, err := podmutation.Apply(in.Install.mutations, pod, named)
 	o.patch(path, mutated.Patch, err)
 	o.warnings = append(o.warnings, mutated.Warnings...)
 }

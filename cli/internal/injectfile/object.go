@@ -117,6 +117,24 @@ func (o *object) report(path []string, problems []inject.Problem) {
 	}
 }
 
+// quoted reports whether the labels and annotations at path are all text. Each that is not is a fault.
+func (o *object) quoted(path []string) bool {
+	earlier := len(o.faults)
+	for _, field := range []string{"labels", "annotations"} {
+		at := slices.Concat(path, []string{"metadata", field})
+		values := o.value.Get(at...)
+		if !values.Is(yamledit.Map) {
+			continue
+		}
+		for i, key := range values.Keys {
+			if values.Items[i].Is(yamledit.Literal) {
+				o.fail(append(at, key), "%s: Kubernetes wants text in %s, and reads this as %s; put it in quotes", key, field, values.Items[i].Text)
+			}
+		}
+	}
+	return len(o.faults) == earlier
+}
+
 // part returns the pod, or the whole object, at path. Fields that are written empty are left out,
 // as the editor keeps track of how they were written.
 func (o *object) part(path []string) *yamledit.Value {

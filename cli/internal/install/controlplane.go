@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/cli/internal/values"
 	"example.com/linkerd/internal/config"
@@ -121,6 +122,11 @@ func (r ControlPlaneRequest) setup(ctx context.Context) (*config.Setup, error) {
 		return setup, nil
 	case errors.Is(err, stored.ErrCorrupt) || r.Upgrade && r.Client != nil:
 		return nil, fmt.Errorf("%w\nIf the control plane is in another namespace, pass -l. Otherwise a cluster admin can restore its setup stage:\n  %s", err, r.apply("upgrade setup"))
+	}
+	if saved, ok := r.Setup.(stored.Manifests); ok {
+		if record := objects.List(saved).Find("ConfigMap", names.SetupConfigMap); record != nil && record.GetNamespace() != r.Namespace {
+			return nil, fmt.Errorf("the file given to --from-setup is for namespace %q, not %q; pass -l %[1]s", record.GetNamespace(), r.Namespace)
+		}
 	}
 	setupCommand := "linkerd install setup -l " + r.Namespace
 	return nil, fmt.Errorf("found no setup stage for namespace %q. Either have a cluster admin apply it, and run this again:\n  %s | kubectl apply -f -\n"+

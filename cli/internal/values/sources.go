@@ -10,6 +10,7 @@ import (
 	goyaml "go.yaml.in/yaml/v3"
 	"helm.sh/helm/v3/pkg/strvals"
 
+	"example.com/linkerd/cli/internal/yamledit"
 	"example.com/linkerd/internal/textfile"
 )
 
@@ -28,7 +29,7 @@ func (s Sources) Read(stdin io.Reader) (Tree, error) {
 		}
 		file, err := parseFile(text)
 		if err != nil {
-			return nil, fmt.Errorf("--values %s: %w", path, err)
+			return nil, fmt.Errorf("--values %s: %w", path, yamledit.Explain(string(text), err))
 		}
 		tree = Merge(tree, file)
 	}

@@ -98,3 +98,13 @@ func (s Section) jsonError() *Error {
 	}
 	return nil
 }
+
+// Explain returns the line and the cause if text is not valid YAML, and otherwise err, which another reader gave for it.
+func Explain(text string, err error) error {
+	for _, section := range Split(text) {
+		if _, syntaxErr := section.Parse(); syntaxErr != nil {
+			return syntaxErr
+		}
+	}
+	return err
+}
