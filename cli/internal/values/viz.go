@@ -37,7 +37,7 @@ func (m Metrics) validate(refuseIf func(bad bool, format string, args ...any)) {
 	address, err := url.Parse(p.URL)
 	refuseIf(err == nil && (address.User != nil || address.RawQuery != ""),
 		"prometheus.url: has a password or a query, and would be stored in a ConfigMap; put credentials in a Secret, and name it in prometheus.secret")
-	refuseIf(p.URL != "" && !m.Viz, "prometheus.url: has no effect without --viz; add that, or drop the URL")
+	refuseIf(p.URL != "" && !m.Viz, "prometheus.url: has no effect without --viz; add that, or drop the URL (--unset prometheus.url, if it is stored)")
 	refuseIf(p.URL == "" && p.Secret != "", "prometheus.secret: is for your own Prometheus, and needs --prometheus-url")
 	refuseIf(p.URL == "" && p.ScrapeNetworks != "", "prometheus.scrapeNetworks: is for your own Prometheus, and needs --prometheus-url")
 	refuseIf(p.URL != "" && len(p.Alertmanagers) > 0, "prometheus.alertmanagers: has no effect with --prometheus-url; set them in your own Prometheus")

@@ -92,15 +92,6 @@ func (in install) knownLoad(t *testing.T) {
 		}
 		return report
 	}
-	// A counter's first sample has nothing to be compared with, so each must exist before the load.
-	harness.Eventually(t, "the counters to exist", func() error {
-		send(5)
-		stats, err := ask[metricsapi.WorkloadStat](t, in.tenant, "stat", "deploy/orders", "-n", shop)
-		if err == nil && !near(stats[0].SuccessRate, 0.5, 0.49) {
-			err = errors.New("no success and failure yet")
-		}
-		return err
-	})
 	traffic := func(args ...string) (metricsapi.Traffic, error) {
 		items, err := ask[struct {
 			metricsapi.Traffic
@@ -113,11 +104,18 @@ func (in install) knownLoad(t *testing.T) {
 		}
 		return metricsapi.Traffic{}, errors.Join(err, fmt.Errorf("no row among %+v", items))
 	}
-	before, err := traffic("stat", "deploy/orders")
-	if report := send(requests); err != nil || report.Failed != requests/5 {
-		t.Fatalf("the load reports %+v, and stat %v", report, err)
+	// A counter's first sample has nothing to be compared with, so each must exist before the load.
+	in.ReadyPods(t, shop, "app in (front,orders)", 2)
+	if report := send(5); report.Failed != 1 {
+		t.Fatalf("the first requests report %+v", report)
 	}
-	want := requests + before.RequestRate*window.Seconds()
+	for _, observer := range []string{"svc/orders", "deploy/orders"} {
+		harness.Eventually(t, "the counters to be scraped", func() error { _, err := traffic("routes", observer); return err })
+	}
+	if report := send(requests); report.Failed != requests/5 {
+		t.Fatalf("the load reports %+v", report)
+	}
+	const want float64 = requests
 	for _, args := range [][]string{
 		{"stat", "deploy/orders"}, {"viz", "stat", "deployments", "orders"}, {"edges", "deploy/orders"},
 		{"routes", "svc/orders"}, {"routes", "deploy/orders"}, {"routes", "deploy/front", "--outbound"},
