@@ -185,7 +185,8 @@ func (f *stageFlags) printExplanation(e *env, r *rendering, all objects.List) er
 		if f.controlPlane || !record.HasWebhook() {
 			continue
 		}
-		owners, err := install.ExpectedControlPlane(record, &config.ControlPlane{})
+		choices := config.Stored{Choices: fmt.Appendf(nil, `{"viz":%t}`, record.Viz)}
+		owners, err := install.ExpectedControlPlane(record, &config.ControlPlane{Stored: choices})
 		if err != nil {
 			return err
 		}

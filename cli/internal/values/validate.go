@@ -36,7 +36,7 @@ func (c *ControlPlane) Validate(namespace string) error {
 	refuseIf(c.Controller.UID == 0, "controller.uid: the controllers do not run as root; use another")
 	refuseIf(c.Identity.ExternalCA && c.Identity.TrustAnchorsPEM != "", "identity.trustAnchorsPEM: has no effect with identity.externalCA; drop one")
 	refuseIf(c.Viz && (c.Webhook.Port == names.APIMeshPort || c.Webhook.Port == names.APILocalPort), "webhook.port: linkerd-controller-api has another use for %d; choose another", c.Webhook.Port)
-	c.Metrics.validate(refuseIf)
+	c.validateMetrics(refuseIf)
 
 	components := map[string]inject.Resources{
 		"proxyInjector": c.Resources.ProxyInjector, "identity": c.Resources.Identity, "destination": c.Resources.Destination,

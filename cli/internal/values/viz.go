@@ -32,7 +32,7 @@ type Grafana struct {
 	Image   string `json:"image" format:"image"`
 }
 
-func (m Metrics) validate(refuseIf func(bad bool, format string, args ...any)) {
+func (m Metrics) validateMetrics(refuseIf func(bad bool, format string, args ...any)) {
 	p := m.Prometheus
 	address, err := url.Parse(p.URL)
 	refuseIf(err == nil && (address.User != nil || address.RawQuery != ""),

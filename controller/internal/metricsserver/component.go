@@ -29,14 +29,14 @@ type options struct{ extensionAddr, localAddr string }
 func Command() *cobra.Command {
 	var o options
 	component := app.Component{Name: names.API, Short: "Serve the metrics API", Port: names.APIMeshPort}
-	cmd := peer.Command(component, names.API, func(ctx context.Context, p *peer.Peer) error { return o.start(ctx, p) })
+	cmd := peer.Command(component, names.API, o.start)
 	cmd.Flags().StringVar(&o.extensionAddr, "extension-addr", "", "address at which to serve the API server (default: none)")
 	cmd.Flags().StringVar(&o.localAddr, "local-addr", loopback.Addr(names.APILocalPort), "loopback address at which to serve port-forwards")
 	return cmd
 }
 
 // start makes readiness depend on neither Prometheus nor linkerd-identity, as an absent extension hurts the whole cluster.
-func (o options) start(ctx context.Context, p *peer.Peer) error {
+func (o *options) start(ctx context.Context, p *peer.Peer) error {
 	setup := p.WatchSetup(ctx)
 	if _, err := setup.Wait(ctx); err != nil {
 		return err

@@ -45,12 +45,12 @@ func TestViz(t *testing.T) {
 	checktest.Await(t, c.Admin, "api-extension", "error", "no namespace finishes deleting")
 	in.owner.LinkerdApply(t, "install", "control-plane", "--viz", "--set", testValues)
 	c.ReadyPods(t, plane, names.LabelComponent+" in (proxy-injector,identity,destination)", 3)
-	manifests := ordersProfile
+	var manifests strings.Builder
 	for _, a := range apps() {
-		manifests += a.manifest()
+		manifests.WriteString(a.manifest())
 	}
 	harness.Eventually(t, "the webhooks", func() error { return c.Admin.WithStdin(ordersProfile).Kubectl(t, "apply", "-f", "-").Err() })
-	c.Admin.Apply(t, manifests)
+	c.Admin.Apply(t, manifests.String())
 	awaitScraped(t, c.Admin, shop, office)
 
 	t.Run("cluster-wide", func(t *testing.T) {
