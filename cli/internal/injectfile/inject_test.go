@@ -255,7 +255,7 @@ func TestManualSelectsANamespaceByItsName(t *testing.T) {
 }
 
 func TestManualWarnsOfASelectorThatWouldTakeTheMeshLabels(t *testing.T) {
-	for selector, want := range map[string]bool{"": true, "selector: {a: b}, ": false} {
+	for selector, want := range map[string]bool{"": true, "selector: {a: b},": false} {
 		manifest := "kind: ReplicationController\nspec: {" + selector + "template: {spec: {containers: [{name: a}]}}}\n"
 		result, err := Inject(t.Context(), filesOf(manifest), Options{Manual: true, Install: testInstall(t)})
 		if err != nil || strings.Contains(result.Report, "give it a selector") != want {

@@ -216,15 +216,16 @@ func serverPath(server *yamledit.Value) string {
 func pathRegex(bases []string, path string) string {
 	expression := func(template string) string {
 		pieces := parameter.Split(template, -1)
-		text := literal(pieces[0])
+		var text strings.Builder
+		text.WriteString(literal(pieces[0]))
 		for i, name := range parameter.FindAllString(template, -1) {
 			wildcard := "[^/]*"
 			if isGreedy(name) {
 				wildcard = ".*"
 			}
-			text += wildcard + literal(pieces[i+1])
+			text.WriteString(wildcard + literal(pieces[i+1]))
 		}
-		return text
+		return text.String()
 	}
 	// Some descriptions tell operations apart by a query or a fragment, which is no part of a request's path.
 	path = path[:strings.IndexAny(path+"?", "?#")]
