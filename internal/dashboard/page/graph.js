@@ -69,8 +69,9 @@ function drawLink({edge, from, to}, nodes) {
 
 function drawNode({name, detail, stat, outside, x, y}) {
   const cut = (text, length) => text.length > length ? `${text.slice(0, length - 1)}…` : text;
-  const unmeshed = outside || stat && !stat.meshedPods, success = stat?.successRate;
-  return svg('g', {class: `node ${unmeshed ? 'unmeshed' : ''}`, transform: `translate(${x},${y})`},
+  // Of a workload in a namespace that is not shown, nothing is known but its name.
+  const kind = outside || stat?.meshedPods === 0 ? 'unmeshed' : stat ? '' : 'elsewhere', success = stat?.successRate;
+  return svg('g', {class: `node ${kind}`, transform: `translate(${x},${y})`},
     svg('title', {}, `${name} (${detail})`),
     svg('rect', {...box, rx: 8}),
     svg('text', {class: 'title', x: 11, y: 19}, cut(name, 17)),
