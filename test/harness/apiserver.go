@@ -33,7 +33,7 @@ func (c *Cluster) startControlPlane(ip string, extraFlags []string) error {
 		ports[i] = strconv.Itoa(port)
 	}
 	etcdURL, peerURL := "http://"+net.JoinHostPort(loopback, ports[0]), "http://"+net.JoinHostPort(loopback, ports[1])
-	c.url = "https://" + net.JoinHostPort(ip, ports[2])
+	c.etcdURL, c.url = etcdURL, "https://"+net.JoinHostPort(ip, ports[2])
 
 	if _, err := c.startDaemon("etcd", "--data-dir=etcd", "--unsafe-no-fsync",
 		"--heartbeat-interval=20", "--election-timeout=100",
@@ -111,5 +111,10 @@ func (c *Cluster) startDaemon(name string, args ...string) (*Process, error) {
 		return nil, fmt.Errorf("starting %s: %w", name, err)
 	}
 	c.onClose(p.Kill)
+	if name == "kube-controller-manager" || name == "kube-scheduler" {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.controllers = append(c.controllers, p)
+	}
 	return p, nil
 }

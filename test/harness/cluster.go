@@ -25,6 +25,7 @@ type Cluster struct {
 	programs programs
 	ca       *authority
 	url      string
+	etcdURL  string
 	// own makes the harness's requests, which keeps them out of the audit log.
 	own *User
 	// router is nil on a node, where Services work by themselves.
@@ -32,10 +33,12 @@ type Cluster struct {
 
 	apiServerFlags []string
 
-	mu         sync.Mutex
-	apiServer  *Process
-	closers    []func()
-	stockLoads map[StockImage]func() error
+	mu        sync.Mutex
+	apiServer *Process
+	// controllers are the programs that act on stored objects.
+	controllers []*Process
+	closers     []func()
+	stockLoads  map[StockImage]func() error
 }
 
 // An Option changes the cluster that [Start] makes.

@@ -58,6 +58,9 @@ func NodeMain(m interface{ Run() int }, needs ...StockImage) int {
 	return code
 }
 
+// Sealed reports whether this process runs in the namespaces of [NodeMain], where /run is its own.
+func Sealed() bool { return os.Getenv(stageEnv) == stageSealed }
+
 func runStage(m interface{ Run() int }, needs []StockImage) (int, error) {
 	switch os.Getenv(stageEnv) {
 	case stageInit:
