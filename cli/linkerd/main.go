@@ -5,12 +5,19 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"example.com/linkerd/cli/internal/cmd"
 )
 
+// A command is over in moments, and with Go's default of 100 it spends a third of them collecting a few megabytes.
+const gcPercent = 400
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal a second one kills, so a read from a terminal can always be broken off.
 	context.AfterFunc(ctx, stop)

@@ -35,10 +35,10 @@ func BenchmarkAdmission(b *testing.B) {
 	install(b, c)
 	ours := startInjector(b, c)
 	floor, peer := startFloor(b, must(ours.review(b.Context(), 0))), startPeerInjector(b, c)
-	calls := func() int {
-		return len(c.Audit(b, harness.Request{User: "system:serviceaccount:" + home + ":" + names.Workload(names.Injector)}))
+	calls := func() []harness.Request {
+		return c.Audit(b, harness.Request{User: "system:serviceaccount:" + home + ":" + names.Workload(names.Injector)})
 	}
-	before := calls()
+	before := len(calls())
 	var o, f, p cost
 	for range rounds {
 		o.add(ours.load(b, reviewsPerRound))
@@ -49,7 +49,9 @@ func BenchmarkAdmission(b *testing.B) {
 	}
 	figure{what: "server CPU per admission", unit: "ms", value: o.cpuEach(), target: 2 * f.cpuEach(), floor: f.cpuEach(), peer: p.cpuEach()}.print()
 	figure{what: "99th percentile of latency", unit: "ms", value: o.slowest(), floor: f.slowest(), peer: p.slowest()}.print()
-	figure{what: "API requests during the load", value: float64(calls() - before)}.print()
+	if during := calls()[before:]; len(during) > 0 {
+		b.Errorf("the injector made %d API requests during the load, from %+v to %+v", len(during), during[0], during[len(during)-1])
+	}
 }
 
 func BenchmarkInjectorMemory(b *testing.B) {

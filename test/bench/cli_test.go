@@ -42,7 +42,7 @@ func BenchmarkInject(b *testing.B) {
 		target        float64
 	}{
 		{"inject", "linkerd.io/inject: enabled\n", 0.25},
-		{"inject --manual", "name: linkerd-proxy\n", 1},
+		{"inject --manual", "name: linkerd-init\n", 1},
 	} {
 		run := func(runs int, program string, args ...string) timing {
 			return timeCommand(b, c.Admin, runs, program, append(strings.Fields(mode.command), args...)...)

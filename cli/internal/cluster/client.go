@@ -15,7 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	k8sversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -47,7 +46,8 @@ type Options struct {
 
 // A Client reaches one API server as one user.
 type Client struct {
-	kubernetes.Interface
+	groups
+
 	Dynamic  dynamic.Interface
 	Metadata metadata.Interface
 	Config   *rest.Config
@@ -84,7 +84,7 @@ func (o Options) Client() (*Client, error) {
 	if client.HTTP, err = rest.HTTPClientFor(config); err != nil {
 		return nil, fmt.Errorf("using the kubeconfig: %w", err)
 	}
-	if client.Interface, err = kubernetes.NewForConfigAndClient(config, client.HTTP); err != nil {
+	if client.groups, err = newGroups(config, client.HTTP); err != nil {
 		return nil, err
 	}
 	if client.Dynamic, err = dynamic.NewForConfigAndClient(config, client.HTTP); err != nil {

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -83,18 +84,29 @@ func (r release) render() (objects.List, error) {
 		// A chart's own refusal reads better without its position in a template.
 		return nil, errors.New(regexp.MustCompile(`^execution error at \([^)]*\): `).ReplaceAllString(err.Error(), ""))
 	}
-	// JSON strings may hold these as they are, but YAML refuses or folds them.
-	unprintable := regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
 	var list objects.List
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		text := unprintable.ReplaceAllStringFunc(files[name], func(char string) string { return fmt.Sprintf(`\u%04x`, []rune(char)[0]) })
-		decoded, err := objects.Decode([]byte("---\n" + text))
+		decoded, err := objects.Decode([]byte("---\n" + escapeUnprintable(files[name])))
 		if err != nil {
 			return nil, fmt.Errorf("rendering %s: %w", name, err)
 		}
 		list = append(list, decoded...)
 	}
 	return list, nil
+}
+
+// escapeUnprintable escapes the characters that a JSON string may hold as they are, but that YAML refuses or folds.
+func escapeUnprintable(text string) string {
+	var escaped strings.Builder
+	for {
+		at := strings.IndexFunc(text, func(c rune) bool { return 0x7f <= c && c <= 0x9f || c == 0xfeff || c == 0xfffe || c == 0xffff })
+		if at < 0 {
+			return escaped.String() + text
+		}
+		char, size := utf8.DecodeRuneInString(text[at:])
+		fmt.Fprintf(&escaped, `%s\u%04x`, text[:at], char)
+		text = text[at+size:]
+	}
 }
 
 func (r release) load() (*chart.Chart, error) {

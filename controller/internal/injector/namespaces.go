@@ -192,7 +192,8 @@ func (n *namespaces) keepWatching(ctx context.Context, name string) {
 	}
 }
 
-// watch runs one watch to its end. It names no resource version, so it opens with the present state and needs no list.
+// watch runs one watch to its end. At resource version 0 it opens with the API server's cache, and needs no list.
+// With no version, an API server on an old etcd cannot prove that cache fresh, and fails the watch.
 func (n *namespaces) watch(ctx context.Context, name string) error {
 	// The deadline ends a connection that has gone silent.
 	ctx, cancel := context.WithTimeout(ctx, (watchSeconds+30)*time.Second)
@@ -202,7 +203,7 @@ func (n *namespaces) watch(ctx context.Context, name string) error {
 		// Only on this path does the API server take the request to be inside the namespace, where a RoleBinding can allow it.
 		request = n.app.Client.Core.Get().Prefix("watch").Resource("namespaces").Name(name)
 	}
-	stream, err := request.Param("timeoutSeconds", strconv.Itoa(watchSeconds)).
+	stream, err := request.Param("resourceVersion", "0").Param("timeoutSeconds", strconv.Itoa(watchSeconds)).
 		SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json").Stream(ctx)
 	if err != nil {
 		return err
@@ -225,7 +226,7 @@ func (n *namespaces) watch(ctx context.Context, name string) error {
 		case watch.Deleted:
 			n.forget(event.Object.Name)
 		case watch.Error:
-			return nil
+			return errors.New("the API server ended the watch with an error")
 		}
 	}
 }

@@ -48,18 +48,3 @@ func oneUnreadyProxyAmongMany(t *testing.T, c *harness.Cluster) {
 	unready("pod-37", "initContainerStatuses/1")
 	checktest.Run(t, c.Admin, "data-plane").Expect(t, "data-plane-ready", "error", "pod many/pod-37: container linkerd-proxy runs but is not ready")
 }
-
-// BenchmarkCheck times the whole process. No port-forward succeeds here, which on a node adds a handshake for each replica and sampled proxy.
-func BenchmarkCheck(b *testing.B) {
-	c := start(b)
-	install(b, c, "linkerd")
-	for _, count := range []int{0, 10000} {
-		populate(b, c, "many", count)
-		checktest.Green(b, c.Admin)
-		b.Run(fmt.Sprint(count, " pods"), func(b *testing.B) {
-			for b.Loop() {
-				c.Admin.Linkerd(b, "check").OK()
-			}
-		})
-	}
-}

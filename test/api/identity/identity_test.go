@@ -8,12 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 
 	"example.com/linkerd/internal/meshdial"
@@ -260,35 +258,4 @@ func testExternal(t *testing.T, c *harness.Cluster) {
 	harness.Eventually(t, "the new anchor", func() error { return issuer.Verify(p.roots(t), time.Now()) })
 	p.newProxyAfter(t, replica, proxy)
 	p.expectNoRefusals(t)
-}
-
-// BenchmarkThousandProxies times 1,000 proxies that each connect and certify at once, each with a token of its own.
-// The clients and the API server share the machine. Use -benchtime 1x: the API server remembers a token for ten seconds.
-func BenchmarkThousandProxies(b *testing.B) {
-	c := harness.Start(b)
-	for _, mode := range []struct{ name, scope string }{{"review", "*"}, {"keys", "keys-apps"}} {
-		b.Run(mode.name, func(b *testing.B) {
-			p := install(b, c, mode.name, []string{"--data-plane-namespaces=" + mode.scope})
-			replica, roots, proxies := p.startReady(b), p.roots(b), make([]proxy, 1000)
-			for i := range proxies {
-				proxies[i] = p.proxy(roots, p.apps(), "default", podToken(b, c, p.apps(), fmt.Sprint("web-", i), audience))
-			}
-			before := cpuSeconds(b, replica)
-			for b.Loop() {
-				var group errgroup.Group
-				for _, proxy := range proxies {
-					group.Go(func() error { return proxy.outcome(b, replica, codes.OK) })
-				}
-				if err := group.Wait(); err != nil {
-					b.Fatal(err)
-				}
-			}
-			b.ReportMetric((cpuSeconds(b, replica)-before)/float64(b.N), "identity-cpu-s/op")
-		})
-	}
-}
-
-func cpuSeconds(b *testing.B, replica *harness.Controller) float64 {
-	_, rest, _ := strings.Cut(must(harness.Get(b.Context(), "http://"+replica.AdminAddr+"/metrics")), "\nprocess_cpu_seconds_total ")
-	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64))
 }
