@@ -18,6 +18,8 @@ func TestWebhook(t *testing.T) {
 	t.Parallel()
 	m := install(t, harness.Start(t, harness.WithAPIServerFlags("--allow-privileged=true")), nil, nil)
 	// The later ones change the install, and put it back.
+	// First, as a change to any namespace would hide a watch that waits for one.
+	m.awaitNoCalls(t, "default")
 	t.Run("valid pods stay valid", m.testShapes)
 	t.Run("warnings and Events", m.testWarningsAndEvents)
 	t.Run("namespace settings", m.testNamespaceSettings)
