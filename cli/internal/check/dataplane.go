@@ -19,6 +19,10 @@ import (
 // maxExamined bounds the objects that one check fetches one by one to explain what their metadata shows.
 const maxExamined = 50
 
+// fromCache is the resource version that spares the API server reading every pod from etcd. Its cache is moments
+// behind, and a pod is read afresh before its injection or readiness is faulted.
+const fromCache = "0"
+
 // dataPlane is the metadata of every pod in scope, which is a small part of the pods and answers most questions.
 type dataPlane struct {
 	namespaces map[string]metav1.ObjectMeta
@@ -66,7 +70,7 @@ func (s *subject) readDataPlane(ctx context.Context) *dataPlane {
 	var podsErr, namespacesErr error
 	var group sync.WaitGroup
 	group.Go(func() {
-		pods, podsErr = s.metadataInScope(ctx, corev1.SchemeGroupVersion.WithResource("pods"), metav1.ListOptions{FieldSelector: unfinished})
+		pods, podsErr = s.metadataInScope(ctx, corev1.SchemeGroupVersion.WithResource("pods"), metav1.ListOptions{FieldSelector: unfinished, ResourceVersion: fromCache})
 	})
 	namespaces, namespacesErr = inScope(s, func(name string) ([]metav1.ObjectMeta, error) {
 		if name == metav1.NamespaceAll {

@@ -43,7 +43,7 @@ func (s *subject) unreadyNames(ctx context.Context) ([]string, error) {
 	return inScope(s, func(namespace string) ([]string, error) {
 		body, err := s.client.CoreV1().RESTClient().Get().Namespace(namespace).Resource("pods").
 			Param("labelSelector", names.LabelNamespace+"="+s.Namespace).Param("fieldSelector", unfinished).Param("includeObject", string(metav1.IncludeNone)).
-			SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1").Do(ctx).Raw()
+			Param("resourceVersion", fromCache).SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1").Do(ctx).Raw()
 		if err != nil {
 			return nil, fmt.Errorf("listing pods: %w", err)
 		}
