@@ -14,6 +14,9 @@ import (
 	"example.com/linkerd/internal/pki"
 )
 
+// Window is the size of the flow-control windows. With none set, gRPC answers each message with a ping to size them.
+const Window = 1 << 20
+
 // A Transport opens the TCP connection, or something that stands for it.
 type Transport func(context.Context) (net.Conn, error)
 
@@ -27,6 +30,7 @@ func DialOver(transport Transport, name string, roots []*x509.Certificate) (*grp
 	// gRPC's own TLS insists on ALPN, so it is handed connections that are already secure.
 	return grpc.NewClient("passthrough:///"+name,
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithStaticStreamWindowSize(Window), grpc.WithStaticConnWindowSize(Window),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return secure(ctx, transport, name, roots) }))
 }
 

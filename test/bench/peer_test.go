@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"example.com/linkerd/internal/meshdial"
 	"example.com/linkerd/internal/pki"
 	"example.com/linkerd/test/harness"
 )
@@ -75,7 +76,8 @@ func startPeerDestination(b *testing.B, c *harness.Cluster) discovery {
 	c.Admin.Kubectl(b, "wait", "--for=condition=Established", "crd", "--all").OK()
 	p, addr := startPeer(b, c, "destination", "-cluster-domain", "cluster.local", "-identity-trust-domain", "cluster.local")
 	return discovery{Process: p, dial: func() (*grpc.ClientConn, error) {
-		return grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()))
+		return grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()),
+			grpc.WithStaticStreamWindowSize(meshdial.Window), grpc.WithStaticConnWindowSize(meshdial.Window))
 	}}
 }
 

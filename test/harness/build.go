@@ -84,7 +84,7 @@ func buildAll(version string, pkgs ...string) (string, error) {
 	if version != "" {
 		ldflags += " -X example.com/linkerd/internal/version.stamp=" + version
 	}
-	cmd := exec.Command("go", append([]string{"build", "-trimpath", "-buildvcs=false", "-ldflags", ldflags, "-o", dir + "/"}, pkgs...)...)
+	cmd := exec.Command("go", append([]string{"build", "-trimpath", "-buildvcs=false", "-tags", "grpcnotrace", "-ldflags", ldflags, "-o", dir + "/"}, pkgs...)...)
 	cmd.Dir = moduleRoot
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	_, err = output(cmd)

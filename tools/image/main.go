@@ -132,6 +132,8 @@ func (o options) architectures() ([]string, error) {
 
 func compileController(ctx context.Context, arch, version, path string) error {
 	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", path,
+		// gRPC's debug pages use templates, for which the linker must keep every exported method: a fifth of the program.
+		"-tags", "grpcnotrace",
 		"-ldflags", "-s -w -X example.com/linkerd/internal/version.stamp="+version, "./controller/linkerd-controller")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
 	cmd.Dir = os.Getenv("LINKERD_ROOT")

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +30,8 @@ type Component struct {
 	Name, Short string
 	// Port is the default port of its own API.
 	Port int
+	// GCPercent, if set, stands in for a GOGC that the environment lacks.
+	GCPercent int
 	// Start sets the component going with App.Go and App.Serve, and returns. It may wait for what it needs:
 	// until it returns the component is alive but not ready.
 	Start func(context.Context, *App) error
@@ -53,6 +56,9 @@ func (c Component) Command() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if namespace == "" {
 				return errors.New("the control plane's namespace is unknown; set --namespace or POD_NAMESPACE")
+			}
+			if c.GCPercent != 0 && os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(c.GCPercent)
 			}
 			restConfig, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 			if err != nil {

@@ -14,11 +14,17 @@ import (
 	"example.com/linkerd/internal/names"
 )
 
-const defaultPort = 8443
+const (
+	defaultPort = 8443
+	// The live heap is a few megabytes, so a little more room saves many collections.
+	gcPercent = 150
+)
 
 // Command returns the proxy-injector subcommand.
 func Command() *cobra.Command {
-	return app.Component{Name: names.Injector, Short: "Add the proxy to pods and validate ServiceProfiles", Port: defaultPort, Start: start}.Command()
+	return app.Component{
+		Name: names.Injector, Short: "Add the proxy to pods and validate ServiceProfiles", Port: defaultPort, GCPercent: gcPercent, Start: start,
+	}.Command()
 }
 
 func start(ctx context.Context, a *app.App) error {
