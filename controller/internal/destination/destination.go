@@ -28,14 +28,11 @@ const (
 	writeBuffer = 2 << 10
 )
 
-// Nearly all memory is held by idle streams and little is garbage, so collecting sooner costs little.
-const gcPercent = 50
-
 // Command returns the subcommand that runs linkerd-destination.
 func Command() *cobra.Command {
 	var flags meshtls.Flags
 	cmd := app.Component{
-		Name: names.Destination, Short: "Serve discovery and policy to proxies", Port: names.DestinationPort, GCPercent: gcPercent,
+		Name: names.Destination, Short: "Serve discovery and policy to proxies", Port: names.DestinationPort,
 		Start: func(ctx context.Context, a *app.App) error { return start(ctx, a, flags) },
 	}.Command()
 	flags.Register(cmd.Flags())
