@@ -87,9 +87,10 @@ func TestBadInputIsNamed(t *testing.T) {
 	ca, other := newRoot("ours"), newRoot("another")
 	cert, key, wrongKey := write(t, ca.CertPEM()), write(t, ca.KeyPEM()), write(t, other.KeyPEM())
 	expired := must(pki.NewRoot("old", time.Now().Add(-2*time.Hour), time.Hour))
-	bomb := "a0: &a0 [x,x,x,x,x,x,x,x,x]\n"
+	var bomb strings.Builder
+	bomb.WriteString("a0: &a0 [x,x,x,x,x,x,x,x,x]\n")
 	for i := 1; i < 12; i++ {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
+		fmt.Fprintf(&bomb, "a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
 	}
 	for _, tc := range []struct {
 		args []string
@@ -123,7 +124,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		{[]string{"--set-file", "webhook.clientCA=" + key}, "holds a private key"},
 		{[]string{"-f", write(t, "proxy:\n\tuid: 1\n")}, "line 2"},
 		{[]string{"-f", write(t, "proxy: {uid: 1}\nproxy: {gid: 1}\n")}, "already defined"},
-		{[]string{"-f", write(t, bomb)}, "excessive aliasing"},
+		{[]string{"-f", write(t, bomb.String())}, "excessive aliasing"},
 		{[]string{"-f", write(t, "a: &a [*a]")}, "contains itself"},
 		{[]string{"-f", "absent.yaml"}, "absent.yaml"},
 		{[]string{"-o", "xml"}, "yaml or json"},

@@ -2,7 +2,6 @@ package install
 
 import (
 	"context"
-	"crypto/rsa"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -163,17 +162,14 @@ func (r ControlPlaneRequest) settleTrust(state trust, identity values.Identity, 
 }
 
 func (r ControlPlaneRequest) checkOwnIssuer(state trust, identity values.Identity) error {
-	if key, ok := state.issuer.Cert.PublicKey.(*rsa.PublicKey); ok && key.N.BitLen() < 2048 {
-		return errors.New("--identity-issuer-key-file: the proxy refuses RSA keys under 2048 bits; use ECDSA P-256")
-	}
 	if len(state.roots) == 0 {
 		if identity.ExternalCA {
 			return nil
 		}
 		return errors.New("--identity-issuer-certificate-file needs its root; add --identity-trust-anchors-file")
 	}
-	if err := state.issuer.Verify(state.roots, r.Now); err != nil {
-		return fmt.Errorf("--identity-issuer-certificate-file does not chain to the trust anchors: %w; give its root with --identity-trust-anchors-file", err)
+	if _, err := state.issuer.MeshPath(state.roots, r.Now); err != nil {
+		return fmt.Errorf("--identity-issuer-certificate-file does not chain to the trust anchors (--identity-trust-anchors-file) in a way that proxies accept: %w", err)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package stored
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,9 +24,9 @@ type Manifests objects.List
 // Get implements Source.
 func (m Manifests) Get(_ context.Context, reference *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	// As with kubectl apply, the last copy of an object wins.
-	for i := len(m) - 1; i >= 0; i-- {
-		if objects.List(m[i : i+1]).Has(reference) {
-			return m[i], nil
+	for _, object := range slices.Backward(m) {
+		if (objects.List{object}).Has(reference) {
+			return object, nil
 		}
 	}
 	return nil, apierrors.NewNotFound(objects.Resource(reference).GroupResource(), reference.GetName())
