@@ -91,13 +91,20 @@ spec:
       {{- if gt $replicas 1 }}
       {{- /* Soft, so that a rollout has room on a cluster with no spare node. */}}
       topologySpreadConstraints:
-      {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-      - topologyKey: {{ . }}
+      - topologyKey: kubernetes.io/hostname
         maxSkew: 1
         whenUnsatisfiable: ScheduleAnyway
         labelSelector: {matchLabels: {{ toJson $selector }}}
         matchLabelKeys: [pod-template-hash]
-      {{- end }}
+      {{- /* Not a second constraint: the scheduler would then apply neither to a node that has no zone. */}}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: topology.kubernetes.io/zone
+              labelSelector: {matchLabels: {{ toJson $selector }}}
+              matchLabelKeys: [pod-template-hash]
       {{- end }}
       {{- if .stock }}
       containers:

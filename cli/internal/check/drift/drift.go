@@ -106,7 +106,8 @@ func sameScalar(at place, want, live any) bool {
 
 func (c *comparison) object(at place, want, live map[string]any) {
 	for _, name := range slices.Sorted(maps.Keys(want)) {
-		if name != "caBundle" {
+		// Kubernetes 1.30 drops the matchLabelKeys of an affinity.
+		if name != "caBundle" && name != "matchLabelKeys" {
 			c.value(at.field(name), want[name], live[name])
 		}
 	}

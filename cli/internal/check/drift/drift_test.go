@@ -17,6 +17,7 @@ func TestCompare(t *testing.T) {
 		"quantities":       {`spec: {resources: {limits: {cpu: "0.5"}}}`, "spec: {resources: {limits: {cpu: 500m}}}", nil},
 		"an added sidecar": {"spec: {containers: [{name: a, image: x}]}", "spec: {containers: [{name: b}, {name: a, image: x}]}", nil},
 		"a CA bundle":      {"spec: {caBundle: a}", "spec: {caBundle: b}", nil},
+		"a gated field":    {"spec: {matchLabelKeys: [a]}", "spec: {}", nil},
 		"an exclusion":     {"spec: {matchExpressions: [{key: a}]}", "spec: {matchExpressions: [{key: b}, {key: a}]}", nil},
 		"a lost exclusion": {"spec: {matchExpressions: [{key: a}]}", "spec: {matchExpressions: [{key: b}]}", []Difference{{Changed, "spec.matchExpressions", "/spec/matchExpressions"}}},
 		"a moved container": {
