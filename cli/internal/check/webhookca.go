@@ -114,6 +114,9 @@ func (s *subject) setupCABundle(ctx context.Context) error {
 	}
 	recorded, _ := pki.ParseCerts([]byte(setup.CABundle))
 	return s.caRemedy(ctx, setup).cures(each(bundles, func(b bundle) error {
+		if b.pem == "" && setup.CAMode == config.CACertManager {
+			return failf("%s is empty; cert-manager's cainjector fills it in once Certificate %s is ready, so see that both run", b.where, names.WebhookCASecret)
+		}
 		certs, err := pki.ParseCerts([]byte(b.pem))
 		if err != nil {
 			return failf("%s: %v", b.where, err)

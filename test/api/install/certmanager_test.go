@@ -12,6 +12,7 @@ import (
 
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/pki"
+	"example.com/linkerd/test/checktest"
 	"example.com/linkerd/test/harness"
 )
 
@@ -54,6 +55,7 @@ func TestCertManagerMode(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	checktest.Run(t, c.Admin, "setup").Expect(t, "setup-ca-bundle", "error", "cainjector")
 	configurations := c.Admin.Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
 	configuration, err := configurations.Get(t.Context(), names.MutatingWebhook("linkerd"), metav1.GetOptions{})
 	if err != nil {
