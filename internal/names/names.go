@@ -117,3 +117,8 @@ func ServiceHosts(service, namespace, clusterDomain string) []string {
 func MeshIdentity(account, namespace, controlPlane, trustDomain string) string {
 	return account + "." + namespace + ".serviceaccount.identity." + controlPlane + "." + trustDomain
 }
+
+// IdentityService returns the mesh identity of linkerd-identity itself.
+func IdentityService(controlPlane, trustDomain string) string {
+	return MeshIdentity(Workload(Identity), controlPlane, controlPlane, trustDomain)
+}

@@ -161,24 +161,26 @@ func (a *Authority) Issue(leaf Leaf) (*x509.Certificate, error) {
 
 // Verify reports whether a leaf issued now would be trusted by a peer that holds only roots.
 func (a *Authority) Verify(roots []*x509.Certificate, now time.Time) error {
-	_, err := a.paths(roots, now, x509.ExtKeyUsageServerAuth)
+	_, err := a.paths("", roots, now, x509.ExtKeyUsageServerAuth)
 	return err
 }
 
-// paths returns each way from the authority to one of roots, for a leaf with usage.
-func (a *Authority) paths(roots []*x509.Certificate, now time.Time, usage x509.ExtKeyUsage) ([][]*x509.Certificate, error) {
+// paths returns each way from the authority to one of roots, for a leaf with usage. Name constraints apply only if it has a name.
+func (a *Authority) paths(name string, roots []*x509.Certificate, now time.Time, usage x509.ExtKeyUsage) ([][]*x509.Certificate, error) {
 	if err := CheckDates(a.Cert, now); err != nil {
 		return nil, err
 	}
 	// Only a real leaf exercises path length limits.
 	leaf, err := a.Issue(Leaf{
-		DNSNames: []string{"verify.svc"}, PublicKey: a.key.Public(), ClientAuth: true,
+		DNSNames: []string{cmp.Or(name, "verify.svc")}, PublicKey: a.key.Public(), ClientAuth: true,
 		NotBefore: now.Add(-Backdate), NotAfter: now.Add(time.Hour),
 	})
 	if err != nil {
 		return nil, err
 	}
-	leaf.DNSNames, leaf.Extensions = nil, nil // the made-up name must not trip name constraints
+	if name == "" {
+		leaf.DNSNames, leaf.Extensions = nil, nil
+	}
 	paths, err := leaf.Verify(x509.VerifyOptions{
 		Roots: Pool(roots...), Intermediates: Pool(a.Certs()...), CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{usage},
 	})

@@ -10,12 +10,13 @@ import (
 )
 
 // MeshPath is Verify for the mesh's issuer, which must also suit the proxy: its leaves serve clients too, and the proxy knows
-// fewer algorithms than Go. It returns the longest-lasting path from the authority to one of roots.
-func (a *Authority) MeshPath(roots []*x509.Certificate, now time.Time) ([]*x509.Certificate, error) {
-	if _, err := a.paths(roots, now, x509.ExtKeyUsageServerAuth); err != nil {
+// fewer algorithms than Go. It must be allowed to certify identity, any name in the mesh.
+// MeshPath returns the longest-lasting path from the authority to one of roots.
+func (a *Authority) MeshPath(identity string, roots []*x509.Certificate, now time.Time) ([]*x509.Certificate, error) {
+	if _, err := a.paths(identity, roots, now, x509.ExtKeyUsageServerAuth); err != nil {
 		return nil, err
 	}
-	paths, err := a.paths(roots, now, x509.ExtKeyUsageClientAuth)
+	paths, err := a.paths(identity, roots, now, x509.ExtKeyUsageClientAuth)
 	if err != nil {
 		return nil, err
 	}

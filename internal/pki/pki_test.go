@@ -169,6 +169,7 @@ func TestMeshPathRefusesWhatTheProxyWould(t *testing.T) {
 		"Ed25519":     {ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), nil, ""},
 		"RSA":         {rsa2048, nil, ""},
 		"constrained": {rsa2048, func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"cluster.local"} }, ""},
+		"other names": {rsa2048, func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"example.com"} }, "not permitted"},
 		"RSA-PSS":     {rsa2048, func(c *x509.Certificate) { c.SignatureAlgorithm = x509.SHA256WithRSAPSS }, "RSA-PSS"},
 		"small RSA":   {must(rsa.GenerateKey(rand.Reader, 1024)), nil, "1024-bit"},
 		"P-224":       {must(ecdsa.GenerateKey(elliptic.P224(), rand.Reader)), nil, "P-224"},
@@ -176,7 +177,7 @@ func TestMeshPathRefusesWhatTheProxyWould(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := newForeign(test.rootKey, nil, nil)
-			_, err := must(newForeign(p256, root, test.change).parse()).MeshPath([]*x509.Certificate{root.cert}, epoch())
+			_, err := must(newForeign(p256, root, test.change).parse()).MeshPath("a.cluster.local", []*x509.Certificate{root.cert}, epoch())
 			wantError(t, err, test.err)
 		})
 	}
@@ -189,7 +190,7 @@ func TestMeshPathLastsLongest(t *testing.T) {
 		roots []*x509.Certificate
 		want  *pki.Authority
 	}{{certs(old), old}, {certs(old, next), next}} {
-		if got := pki.FirstToExpire(must(signed.MeshPath(test.roots, epoch()))).NotAfter; !got.Equal(test.want.Cert.NotAfter) {
+		if got := pki.FirstToExpire(must(signed.MeshPath("a.cluster.local", test.roots, epoch()))).NotAfter; !got.Equal(test.want.Cert.NotAfter) {
 			t.Errorf("under %d roots the path ends on %s", len(test.roots), got)
 		}
 	}

@@ -8,10 +8,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"example.com/linkerd/cli/internal/stored"
+	"example.com/linkerd/cli/internal/values"
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/pki"
 )
+
+const ownIssuerFlags = "--identity-issuer-certificate-file FILE --identity-issuer-key-file FILE"
 
 // nextIssuerKey holds, in the issuer's Secret, the issuer that a rotation of the trust anchor is about to switch to.
 const nextIssuerKey = "next.crt"
@@ -63,7 +66,26 @@ func (s *subject) identityAnchors(ctx context.Context) error {
 			return s.issuerRemedy().cures(failf("%s: %v", where, err))
 		}
 	}
-	return s.lifetime(where, root, s.repair(names.StageControlPlane, "--rotate-anchor"))
+	return s.lifetime(where, root, s.anchorStep("--rotate-anchor", "--identity-trust-anchors-file OLD_AND_NEW_ROOTS"))
+}
+
+// anchorStep returns the command for a step of a rotation, whose flags depend on whether the anchor is the user's own.
+func (s *subject) anchorStep(generated, own string) string {
+	if s.anchorIsGenerated() {
+		return s.repair(names.StageControlPlane, generated)
+	}
+	return s.repair(names.StageControlPlane, own)
+}
+
+func (s *subject) anchorIsGenerated() bool {
+	mesh, meshErr := s.mesh()
+	plane, planeErr := s.plane()
+	if meshErr != nil || planeErr != nil {
+		return true
+	}
+	choices, _ := values.ToTree(plane.Choices) // unreadable choices have a check of their own
+	source, _ := values.Get(choices, "identity.issuerSource")
+	return mesh.Identity.Issuer == config.IssuerController || mesh.Identity.Issuer == config.IssuerProvided && source == values.IssuerGenerated
 }
 
 // rootsOf returns those of roots that issuer chains to.
@@ -82,18 +104,18 @@ func (s *subject) identityIssuer(ctx context.Context) error {
 		return err
 	}
 	where := "Secret " + s.Namespace + "/" + names.IssuerSecret
-	if _, err := issuer.MeshPath(roots, s.now()); err != nil {
+	mesh, err := s.mesh()
+	if err != nil {
+		return lacking(err)
+	}
+	if _, err := issuer.MeshPath(names.IdentityService(s.Namespace, mesh.IdentityTrustDomain), roots, s.now()); err != nil {
 		return remedy.cures(failf("the issuer in %s does not match the trust anchors: %v", where, err))
 	}
-	renew := []string{kubectl("describe", "secret", s.Namespace, names.IssuerSecret)}
-	if mesh, err := s.mesh(); err == nil && mesh.Identity.Issuer == config.IssuerProvided {
-		renew = []string{s.repair(names.StageControlPlane, "--identity-issuer-certificate-file FILE --identity-issuer-key-file FILE")}
-		// One that the CLI made lasts as long as its root, whose key nobody kept.
-		if slices.ContainsFunc(roots, func(root *x509.Certificate) bool { return root.NotAfter.Equal(issuer.Cert.NotAfter) }) {
-			renew = []string{s.repair(names.StageControlPlane, "--rotate-anchor")}
-		}
+	if mesh.Identity.Issuer == config.IssuerExternal {
+		return s.lifetime(where, issuer.Cert, kubectl("describe", "secret", s.Namespace, names.IssuerSecret))
 	}
-	return s.lifetime(where, issuer.Cert, renew...)
+	// A generated issuer is replaced with its root, whose key nobody kept.
+	return s.lifetime(where, issuer.Cert, s.anchorStep("--rotate-anchor", ownIssuerFlags))
 }
 
 func (s *subject) anchorRotation(ctx context.Context) error {
@@ -108,23 +130,26 @@ func (s *subject) anchorRotation(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(secret.Data[nextIssuerKey]) > 0 {
-		const published = "a new trust anchor is published, and the old issuer still signs"
-		restarts, err := s.restartsToTrust(roots)
-		if len(restarts) > 0 {
-			return warnf("%s; restart the workloads that do not trust it yet", published).fixedBy(restarts...)
-		}
-		return all(err, warnf("%s; switch to the new one", published).fixedBy(s.repair(names.StageControlPlane, "--switch-anchor")))
-	}
 	issuer, err := s.authority(ctx, names.IssuerSecret)
 	if err != nil {
 		return err
 	}
 	inUse := s.rootsOf(issuer, roots)
 	// Roots of another name are there on purpose, for example to trust a second cluster.
-	if len(inUse) == 0 || !slices.ContainsFunc(roots, func(root *x509.Certificate) bool {
-		return !pki.Contains(inUse, root) && root.Subject.CommonName == inUse[0].Subject.CommonName
-	}) {
+	namesakes := slices.DeleteFunc(slices.Clone(roots), func(root *x509.Certificate) bool {
+		return len(inUse) == 0 || pki.Contains(inUse, root) || root.Subject.CommonName != inUse[0].Subject.CommonName
+	})
+	// The user's own next issuer is not parked in the Secret, so only the age of its root shows which way the rotation goes.
+	ownIsComing := !s.anchorIsGenerated() && slices.ContainsFunc(namesakes, func(root *x509.Certificate) bool { return root.NotBefore.After(inUse[0].NotBefore) })
+	switch {
+	case ownIsComing || len(secret.Data[nextIssuerKey]) > 0:
+		const published = "a new trust anchor is published, and the old issuer still signs"
+		restarts, err := s.restartsToTrust(roots)
+		if len(restarts) > 0 {
+			return warnf("%s; restart the workloads that do not trust it yet", published).fixedBy(restarts...)
+		}
+		return all(err, warnf("%s; switch to the new one", published).fixedBy(s.anchorStep("--switch-anchor", ownIssuerFlags)))
+	case len(namesakes) == 0:
 		return notef("%d anchors are trusted", len(roots))
 	}
 	return warnf("the new issuer signs, and the old trust anchor is still trusted; retire it once every proxy has restarted or renewed its certificate").

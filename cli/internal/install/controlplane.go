@@ -63,7 +63,7 @@ func ControlPlane(ctx context.Context, r ControlPlaneRequest) (*Plan, error) {
 		return nil, err
 	}
 
-	material, err := r.meshCA(ctx, setup, settings.Identity, choices, plan)
+	material, err := r.meshCA(ctx, setup, settings, choices, plan)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -30,6 +31,8 @@ const (
 	// RetireAnchor drops the roots that the issuer does not chain to.
 	RetireAnchor
 )
+
+const ownRotation = "rotate it by giving --identity-trust-anchors-file both roots, replacing the issuer, then giving it the new root alone"
 
 // trust is the mesh's roots with the issuer in use, and the one parked for a rotation.
 type trust struct {
@@ -62,16 +65,34 @@ func (r ControlPlaneRequest) readTrust(ctx context.Context, externalCA bool) (tr
 }
 
 // meshCA returns the mesh's CA material, and records in choices where it came from.
-func (r ControlPlaneRequest) meshCA(ctx context.Context, setup *config.Setup, identity values.Identity, choices values.Tree, plan *Plan) (values.ControlPlanePKI, error) {
+func (r ControlPlaneRequest) meshCA(ctx context.Context, setup *config.Setup, settings *values.ControlPlane, choices values.Tree, plan *Plan) (values.ControlPlanePKI, error) {
 	var none values.ControlPlanePKI
+	identity := settings.Identity
+	running, err := stored.Mesh(ctx, r.State, r.Namespace)
+	if err != nil && !isAbsent(err) {
+		return none, err
+	}
+	// Roots that come as a value get the same checks as those that come as a file.
+	if _, given := values.Get(r.Choices, "identity.trustAnchorsPEM"); given && identity.TrustAnchorsPEM != "" && r.TrustAnchors == nil {
+		if r.TrustAnchors, err = pki.ParseCerts([]byte(identity.TrustAnchorsPEM)); err != nil {
+			return none, fmt.Errorf("identity.trustAnchorsPEM: %w", err)
+		}
+	}
 	inManifests := identity.IssuerSource != "" || r.Issuer != nil || setup.CAMode == config.CAGenerated ||
-		r.AnchorStep == RotateAnchor && setup.CAMode == config.CAController
+		r.AnchorStep == RotateAnchor && setup.CAMode == config.CAController || changesMaker(running, setup) && !r.Force
 	if identity.ExternalIssuer || !inManifests {
 		return none, r.keylessMeshCA(ctx, setup, identity, choices)
 	}
 	before, err := r.readTrust(ctx, identity.ExternalCA)
 	if err != nil {
 		return none, err
+	}
+	madeInCluster := running != nil && running.Identity.Issuer != config.IssuerProvided
+	switch {
+	case madeInCluster && before.issuer == nil && r.Client == nil && !r.Force:
+		return none, errors.New("the mesh's issuer is in the cluster and not in these manifests, so this would replace it and cut off every running proxy; use the cluster, or --force")
+	case r.AnchorStep == RotateAnchor && (identity.IssuerSource == values.IssuerOwn || identity.ExternalCA):
+		return none, errors.New("the trust anchor is your own, and --rotate-anchor would replace it with a generated one; " + ownRotation)
 	}
 	switch {
 	case r.Issuer != nil:
@@ -83,7 +104,9 @@ func (r ControlPlaneRequest) meshCA(ctx context.Context, setup *config.Setup, id
 		// Stored, so that the keys stay in the manifests even if the setup stage moves to another CA mode.
 		values.Set(choices, "identity.issuerSource", values.IssuerGenerated)
 	}
-	after, rescued, err := r.settleTrust(before, identity, plan)
+	values.Unset(choices, "identity.trustAnchorsPEM") // here the roots are kept with the issuer, and a second copy would go stale
+	meshName := names.IdentityService(r.Namespace, cmp.Or(settings.IdentityTrustDomain, settings.ClusterDomain))
+	after, rescued, err := r.settleTrust(before, identity, meshName, plan)
 	if err == nil {
 		after, err = r.stepTrust(after, plan)
 	}
@@ -100,6 +123,16 @@ func (r ControlPlaneRequest) meshCA(ctx context.Context, setup *config.Setup, id
 	return material, nil
 }
 
+// changesMaker reports a running mesh whose issuer was not made by what makes one in the setup's mode.
+// Left to that, it would be replaced together with its anchor, which no running proxy survives.
+func changesMaker(running *config.Mesh, setup *config.Setup) bool {
+	maker := config.IssuerController
+	if setup.CAMode == config.CACertManager && setup.HasWebhook() {
+		maker = config.IssuerExternal
+	}
+	return running != nil && (running.Identity.Issuer != maker || running.Identity.ExternalIssuer)
+}
+
 // keylessMeshCA serves the modes in which the cluster makes the issuer. Only the roots can be the user's.
 func (r ControlPlaneRequest) keylessMeshCA(ctx context.Context, setup *config.Setup, identity values.Identity, choices values.Tree) error {
 	external := identity.ExternalIssuer || setup.CAMode == config.CACertManager
@@ -107,7 +140,7 @@ func (r ControlPlaneRequest) keylessMeshCA(ctx context.Context, setup *config.Se
 	case r.Issuer != nil:
 		return errors.New("--identity-issuer-certificate-file and --identity-external-issuer exclude each other; drop one")
 	case r.AnchorStep != NoAnchorStep && external:
-		return errors.New("the issuer is made outside the CLI, so rotate its anchor by giving --identity-trust-anchors-file both roots, replacing the issuer, then giving it the new root alone")
+		return errors.New("the trust anchor is made outside the CLI; " + ownRotation)
 	case r.AnchorStep != NoAnchorStep:
 		return fmt.Errorf("no trust anchor rotation is under way; begin one with:\n  %s", r.apply("upgrade control-plane --rotate-anchor"))
 	case r.TrustAnchors == nil:
@@ -130,7 +163,7 @@ func (r ControlPlaneRequest) keylessMeshCA(ctx context.Context, setup *config.Se
 
 // settleTrust takes in what the user brings, and makes or repairs the rest.
 // It reports a rescue: a new issuer where the old one was beyond use, which nothing is gained by refusing.
-func (r ControlPlaneRequest) settleTrust(state trust, identity values.Identity, plan *Plan) (settled trust, rescued bool, err error) {
+func (r ControlPlaneRequest) settleTrust(state trust, identity values.Identity, meshName string, plan *Plan) (settled trust, rescued bool, err error) {
 	usable := func(issuer *pki.Authority) bool { return issuer != nil && issuer.Verify(state.roots, r.Now) == nil }
 	broken := !usable(state.issuer)
 	if r.TrustAnchors != nil {
@@ -142,7 +175,7 @@ func (r ControlPlaneRequest) settleTrust(state trust, identity values.Identity, 
 	switch {
 	case r.Issuer != nil:
 		state.issuer = r.Issuer
-		return state, broken, r.checkOwnIssuer(state, identity)
+		return state, broken, r.checkOwnIssuer(state, identity, meshName)
 	case usable(state.issuer):
 		return state, false, nil
 	case r.TrustAnchors != nil:
@@ -161,15 +194,20 @@ func (r ControlPlaneRequest) settleTrust(state trust, identity values.Identity, 
 	return state, true, err
 }
 
-func (r ControlPlaneRequest) checkOwnIssuer(state trust, identity values.Identity) error {
-	if len(state.roots) == 0 {
-		if identity.ExternalCA {
-			return nil
+// checkOwnIssuer refuses what linkerd-identity would, since applying it overwrites the issuer that works.
+func (r ControlPlaneRequest) checkOwnIssuer(state trust, identity values.Identity, meshName string) error {
+	roots := state.roots
+	if len(roots) == 0 {
+		if !identity.ExternalCA {
+			return errors.New("--identity-issuer-certificate-file needs its root; add --identity-trust-anchors-file")
 		}
-		return errors.New("--identity-issuer-certificate-file needs its root; add --identity-trust-anchors-file")
+		roots = []*x509.Certificate{state.issuer.Cert} // the roots come later, so only the issuer itself can be judged
 	}
-	if _, err := state.issuer.MeshPath(state.roots, r.Now); err != nil {
-		return fmt.Errorf("--identity-issuer-certificate-file does not chain to the trust anchors (--identity-trust-anchors-file) in a way that proxies accept: %w", err)
+	_, err := state.issuer.MeshPath(meshName, roots, r.Now)
+	if _, stranger := errors.AsType[x509.UnknownAuthorityError](err); stranger {
+		return fmt.Errorf("--identity-issuer-certificate-file does not chain to the trust anchors: %w; give its root with --identity-trust-anchors-file", err)
+	} else if err != nil {
+		return fmt.Errorf("--identity-issuer-certificate-file cannot serve the mesh: %w\nIt must be able to sign for both servers and clients, with names such as %s", err, meshName)
 	}
 	return nil
 }

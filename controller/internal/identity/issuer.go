@@ -22,12 +22,12 @@ type issuer struct {
 }
 
 // readIssuer returns the Secret's authority if a proxy that holds roots would accept what it signs.
-func readIssuer(secret *corev1.Secret, roots []*x509.Certificate, now time.Time) (*issuer, error) {
+func (k *keeper) readIssuer(secret *corev1.Secret, roots []*x509.Certificate, now time.Time) (*issuer, error) {
 	authority, err := pki.ParseAuthority(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	if err != nil {
 		return nil, err
 	}
-	path, err := authority.MeshPath(roots, now)
+	path, err := authority.MeshPath(k.ownIdentity(), roots, now)
 	if err != nil {
 		return nil, err
 	}

@@ -129,7 +129,7 @@ func (k *keeper) adopt(now time.Time) error {
 	if !ok {
 		return fmt.Errorf("waiting for trust anchors: %w", k.roots.Err())
 	}
-	stored, err := readIssuer(secret, roots, now)
+	stored, err := k.readIssuer(secret, roots, now)
 	if err != nil {
 		return fmt.Errorf("the Secret %s: %w", names.IssuerSecret, err)
 	}
@@ -140,12 +140,17 @@ func (k *keeper) adopt(now time.Time) error {
 	return nil
 }
 
+func (k *keeper) ownIdentity() string {
+	mesh, _ := k.mesh.Get()
+	return names.IdentityService(k.app.Namespace, mesh.IdentityTrustDomain)
+}
+
 func (k *keeper) mintServing(mesh *config.Mesh, now time.Time) error {
 	current, ok := k.issuer.Get()
 	if !ok {
 		return k.issuer.Err()
 	}
-	name := names.MeshIdentity(names.Workload(names.Identity), k.app.Namespace, k.app.Namespace, mesh.IdentityTrustDomain)
+	name := k.ownIdentity()
 	if pair, ok := k.serving.Get(); ok && current.same(k.servingFrom) && now.Before(k.renewAt) && pair.Leaf.DNSNames[0] == name {
 		return nil
 	}

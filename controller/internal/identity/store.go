@@ -49,7 +49,7 @@ func (k *keeper) write(ctx context.Context, settings config.Identity, now time.T
 // needsRepair reports a Secret that does not hold an issuer with its anchor. A stranger's issuer counts as none while this
 // replica has a good one, unless its anchor was published first: no running proxy would trust it.
 func (k *keeper) needsRepair(secret *corev1.Secret, now time.Time) bool {
-	stored, err := readIssuer(secret, salvage(secret.Data[names.CABundleKey]), now)
+	stored, err := k.readIssuer(secret, salvage(secret.Data[names.CABundleKey]), now)
 	if err != nil {
 		return true
 	}
@@ -118,7 +118,7 @@ func (k *keeper) publish(ctx context.Context, secret *corev1.Secret, now time.Ti
 		offered = salvage([]byte(configMap.Data[names.TrustRootsKey]))
 	}
 	anchors := salvage(secret.Data[names.CABundleKey])
-	if _, err := readIssuer(secret, anchors, now); err == nil {
+	if _, err := k.readIssuer(secret, anchors, now); err == nil {
 		offered = append(offered, anchors...)
 	}
 	roots := unexpired(published, now)

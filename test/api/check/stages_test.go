@@ -143,6 +143,25 @@ func TestCheckLeadsThroughAnInstall(t *testing.T) {
 		checktest.Follow(t, admin, checktest.Run(t, admin).Expect(t, "webhook-fail-closed", "warning", "--fail-closed"))
 		checktest.Run(t, admin).Expect(t, "webhook-fail-closed", "success")
 	})
+	step("an own anchor's rotation is not taken for its end", func(t *testing.T) {
+		old, next := newCA(t, day, 400*day), newCA(t, 0, 400*day)
+		file := func(content ...[]byte) string {
+			path := filepath.Join(t.TempDir(), "file.pem")
+			if err := os.WriteFile(path, slices.Concat(content...), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			return path
+		}
+		signWith := func(ca *pki.Authority) {
+			admin.LinkerdApply(t, "upgrade", "control-plane", "--force", "--identity-trust-anchors-file", file(old.CertPEM(), next.CertPEM()),
+				"--identity-issuer-certificate-file", file(ca.CertPEM()), "--identity-issuer-key-file", file(ca.KeyPEM()))
+		}
+		signWith(old)
+		checktest.Run(t, admin, "control-plane").Expect(t, "anchor-rotation", "warning", "the old issuer still signs", "--identity-issuer-certificate-file")
+		checktest.Run(t, admin, "control-plane", "--min-cert-lifetime", "100000h").Expect(t, "identity-anchors", "error", "--identity-trust-anchors-file")
+		signWith(next)
+		checktest.Run(t, admin, "control-plane").Expect(t, "anchor-rotation", "warning", "--retire-anchor")
+	})
 	step("a second install may not overlap", func(t *testing.T) {
 		checktest.Run(t, admin, "pre", "-l", "second").Expect(t, "pre-overlap", "error", "in namespace linkerd already covers the whole cluster")
 	})

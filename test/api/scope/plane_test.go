@@ -136,7 +136,7 @@ func (p *plane) certify(t *testing.T, namespace, token string) ([]*x509.Certific
 	const domain = "cluster.local"
 	name := names.MeshIdentity("default", namespace, p.namespace, domain)
 	csr := must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{DNSNames: []string{name}}, must(pki.NewKey())(t)))(t)
-	conn := must(meshdial.Dial(p.identity.Addr, names.MeshIdentity(names.Workload(names.Identity), p.namespace, p.namespace, domain), p.roots(t)))(t)
+	conn := must(meshdial.Dial(p.identity.Addr, names.IdentityService(p.namespace, domain), p.roots(t)))(t)
 	defer conn.Close()
 	answer, err := pb.NewIdentityClient(conn).Certify(t.Context(), &pb.CertifyRequest{Identity: name, Token: []byte(token), CertificateSigningRequest: csr})
 	if err != nil {
