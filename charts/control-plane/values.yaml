@@ -145,7 +145,7 @@ proxy:
   defaultInboundPolicy: all-unauthenticated
   # Ports whose protocol is not detected, as the server speaks first.
   opaquePorts: 25,587,3306,4444,5432,6379,9300,11211
-  # Look up ServiceProfiles for names outside the cluster too.
+  # Have the proxy ask about names outside the cluster too. This control plane serves no ServiceProfile for them.
   enableExternalProfiles: false
   # Variables for every proxy, merged by name.
   additionalEnv: []

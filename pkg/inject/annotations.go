@@ -152,7 +152,7 @@ var annotations = []annotation{
 
 	{AnnotationDefaultInboundPolicy, "Who may call the pod.", shapes("INBOUND_DEFAULT_POLICY", inboundPolicy, func(s *settings, v string) { s.policy = v }), 0},
 	{AnnotationRequireIdentity, "Ports that only meshed clients may call.", setEnv("INBOUND_PORTS_REQUIRE_IDENTITY", portList, PortSet.String), 0},
-	{prefix + "enable-external-profiles", "Looks up ServiceProfiles for names outside the cluster too.", shapes("DESTINATION_PROFILE_SUFFIXES", boolean, func(s *settings, v bool) { s.externalProfiles = v }), 0},
+	{prefix + "enable-external-profiles", "Has the proxy ask about names outside the cluster too. This control plane serves no ServiceProfile for them.", shapes("DESTINATION_PROFILE_SUFFIXES", boolean, func(s *settings, v bool) { s.externalProfiles = v }), 0},
 	{prefix + "enable-gateway", "Relays meshed inbound traffic to the cluster's Services.", shapes("INBOUND_GATEWAY_SUFFIXES", boolean, func(s *settings, v bool) { s.gateway = v }), podOnly},
 
 	{prefix + "proxy-inbound-connect-timeout", "How long a connection to the application may take.", setEnv("INBOUND_CONNECT_TIMEOUT", duration, proxyDuration), 0},

@@ -55,7 +55,7 @@ var sidecarFlags = []sidecarFlag{
 	{"close-wait-timeout", sidecarPrefix + "close-wait-timeout", "the conntrack timeout for CLOSE_WAIT; needs a privileged init container", sidecarText},
 	{"wait-before-exit-seconds", "config.alpha.linkerd.io/proxy-wait-before-exit-seconds", "how long a classic sidecar outlasts the stop of its pod", sidecarText},
 	{"native-sidecar", sidecarPrefix + "proxy-enable-native-sidecar", "run the proxy as a native sidecar, or with =false as a classic one", sidecarSwitch},
-	{"enable-external-profiles", sidecarPrefix + "enable-external-profiles", "look up ServiceProfiles for names outside the cluster", sidecarSwitch},
+	{"enable-external-profiles", sidecarPrefix + "enable-external-profiles", "have the proxy ask about names outside the cluster, which have no profiles here", sidecarSwitch},
 	{"enable-debug-sidecar", sidecarPrefix + "enable-debug-sidecar", "add the debug container", sidecarSwitch},
 }
 

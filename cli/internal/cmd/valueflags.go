@@ -13,6 +13,7 @@ import (
 	"example.com/linkerd/cli/internal/values"
 	"example.com/linkerd/cli/internal/yamledit"
 	"example.com/linkerd/internal/textfile"
+	"example.com/linkerd/internal/version"
 	"example.com/linkerd/pkg/podmutation"
 )
 
@@ -79,7 +80,7 @@ func valueFlagTable() []valueFlag {
 		{"skip-inbound-ports", "proxyInit.ignoreInboundPorts", commaFlag, "inbound ports and ranges that bypass the proxy"},
 		{"skip-outbound-ports", "proxyInit.ignoreOutboundPorts", commaFlag, "outbound ports and ranges that bypass the proxy"},
 		{"default-inbound-policy", "proxy.defaultInboundPolicy", textFlag, "who may call a meshed pod"},
-		{"enable-external-profiles", "proxy.enableExternalProfiles", boolFlag, "look up ServiceProfiles for names outside the cluster"},
+		{"enable-external-profiles", "proxy.enableExternalProfiles", boolFlag, "have the proxy ask about names outside the cluster, which have no profiles here"},
 		{"ignore-pods-with-host-network", "ignorePods.withHostNetwork", boolFlag, "PodMutations skip pods on the host network"},
 		{"ignore-pods-with-annotation", "ignorePods.withAnnotation", pairsFlag, "PodMutations skip pods that have this KEY=VALUE (repeatable)"},
 		{"ignore-pods-without-annotation", "ignorePods.withoutAnnotation", pairsFlag, "PodMutations skip pods that lack this KEY=VALUE (repeatable)"},
@@ -163,9 +164,10 @@ func (v *valueFlags) read(e *env) (values.Tree, error) {
 // splitTag returns an image's name, and its tag with any digest.
 func splitTag(image string) (name, tag string) {
 	start := strings.LastIndex(image, "/") + 1
-	last, tag, tagged := strings.Cut(image[start:], ":")
-	if !tagged || strings.Contains(last, "@") {
-		return image, ""
+	last, tag, _ := strings.Cut(image[start:], ":")
+	// A digest alone decides what is pulled, so the pinned tag beside it is only a label.
+	if name, algorithm, ok := strings.Cut(last, "@"); ok {
+		last, tag = name, version.Proxy+"@"+algorithm+":"+tag
 	}
 	return image[:start] + last, tag
 }

@@ -130,7 +130,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		{[]string{"-o", "xml"}, "yaml or json"},
 		{[]string{"controlplane"}, "install control-plane"},
 		{[]string{"control-plane", "-l", "mesh"}, "linkerd install control-plane -l mesh --from-setup setup.yaml"},
-		{[]string{"control-plane", "-l", "mesh", "--from-setup", linkerd(t, "install", "setup").saved()}, "linkerd install setup -l mesh | kubectl apply -f -"},
+		{[]string{"control-plane", "-l", "mesh", "--from-setup", linkerd(t, "install", "setup").saved()}, "pass -l linkerd"},
 	} {
 		t.Run(tc.want, func(t *testing.T) {
 			got := linkerd(t, append([]string{"install"}, tc.args...)...)
@@ -186,6 +186,7 @@ func TestImages(t *testing.T) {
 		controller, proxy string
 	}{
 		{nil, "localhost/linkerd/controller:" + version.String(), "cr.l5d.io/linkerd/proxy:" + version.Proxy},
+		{[]string{"--proxy-image", "example.com/p" + digest}, "localhost/linkerd/controller:" + version.String(), "example.com/p:" + version.Proxy + digest},
 		{[]string{"--registry", "example.com:5000/m"}, "example.com:5000/m/controller:" + version.String(), "example.com:5000/m/proxy:" + version.Proxy},
 		{[]string{"--controller-image", "example.com:5000/c", "--proxy-image", "example.com:5000/p"}, "example.com:5000/c:" + version.String(), "example.com:5000/p:" + version.Proxy},
 		{[]string{"--controller-image", "example.com/c" + digest, "--proxy-image", "example.com/p:1" + digest}, "example.com/c" + digest, "example.com/p:1" + digest},

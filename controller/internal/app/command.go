@@ -16,7 +16,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
@@ -60,9 +59,9 @@ func (c Component) Command() *cobra.Command {
 			if c.GCPercent != 0 && os.Getenv("GOGC") == "" {
 				debug.SetGCPercent(c.GCPercent)
 			}
-			restConfig, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+			restConfig, err := kube.FindConfig(kubeconfig)
 			if err != nil {
-				return fmt.Errorf("finding the cluster: %w", err)
+				return err
 			}
 			restConfig.UserAgent = names.Workload(c.Name) + "/" + version.String()
 			client, err := kube.New(restConfig)

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 )
 
 // A Client reaches one API server.
@@ -28,6 +29,19 @@ type Client struct {
 	Core, Discovery, Authentication, Authorization, AdmissionRegistration rest.Interface
 
 	parameters runtime.ParameterCodec
+}
+
+// FindConfig reads a kubeconfig file, or with none named, the pod's own credentials.
+func FindConfig(kubeconfig string) (config *rest.Config, err error) {
+	if kubeconfig == "" {
+		config, err = rest.InClusterConfig()
+	} else {
+		config, err = clientcmd.BuildConfigFromFlags("", kubeconfig)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("finding the cluster: %w; outside one, pass --kubeconfig", err)
+	}
+	return config, nil
 }
 
 // New returns a client for config.

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/clientcmd"
 
+	"example.com/linkerd/controller/internal/kube"
 	"example.com/linkerd/internal/serviceprofile"
 )
 
@@ -33,9 +33,9 @@ func Command() *cobra.Command {
 		Short: "Apply ServiceProfiles, once their CRD is served",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, profiles []string) error {
-			config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+			config, err := kube.FindConfig(kubeconfig)
 			if err != nil {
-				return fmt.Errorf("finding the cluster: %w", err)
+				return err
 			}
 			client, err := dynamic.NewForConfig(config)
 			if err != nil {
