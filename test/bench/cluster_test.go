@@ -26,6 +26,10 @@ const (
 	bigPods        = 10_000
 	bigServices    = 1_000
 	podsPerService = bigPods / bigServices
+	podsPerNode    = 30
+
+	// hash is that of every pod template.
+	hash = "7d9c5b6f48"
 )
 
 func install(b *testing.B, c *harness.Cluster, setupFlags ...string) {
@@ -117,8 +121,15 @@ func (m model) deploymentCopy(i int) *appsv1.Deployment {
 	return &deployment
 }
 
+func (m model) replicaSet(i int) *appsv1.ReplicaSet {
+	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: "Deployment", Name: serviceName(i), UID: m.deployment.UID, Controller: new(true)}
+	return &appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: apps, Name: serviceName(i) + "-" + hash, OwnerReferences: []metav1.OwnerReference{owner}},
+		Spec:       appsv1.ReplicaSetSpec{Selector: m.deployment.Spec.Selector, Template: m.deployment.Spec.Template},
+	}
+}
+
 func (m model) podCopy(i int) *corev1.Pod {
-	const hash, podsPerNode = "7d9c5b6f48", 30
 	pod, service := *m.pod, serviceName(i/podsPerService)
 	pod.Name, pod.UID = fmt.Sprintf("%s-%s-%05d", service, hash, i), types.UID(fmt.Sprintf("%036d", i))
 	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: service + "-" + hash, UID: pod.UID, Controller: new(true)}}

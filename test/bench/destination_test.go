@@ -33,6 +33,7 @@ func BenchmarkDestination(b *testing.B) {
 	start(b, c, names.Injector)
 	m := admitModel(b, c)
 	c.Store(b, copies(bigPods, m.podCopy)...)
+	c.Store(b, copies(bigServices, m.replicaSet)...)
 	c.Store(b, copies(bigServices, service)...)
 	c.Store(b, copies(bigServices, m.slice)...)
 
