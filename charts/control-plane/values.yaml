@@ -51,7 +51,7 @@ resources:
   # Those of identity.
   identity:
     cpu: {request: 10m, limit: ""}
-    memory: {request: 32Mi, limit: ""}
+    memory: {request: 40Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
   # Those of destination.
   destination:
@@ -61,12 +61,12 @@ resources:
   # Those of the metrics API.
   controllerAPI:
     cpu: {request: 10m, limit: ""}
-    memory: {request: 32Mi, limit: ""}
+    memory: {request: 40Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
   # Those of the dashboard.
   web:
     cpu: {request: 5m, limit: ""}
-    memory: {request: 24Mi, limit: ""}
+    memory: {request: 40Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
   # Those of Prometheus.
   prometheus:
@@ -81,7 +81,7 @@ resources:
   # The container beside Prometheus and beside Grafana that carries their traffic over mutual TLS.
   gateway:
     cpu: {request: 5m, limit: ""}
-    memory: {request: 24Mi, limit: ""}
+    memory: {request: 40Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
 
 webhook:

@@ -1,6 +1,8 @@
 package bench_test
 
 import (
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,9 +35,12 @@ func BenchmarkCheck(b *testing.B) {
 	checktest.Green(b, c.Admin)
 
 	measure := func(what, seen string, target float64) {
-		run := timeCommand(b, c.Admin, 9, "linkerd", "check", "--wait", "0").holding(b, 1, seen+" pods with a proxy")
+		const runs = 9
+		before := apiServerCPU(b, c)
+		run := timeCommand(b, c.Admin, runs, "linkerd", "check", "--wait", "0").holding(b, 1, seen+" pods with a proxy")
 		figure{what: what, unit: "s", value: run.wall.Seconds(), target: target}.print()
 		figure{what: "  its CPU time", unit: "s", value: run.cpu.Seconds()}.print()
+		figure{what: "  the API server's CPU time", unit: "s", value: (apiServerCPU(b, c) - before) / runs}.print()
 	}
 	measure("check, 10 meshed pods", "10", 0.5)
 
@@ -44,4 +49,10 @@ func BenchmarkCheck(b *testing.B) {
 	c.Store(b, copies(bigServices, m.deploymentCopy)...)
 	c.Store(b, copies(bigServices, service)...)
 	measure("check, 10,000 meshed pods", "10000", 2)
+}
+
+func apiServerCPU(b *testing.B, c *harness.Cluster) float64 {
+	_, rest, _ := strings.Cut(c.Admin.Kubectl(b, "get", "--raw", "/metrics").OK(), "\nprocess_cpu_seconds_total ")
+	seconds, _, _ := strings.Cut(rest, "\n")
+	return must(strconv.ParseFloat(seconds, 64))
 }
