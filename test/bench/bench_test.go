@@ -84,6 +84,13 @@ func peakMiB(pid int) float64 {
 	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) / 1024
 }
 
+// metric reads a series with no labels from a page of Prometheus metrics.
+func metric(page, name string) float64 {
+	_, rest, _ := strings.Cut(page, "\n"+name+" ")
+	value, _, _ := strings.Cut(rest, "\n")
+	return must(strconv.ParseFloat(value, 64))
+}
+
 // A timing is the median run of a command, from its start to its exit.
 type timing struct {
 	wall, cpu time.Duration

@@ -44,7 +44,7 @@ func BenchmarkDestination(b *testing.B) {
 	figure{what: "  its CPU time", unit: "s", value: cpuTime(ours.PID()).Seconds()}.print()
 	figure{what: "  peak before any proxy connects", unit: "MiB", value: peakMiB(ours.PID())}.print()
 
-	o := discovery{Process: ours.Process, policy: true, dial: func() (*grpc.ClientConn, error) {
+	o := discovery{Process: ours.Process, admin: ours.AdminAddr, policy: true, dial: func() (*grpc.ClientConn, error) {
 		return meshdial.Dial(ours.Addr, meshIdentity(names.Workload(names.Destination), home), roots)
 	}}.measure(b, c, m)
 	var p served
@@ -52,6 +52,8 @@ func BenchmarkDestination(b *testing.B) {
 		p = startPeerDestination(b, c).measure(b, c, m)
 	}
 	figure{what: "peak with 5,000 streams on 1,000 connections", unit: "MiB", value: o.peak, target: 150, peer: p.peak}.print()
+	figure{what: "  goroutine stacks", unit: "MiB", value: o.stacks, peer: p.stacks}.print()
+	figure{what: "  heap", unit: "MiB", value: o.heap, peer: p.heap}.print()
 	figure{what: "first of 1,000 watchers to the 990th", unit: "ms", value: ms(o.spread), target: 50, peer: ms(p.spread)}.print()
 	figure{what: "CPU for each such change", unit: "ms", value: ms(o.changeCPU), peer: ms(p.changeCPU)}.print()
 	figure{what: "CPU for a connection and its five streams", unit: "ms", value: ms(o.connectCPU), peer: ms(p.connectCPU)}.print()
@@ -70,13 +72,14 @@ func identityFlags(b *testing.B, c *harness.Cluster) []string {
 type discovery struct {
 	*harness.Process
 
-	dial func() (*grpc.ClientConn, error)
+	admin string
+	dial  func() (*grpc.ClientConn, error)
 	// policy says that it serves the policy APIs too.
 	policy bool
 }
 
 type served struct {
-	peak                          float64
+	peak, stacks, heap            float64
 	spread, changeCPU, connectCPU time.Duration
 }
 
@@ -119,6 +122,8 @@ func (d discovery) measure(b *testing.B, c *harness.Cluster, m model) (result se
 		spreads[change] = percentile(delays, 99) - first
 	}
 	result.peak, result.spread, result.changeCPU = peakMiB(d.PID()), median(spreads), (cpuTime(d.PID())-cpu)/changes
+	metrics := must(harness.Get(ctx, "http://"+d.admin+"/metrics"))
+	result.stacks, result.heap = metric(metrics, "go_memstats_stack_inuse_bytes")/(1<<20), metric(metrics, "go_memstats_heap_inuse_bytes")/(1<<20)
 	return result
 }
 

@@ -1,8 +1,6 @@
 package bench_test
 
 import (
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -52,7 +50,5 @@ func BenchmarkCheck(b *testing.B) {
 }
 
 func apiServerCPU(b *testing.B, c *harness.Cluster) float64 {
-	_, rest, _ := strings.Cut(c.Admin.Kubectl(b, "get", "--raw", "/metrics").OK(), "\nprocess_cpu_seconds_total ")
-	seconds, _, _ := strings.Cut(rest, "\n")
-	return must(strconv.ParseFloat(seconds, 64))
+	return metric(c.Admin.Kubectl(b, "get", "--raw", "/metrics").OK(), "process_cpu_seconds_total")
 }

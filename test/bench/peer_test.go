@@ -28,9 +28,9 @@ func hasPeerController(b *testing.B) bool {
 	return *peerController != ""
 }
 
-func startPeer(b *testing.B, c *harness.Cluster, component string, args ...string) (p *harness.Process, addr string) {
+func startPeer(b *testing.B, c *harness.Cluster, component string, args ...string) (p *harness.Process, addr, admin string) {
 	b.Helper()
-	addr, admin := harness.FreeAddr(b), harness.FreeAddr(b)
+	addr, admin = harness.FreeAddr(b), harness.FreeAddr(b)
 	p = c.Admin.WithEnv("HOSTNAME=peer").Start(b, *peerController, append([]string{component, "-kubeconfig", c.Admin.Kubeconfig, "-addr", addr, "-metrics-addr", admin}, args...)...)
 	harness.Eventually(b, "the peer's "+component, func() error {
 		if p.Exited() {
@@ -39,7 +39,7 @@ func startPeer(b *testing.B, c *harness.Cluster, component string, args ...strin
 		_, err := harness.Get(b.Context(), "http://"+admin+"/ready")
 		return err
 	})
-	return p, addr
+	return p, addr, admin
 }
 
 // startPeerInjector returns nil if there is no peer.
@@ -64,7 +64,7 @@ func startPeerInjector(b *testing.B, c *harness.Cluster) *webhook {
 		must(0, os.MkdirAll(filepath.Dir(path), 0o700))
 		must(0, os.WriteFile(path, content, 0o600))
 	}
-	p, addr := startPeer(b, c, "proxy-injector")
+	p, addr, _ := startPeer(b, c, "proxy-injector")
 	return connect(b, p, "https://"+addr+"/", root)
 }
 
@@ -74,8 +74,8 @@ func startPeerDestination(b *testing.B, c *harness.Cluster) discovery {
 	crds := harness.NoCluster(b).Run(b, *peerCLI, "install", "--crds", "--ignore-cluster", "--set", "installGatewayAPI=true").OK()
 	c.Admin.Apply(b, crds, "--server-side", "--force-conflicts")
 	c.Admin.Kubectl(b, "wait", "--for=condition=Established", "crd", "--all").OK()
-	p, addr := startPeer(b, c, "destination", "-cluster-domain", "cluster.local", "-identity-trust-domain", "cluster.local")
-	return discovery{Process: p, dial: func() (*grpc.ClientConn, error) {
+	p, addr, admin := startPeer(b, c, "destination", "-cluster-domain", "cluster.local", "-identity-trust-domain", "cluster.local")
+	return discovery{Process: p, admin: admin, dial: func() (*grpc.ClientConn, error) {
 		return grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()),
 			grpc.WithStaticStreamWindowSize(meshdial.Window), grpc.WithStaticConnWindowSize(meshdial.Window))
 	}}
