@@ -11,17 +11,45 @@ import "sync"
 // The zero Hub is ready to use.
 type Hub struct {
 	mu       sync.Mutex
-	trackers map[any]map[*Tracker]struct{}
+	trackers map[any]trackerSet
+}
+
+// A trackerSet needs no map for its first member, as most topics are a pod on which one answer depends.
+type trackerSet struct {
+	one  *Tracker
+	more map[*Tracker]struct{}
+}
+
+func (s *trackerSet) add(t *Tracker) (added bool) {
+	switch _, known := s.more[t]; {
+	case known || s.one == t:
+		return false
+	case s.one == nil:
+		s.one = t
+	case s.more == nil:
+		s.more = map[*Tracker]struct{}{t: {}}
+	default:
+		s.more[t] = struct{}{}
+	}
+	return true
+}
+
+func (s *trackerSet) remove(t *Tracker) (empty bool) {
+	if s.one == t {
+		s.one = nil
+	}
+	delete(s.more, t)
+	return s.one == nil && len(s.more) == 0
 }
 
 // Changed marks every answer that depends on the topic as stale.
 func (h *Hub) Changed(topic any) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for tracker := range h.trackers[topic] {
-		if !closed(tracker.stale) {
-			close(tracker.stale)
-		}
+	set := h.trackers[topic]
+	set.one.markStale()
+	for tracker := range set.more {
+		tracker.markStale()
 	}
 }
 
@@ -29,7 +57,8 @@ func (h *Hub) Changed(topic any) {
 func (h *Hub) Wanted(topic any) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return len(h.trackers[topic]) > 0
+	_, wanted := h.trackers[topic]
+	return wanted
 }
 
 // A Tracker records what one answer is computed from. A nil Tracker records nothing.
@@ -48,14 +77,17 @@ func (t *Tracker) Depend(topic any) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.trackers == nil {
-		h.trackers = map[any]map[*Tracker]struct{}{}
+		h.trackers = map[any]trackerSet{}
 	}
-	if h.trackers[topic] == nil {
-		h.trackers[topic] = map[*Tracker]struct{}{}
-	}
-	if _, known := h.trackers[topic][t]; !known {
-		h.trackers[topic][t] = struct{}{}
+	if set := h.trackers[topic]; set.add(t) {
+		h.trackers[topic] = set
 		t.topics = append(t.topics, topic)
+	}
+}
+
+func (t *Tracker) markStale() {
+	if t != nil && !closed(t.stale) {
+		close(t.stale)
 	}
 }
 
@@ -64,9 +96,10 @@ func (t *Tracker) reset() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, topic := range t.topics {
-		delete(h.trackers[topic], t)
-		if len(h.trackers[topic]) == 0 {
+		if set := h.trackers[topic]; set.remove(t) {
 			delete(h.trackers, topic)
+		} else {
+			h.trackers[topic] = set
 		}
 	}
 	t.topics, t.stale = t.topics[:0], make(chan struct{})

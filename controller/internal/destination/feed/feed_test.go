@@ -39,3 +39,34 @@ func TestAnswerIsSharedAndFollowsWhatItRead(t *testing.T) {
 		t.Errorf("left behind: %v, %v", hub.trackers, group.feeds)
 	}
 }
+
+func TestAnswersLeaveATopicInAnyOrder(t *testing.T) {
+	for _, order := range [][]int{{0, 1, 2}, {2, 1, 0}, {1, 0, 2}} {
+		hub := &Hub{}
+		group := NewGroup(hub, func(tracker *Tracker, question int) int {
+			tracker.Depend("shared")
+			tracker.Depend("shared")
+			return question
+		})
+		feeds := map[int]*Feed[int, int]{0: group.Open(0), 1: group.Open(1), 2: group.Open(2)}
+		for _, leaving := range order {
+			stale := map[int]<-chan struct{}{}
+			for question := range len(order) {
+				if feed := feeds[question]; feed != nil {
+					_, stale[question] = feed.Current()
+				}
+			}
+			feeds[leaving].Close()
+			delete(feeds, leaving)
+			hub.Changed("shared")
+			for question := range feeds {
+				if !closed(stale[question]) {
+					t.Errorf("order %v: answer %d missed a change after %d left", order, question, leaving)
+				}
+			}
+		}
+		if hub.Wanted("shared") {
+			t.Errorf("order %v: the topic outlives its answers", order)
+		}
+	}
+}
