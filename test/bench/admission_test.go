@@ -47,8 +47,8 @@ func BenchmarkAdmission(b *testing.B) {
 			p.add(peer.load(b, peerReviewsPerRound))
 		}
 	}
-	figure{what: "server CPU per admission", unit: "ms", value: o.cpuEach(), target: 2 * f.cpuEach(), floor: f.cpuEach(), peer: p.cpuEach()}.print()
-	figure{what: "99th percentile of latency", unit: "ms", value: o.slowest(), floor: f.slowest(), peer: p.slowest()}.print()
+	figure{what: "server CPU per admission", unit: "ms", value: o.cpuEach(), target: 2 * f.cpuEach(), floor: f.cpuEach(), peer: p.cpuEach()}.show()
+	figure{what: "99th percentile of latency", unit: "ms", value: o.slowest(), floor: f.slowest(), peer: p.slowest()}.show()
 	if during := calls()[before:]; len(during) > 0 {
 		b.Errorf("the injector made %d API requests during the load, from %+v to %+v", len(during), during[0], during[len(during)-1])
 	}
@@ -72,13 +72,13 @@ func BenchmarkInjectorMemory(b *testing.B) {
 	figure{
 		what: "injector's peak, empty cluster", unit: "MiB", value: peak(first, reviews), target: 40,
 		floor: peak(startFloor(b, patch), reviews), peer: peak(startPeerInjector(b, c), peerReviews),
-	}.print()
+	}.show()
 	c.Store(b, copies(bigPods, m.podCopy)...)
 	c.Store(b, copies(bigPods, m.deploymentCopy)...)
 	figure{
 		what: "injector's peak, 10,000 pods and 10,000 Deployments", unit: "MiB", value: peak(startInjector(b, c), reviews), target: 40,
 		peer: peak(startPeerInjector(b, c), peerReviews),
-	}.print()
+	}.show()
 }
 
 // A webhook is a running server, and a client that keeps connections to it as the API server does.

@@ -42,7 +42,7 @@ type figure struct {
 	value, target, floor, peer float64
 }
 
-func (f figure) print() {
+func (f figure) show() {
 	amount := func(value float64) string {
 		return strconv.FormatFloat(must(strconv.ParseFloat(fmt.Sprintf("%.3g", value), 64)), 'f', -1, 64) + " " + f.unit
 	}

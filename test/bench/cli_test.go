@@ -16,8 +16,8 @@ func BenchmarkSize(b *testing.B) {
 		}
 		return float64(must(os.Stat(path)).Size()) / (1 << 20)
 	}
-	figure{what: "CLI", unit: "MiB", value: size(harness.Build(b, harness.CLIPackage, "")), target: 50, peer: size(*peerCLI)}.print()
-	figure{what: "controller", unit: "MiB", value: size(harness.Build(b, harness.ControllerPackage, "")), target: 40, peer: size(*peerController)}.print()
+	figure{what: "CLI", unit: "MiB", value: size(harness.Build(b, harness.CLIPackage, "")), target: 50, peer: size(*peerCLI)}.show()
+	figure{what: "controller", unit: "MiB", value: size(harness.Build(b, harness.ControllerPackage, "")), target: 40, peer: size(*peerController)}.show()
 }
 
 func BenchmarkInstall(b *testing.B) {
@@ -28,8 +28,8 @@ func BenchmarkInstall(b *testing.B) {
 	if *peerCLI != "" {
 		peer = timeCommand(b, user, 7, *peerCLI, "install", "--ignore-cluster").holding(b, 3, "\nkind: Deployment\n")
 	}
-	figure{what: "install --ignore-cluster", unit: "ms", value: ms(ours.wall), target: 60, floor: ms(floor.wall), peer: ms(peer.wall)}.print()
-	figure{what: "  its CPU time", unit: "ms", value: ms(ours.cpu), floor: ms(floor.cpu), peer: ms(peer.cpu)}.print()
+	figure{what: "install --ignore-cluster", unit: "ms", value: ms(ours.wall), target: 60, floor: ms(floor.wall), peer: ms(peer.wall)}.show()
+	figure{what: "  its CPU time", unit: "ms", value: ms(ours.cpu), floor: ms(floor.cpu), peer: ms(peer.cpu)}.show()
 }
 
 func BenchmarkInject(b *testing.B) {
@@ -54,9 +54,9 @@ func BenchmarkInject(b *testing.B) {
 		if *peerCLI != "" && mode.command == "inject" {
 			peer = run(1, *peerCLI, "--ignore-cluster", small).holding(b, count, mode.sign)
 		}
-		figure{what: mode.command + ", 1,000 Deployments", unit: "s", value: once.wall.Seconds(), target: mode.target, peer: peer.wall.Seconds()}.print()
-		figure{what: "  its CPU time", unit: "s", value: once.cpu.Seconds(), peer: peer.cpu.Seconds()}.print()
-		figure{what: "  ten times the input takes", unit: "times", value: tenfold.wall.Seconds() / once.wall.Seconds(), target: 12}.print()
+		figure{what: mode.command + ", 1,000 Deployments", unit: "s", value: once.wall.Seconds(), target: mode.target, peer: peer.wall.Seconds()}.show()
+		figure{what: "  its CPU time", unit: "s", value: once.cpu.Seconds(), peer: peer.cpu.Seconds()}.show()
+		figure{what: "  ten times the input takes", unit: "times", value: tenfold.wall.Seconds() / once.wall.Seconds(), target: 12}.show()
 	}
 }
 

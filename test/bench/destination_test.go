@@ -40,9 +40,9 @@ func BenchmarkDestination(b *testing.B) {
 	flags := identityFlags(b, c)
 	began := time.Now()
 	ours, roots := start(b, c, names.Destination, flags...), trustAnchors(b, c)
-	figure{what: "start to ready, 10,000 pods and 1,000 Services", unit: "s", value: time.Since(began).Seconds()}.print()
-	figure{what: "  its CPU time", unit: "s", value: cpuTime(ours.PID()).Seconds()}.print()
-	figure{what: "  peak before any proxy connects", unit: "MiB", value: peakMiB(ours.PID())}.print()
+	figure{what: "start to ready, 10,000 pods and 1,000 Services", unit: "s", value: time.Since(began).Seconds()}.show()
+	figure{what: "  its CPU time", unit: "s", value: cpuTime(ours.PID()).Seconds()}.show()
+	figure{what: "  peak before any proxy connects", unit: "MiB", value: peakMiB(ours.PID())}.show()
 
 	o := discovery{Process: ours.Process, admin: ours.AdminAddr, policy: true, dial: func() (*grpc.ClientConn, error) {
 		return meshdial.Dial(ours.Addr, meshIdentity(names.Workload(names.Destination), home), roots)
@@ -51,12 +51,12 @@ func BenchmarkDestination(b *testing.B) {
 	if hasPeerController(b) {
 		p = startPeerDestination(b, c).measure(b, c, m)
 	}
-	figure{what: "peak with 5,000 streams on 1,000 connections", unit: "MiB", value: o.peak, target: 150, peer: p.peak}.print()
-	figure{what: "  goroutine stacks", unit: "MiB", value: o.stacks, peer: p.stacks}.print()
-	figure{what: "  heap", unit: "MiB", value: o.heap, peer: p.heap}.print()
-	figure{what: "first of 1,000 watchers to the 990th", unit: "ms", value: ms(o.spread), target: 50, peer: ms(p.spread)}.print()
-	figure{what: "CPU for each such change", unit: "ms", value: ms(o.changeCPU), peer: ms(p.changeCPU)}.print()
-	figure{what: "CPU for a connection and its five streams", unit: "ms", value: ms(o.connectCPU), peer: ms(p.connectCPU)}.print()
+	figure{what: "peak with 5,000 streams on 1,000 connections", unit: "MiB", value: o.peak, target: 150, peer: p.peak}.show()
+	figure{what: "  goroutine stacks", unit: "MiB", value: o.stacks, peer: p.stacks}.show()
+	figure{what: "  heap", unit: "MiB", value: o.heap, peer: p.heap}.show()
+	figure{what: "first of 1,000 watchers to the 990th", unit: "ms", value: ms(o.spread), target: 50, peer: ms(p.spread)}.show()
+	figure{what: "CPU for each such change", unit: "ms", value: ms(o.changeCPU), peer: ms(p.changeCPU)}.show()
+	figure{what: "CPU for a connection and its five streams", unit: "ms", value: ms(o.connectCPU), peer: ms(p.connectCPU)}.show()
 }
 
 // identityFlags starts identity, and returns the flags with which destination gets its certificate there.

@@ -45,9 +45,9 @@ func certifyAtOnce(b *testing.B, mode string, setupFlags ...string) {
 	if err := group.Wait(); err != nil {
 		b.Fatal(err)
 	}
-	figure{what: "1,000 proxies certified, " + mode, unit: "s", value: time.Since(began).Seconds(), target: 5}.print()
-	figure{what: "  identity's CPU for each", unit: "ms", value: ms(cpuTime(identity.PID())-cpu) / proxies}.print()
-	figure{what: "  identity's peak", unit: "MiB", value: peakMiB(identity.PID())}.print()
+	figure{what: "1,000 proxies certified, " + mode, unit: "s", value: time.Since(began).Seconds(), target: 5}.show()
+	figure{what: "  identity's CPU for each", unit: "ms", value: ms(cpuTime(identity.PID())-cpu) / proxies}.show()
+	figure{what: "  identity's peak", unit: "MiB", value: peakMiB(identity.PID())}.show()
 }
 
 func certify(ctx context.Context, addr string, roots []*x509.Certificate, request *identitypb.CertifyRequest) error {

@@ -18,8 +18,8 @@ func BenchmarkApply(b *testing.B) {
 	c.Admin.Apply(b, manifests)
 	applied := time.Since(began)
 	checktest.Green(b, c.Admin)
-	figure{what: "kubectl apply to a green check", unit: "s", value: time.Since(began).Seconds(), target: 10}.print()
-	figure{what: "  kubectl's part", unit: "s", value: applied.Seconds()}.print()
+	figure{what: "kubectl apply to a green check", unit: "s", value: time.Since(began).Seconds(), target: 10}.show()
+	figure{what: "  kubectl's part", unit: "s", value: applied.Seconds()}.show()
 }
 
 func BenchmarkCheck(b *testing.B) {
@@ -36,9 +36,9 @@ func BenchmarkCheck(b *testing.B) {
 		const runs = 9
 		before := apiServerCPU(b, c)
 		run := timeCommand(b, c.Admin, runs, "linkerd", "check", "--wait", "0").holding(b, 1, seen+" pods with a proxy")
-		figure{what: what, unit: "s", value: run.wall.Seconds(), target: target}.print()
-		figure{what: "  its CPU time", unit: "s", value: run.cpu.Seconds()}.print()
-		figure{what: "  the API server's CPU time", unit: "s", value: (apiServerCPU(b, c) - before) / runs}.print()
+		figure{what: what, unit: "s", value: run.wall.Seconds(), target: target}.show()
+		figure{what: "  its CPU time", unit: "s", value: run.cpu.Seconds()}.show()
+		figure{what: "  the API server's CPU time", unit: "s", value: (apiServerCPU(b, c) - before) / runs}.show()
 	}
 	measure("check, 10 meshed pods", "10", 0.5)
 
