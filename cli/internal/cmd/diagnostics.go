@@ -25,6 +25,7 @@ func newDiagnostics(e *env) *cobra.Command {
 		newPolicyDiagnostic(e),
 		newProxyMetrics(e),
 		newControllerMetrics(e),
+		newBundle(e),
 	)
 	return cmd
 }

@@ -58,6 +58,7 @@ func TestStagedInstall(t *testing.T) {
 		t.Errorf("the proxy is %+v", proxy)
 	}
 	c.Admin.Kubectl(t, "-n", "apps", "delete", "pod", "web").OK()
+	t.Run("bundle", func(t *testing.T) { testBundle(t, c, owner, "mesh") })
 	removeAtEnd(t, c, "mesh")
 }
 
@@ -105,4 +106,5 @@ func TestPlainHelm(t *testing.T) {
 		t.Error("helm upgrade changed a key")
 	}
 	c.Admin.Linkerd(t, "upgrade", "-l", "helmed").Fails("helm upgrade")
+	t.Run("bundle", func(t *testing.T) { testBundle(t, c, owner, "helmed") })
 }

@@ -1,0 +1,136 @@
+package bundle
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"example.com/linkerd/cli/internal/check"
+	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/internal/names"
+)
+
+const (
+	maxObjects = 2000
+	// requests is how many are in flight at once.
+	requests = 8
+)
+
+// A source is one list of objects, and one file.
+type source struct {
+	resource schema.GroupVersionResource
+	// namespace is where it is filed, and where it is listed unless name is set.
+	namespace string
+	// name, if set, is that of the one cluster-scoped object to get.
+	name           string
+	labels, fields string
+}
+
+func (s source) path() string {
+	return path.Join("objects", cmp.Or(s.namespace, "_cluster"), s.resource.Resource+".yaml")
+}
+
+func (s source) String() string { return path.Join(s.namespace, s.resource.Resource) }
+
+func sources(options check.Options) (all []source) {
+	add := func(like source, group, version string, resources ...string) {
+		for _, resource := range resources {
+			like.resource = schema.GroupVersionResource{Group: group, Version: version, Resource: resource}
+			if !slices.ContainsFunc(all, func(other source) bool { return other.path() == like.path() }) {
+				all = append(all, like)
+			}
+		}
+	}
+	const rbac = "rbac.authorization.k8s.io"
+	ours := source{labels: names.LabelNamespace + "=" + options.Namespace}
+	add(ours, rbac, "v1", "clusterroles", "clusterrolebindings")
+	add(ours, "admissionregistration.k8s.io", "v1",
+		"mutatingwebhookconfigurations", "validatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings")
+	add(ours, "apiregistration.k8s.io", "v1", "apiservices")
+	add(source{name: names.ServiceProfileCRD}, "apiextensions.k8s.io", "v1", "customresourcedefinitions")
+
+	home := source{namespace: options.Namespace}
+	add(home, "", "v1", "configmaps", "serviceaccounts")
+	add(home, "batch", "v1", "jobs")
+	add(home, "policy", "v1", "poddisruptionbudgets")
+	add(home, rbac, "v1", "roles", "rolebindings")
+	// A Helm release holds every manifest, keys and all.
+	add(source{namespace: options.Namespace, fields: "type!=helm.sh/release.v1"}, "", "v1", "secrets")
+
+	for _, namespace := range []string{options.Namespace, options.DataPlaneNamespace} {
+		if namespace == "" {
+			continue
+		}
+		in := source{namespace: namespace}
+		add(source{namespace: namespace, name: namespace}, "", "v1", "namespaces")
+		add(in, "", "v1", "pods", "services", "events", "resourcequotas", "limitranges")
+		add(in, "apps", "v1", "deployments", "statefulsets", "daemonsets")
+		add(in, "discovery.k8s.io", "v1", "endpointslices")
+		add(in, "networking.k8s.io", "v1", "networkpolicies")
+		add(in, "linkerd.io", "v1alpha2", "serviceprofiles")
+	}
+
+	// The CNI stage may share kube-system with much else.
+	cni := source{namespace: options.CNINamespace, labels: names.LabelStage + "=" + string(names.StageCNI)}
+	add(cni, "", "v1", "configmaps")
+	add(cni, "apps", "v1", "daemonsets")
+	add(source{namespace: options.CNINamespace, labels: labelCNI}, "", "v1", "pods")
+	return all
+}
+
+func (c *collector) readObjects(ctx context.Context, all []source) {
+	var group errgroup.Group
+	group.SetLimit(requests)
+	for _, s := range all {
+		group.Go(func() error {
+			list, err := c.list(ctx, s)
+			if err != nil {
+				c.miss(s.String(), reasonOf(err))
+			} else if len(list) > 0 {
+				c.mu.Lock()
+				defer c.mu.Unlock()
+				c.lists[s.path()] = list
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // failures are gaps
+}
+
+func (c *collector) list(ctx context.Context, s source) (objects.List, error) {
+	client := c.client.Dynamic.Resource(s.resource)
+	if s.name != "" {
+		object, err := client.Get(ctx, s.name, metav1.GetOptions{})
+		return objects.List{object}, err
+	}
+	page, err := client.Namespace(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: s.labels, FieldSelector: s.fields, Limit: maxObjects})
+	if err != nil {
+		return nil, err
+	}
+	if page.GetContinue() != "" {
+		c.miss(s.String(), fmt.Sprintf("those after the first %d", maxObjects))
+	}
+	list := make([]*unstructured.Unstructured, len(page.Items))
+	for i := range page.Items {
+		list[i] = &page.Items[i]
+	}
+	return list, nil
+}
+
+func reasonOf(err error) string {
+	switch {
+	case apierrors.IsForbidden(err):
+		return "forbidden"
+	case apierrors.IsNotFound(err):
+		return "not found"
+	}
+	return err.Error()
+}

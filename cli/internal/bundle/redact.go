@@ -1,0 +1,153 @@
+package bundle
+
+import (
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"example.com/linkerd/internal/names"
+)
+
+const withheld = "REDACTED"
+
+// A redactor empties the fields in which anyone may have put a secret, and remembers those that were named like one.
+type redactor struct{ secrets []string }
+
+func (r *redactor) object(object *unstructured.Unstructured) {
+	object.SetManagedFields(nil)
+	ours := isOurs(object.GetLabels())
+	switch object.GetKind() {
+	case "Secret":
+		r.secret(object)
+	case "ConfigMap":
+		r.configMap(object, ours || object.GetName() == names.TrustRootsConfigMap)
+	case "CustomResourceDefinition":
+		// Its schema has properties named like the fields below, and it holds nothing of a user's.
+		r.walk(object.Object["metadata"], ours)
+		return
+	}
+	r.walk(object.Object, ours)
+}
+
+// secret leaves the certificates, and the size of anything else.
+func (r *redactor) secret(object *unstructured.Unstructured) {
+	data, _ := object.Object["data"].(map[string]any)
+	for key, encoded := range data {
+		content, _ := base64.StdEncoding.DecodeString(fmt.Sprint(encoded))
+		if data[key] = certificatesIn(content); data[key] == "" {
+			data[key] = fmt.Sprintf("%s (%d bytes)", withheld, len(content))
+			r.hide(key, string(content))
+			r.hide(key, encoded)
+		}
+	}
+}
+
+// certificatesIn leaves out a key that shares their file.
+func certificatesIn(content []byte) string {
+	var text strings.Builder
+	for block, rest := pem.Decode(content); block != nil; block, rest = pem.Decode(rest) {
+		if _, err := x509.ParseCertificate(block.Bytes); err == nil {
+			text.Write(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: block.Bytes}))
+		}
+	}
+	return text.String()
+}
+
+func (r *redactor) configMap(object *unstructured.Unstructured, ours bool) {
+	delete(object.Object, "binaryData")
+	data, _ := object.Object["data"].(map[string]any)
+	for key, value := range data {
+		if text := fmt.Sprint(value); !ours {
+			data[key] = withheld
+		} else if data[key] = certificatesIn([]byte(text)); data[key] == "" {
+			data[key] = r.document(text)
+		}
+	}
+}
+
+// document redacts a YAML or JSON object that is stored as text. What does not parse cannot be vouched for.
+func (r *redactor) document(text string) string {
+	var tree map[string]any
+	if yaml.Unmarshal([]byte(text), &tree) != nil {
+		return fmt.Sprintf("%s (%d bytes that are not a YAML or JSON object)", withheld, len(text))
+	}
+	r.walk(tree, false)
+	// A password in a URL must be found before JSON escapes any of it.
+	scrubStrings(tree, scrubPatterns)
+	redacted, _ := json.MarshalIndent(tree, "", "  ") // it came from JSON
+	return string(redacted)
+}
+
+// walk goes by field names, so that it treats a pod, a pod template, a PodMutation and stored values alike.
+// Command lines are kept only where ours is set, and in injected containers.
+func (r *redactor) walk(value any, ours bool) {
+	if list, ok := value.([]any); ok {
+		for _, item := range list {
+			r.walk(item, ours)
+		}
+	}
+	fields, _ := value.(map[string]any)
+	name, _ := fields["name"].(string)
+	for key, field := range fields {
+		entries, isMap := field.(map[string]any)
+		switch lower := strings.ToLower(key); {
+		case key == "value" && name != "": // a variable or a header
+			if !isProxySetting(name) {
+				fields[key] = r.hide(name, field)
+			}
+		case key == "command" || key == "args":
+			if !ours && !isInjected(name) {
+				fields[key] = withheld
+			}
+		case key == "message" && fields["exitCode"] != nil: // a container's last words
+			if !ours {
+				fields[key] = withheld
+			}
+		case isMap && strings.HasSuffix(lower, "annotations"):
+			r.annotations(entries)
+		case isMap && (strings.HasSuffix(lower, "env") || key == "options" || key == "volumeAttributes"):
+			for entry, value := range entries {
+				entries[entry] = r.hide(entry, value)
+			}
+		default:
+			r.walk(field, ours)
+		}
+	}
+}
+
+func isProxySetting(variable string) bool {
+	return strings.HasPrefix(variable, "LINKERD2_PROXY_") && !secretName.MatchString(variable)
+}
+
+// annotations keeps only the mesh's own. Those of kubectl apply and of other deployment tools hold a copy of the whole object.
+func (r *redactor) annotations(annotations map[string]any) {
+	for key, value := range annotations {
+		domain, name, _ := strings.Cut(key, "/")
+		switch {
+		case key == names.AnnotationRecord:
+			annotations[key] = r.document(fmt.Sprint(value))
+		case name == "proxy-additional-env":
+			var variables any
+			if yaml.Unmarshal([]byte(fmt.Sprint(value)), &variables) == nil {
+				r.walk(variables, false)
+			}
+			annotations[key] = withheld
+		case !strings.HasSuffix("."+domain, ".linkerd.io") || strings.HasPrefix(name, "env-") || name == "undo":
+			annotations[key] = r.hide(name, value)
+		}
+	}
+}
+
+// hide returns what to show in place of a value.
+func (r *redactor) hide(name string, value any) string {
+	if text, ok := value.(string); ok && secretName.MatchString(name) {
+		r.secrets = append(r.secrets, strings.TrimSpace(text))
+	}
+	return withheld
+}
