@@ -19,7 +19,8 @@ func main() {
 		debug.SetGCPercent(gcPercent)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// After the first signal a second one kills, so a read from a terminal can always be broken off.
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, stop) // so that a second signal kills
+	// A closed pipe then fails the write, and the command can say so.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	os.Exit(cmd.Run(ctx, os.Args[1:], cmd.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}, os.Getenv))
 }

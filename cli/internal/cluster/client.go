@@ -25,6 +25,8 @@ import (
 const (
 	// answerTimeout is how long a cluster may take to give its first answer.
 	answerTimeout = 8 * time.Second
+	// pingRetries end before that, at the usual Retry-After of a second, so that throttling is not taken for silence.
+	pingRetries = 4
 	// requestTimeout bounds every later request.
 	requestTimeout = 30 * time.Second
 )
@@ -42,6 +44,8 @@ type Options struct {
 	AsGroups      []string
 	// Trace, if set, gets a line for each request.
 	Trace io.Writer
+	// Notes, if set, is told of a long wait.
+	Notes io.Writer
 }
 
 // A Client reaches one API server as one user.
@@ -54,6 +58,8 @@ type Client struct {
 	HTTP     *http.Client
 	// DefaultNamespace is that of the kubeconfig's context.
 	DefaultNamespace string
+
+	notes io.Writer
 }
 
 // Connect returns a client for a cluster that has just answered.
@@ -80,7 +86,7 @@ func (o Options) Client() (*Client, error) {
 	if o.Trace != nil {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &tracer{next: next, out: o.Trace} })
 	}
-	client := &Client{Config: config, DefaultNamespace: namespace}
+	client := &Client{Config: config, DefaultNamespace: namespace, notes: o.Notes}
 	if client.HTTP, err = rest.HTTPClientFor(config); err != nil {
 		return nil, fmt.Errorf("using the kubeconfig: %w", err)
 	}
@@ -119,12 +125,17 @@ func (o Options) load() (*rest.Config, string, error) {
 
 // Ping returns the API server's version, or says why it gave none in time.
 func (c *Client) Ping(ctx context.Context) (*k8sversion.Info, error) {
+	if err := c.login(ctx, loginTimeout); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	body, err := c.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
+	body, err := c.Discovery().RESTClient().Get().AbsPath("/version").MaxRetries(pingRetries).Do(ctx).Raw()
 	switch {
 	case apierrors.IsUnauthorized(err):
 		return nil, fmt.Errorf("the cluster at %s refused your credentials, which may have expired; log in again", c.Config.Host)
+	case apierrors.IsTooManyRequests(err):
+		return nil, fmt.Errorf("the cluster at %s is throttling your requests; try again later", c.Config.Host)
 	case err != nil:
 		return nil, fmt.Errorf("the cluster at %s does not answer: %w; check your kubeconfig and network", c.Config.Host, err)
 	}

@@ -112,7 +112,7 @@ func (f *checkFlags) run(cmd *cobra.Command, e *env) error {
 
 	text := result.JSON()
 	if f.output != "json" {
-		text = result.Text(report.Style{Short: f.output == "short", Color: report.WantsColor(e.Out, e.getenv)})
+		text = result.Text(report.Style{Short: f.output == "short", Color: report.WantsColor(e.stdout, e.getenv)})
 	}
 	if _, err := io.WriteString(e.Out, text); err != nil {
 		return err

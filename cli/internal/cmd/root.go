@@ -2,8 +2,6 @@
 package cmd
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -25,6 +23,8 @@ type Streams struct {
 // env is what every command is given.
 type env struct {
 	Streams
+	// stdout is what Out writes to, for asking whether it is a terminal.
+	stdout io.Writer
 	getenv func(string) string
 	clock  clock.Clock
 
@@ -34,25 +34,6 @@ type env struct {
 	cniNamespace    string
 	verbose         bool
 	cluster         cluster.Options
-}
-
-// errReported ends a command that has already printed why it failed.
-var errReported = errors.New("already reported")
-
-// Run executes the command line and returns the exit status.
-func Run(ctx context.Context, args []string, streams Streams, getenv func(string) string) int {
-	root := newRoot(&env{Streams: streams, getenv: getenv, clock: clock.RealClock{}})
-	root.SetArgs(args)
-	switch err := root.ExecuteContext(ctx); {
-	case err == nil:
-		return 0
-	case ctx.Err() != nil:
-		fmt.Fprintln(streams.Err, "Interrupted.")
-		return 130
-	case !errors.Is(err, errReported):
-		fmt.Fprintln(streams.Err, "Error:", err)
-	}
-	return 1
 }
 
 func newRoot(e *env) *cobra.Command {
@@ -118,7 +99,7 @@ func (e *env) resolve(cmd *cobra.Command) error {
 		}
 		return fmt.Errorf("%s %q is not a namespace: use at most 63 lower-case letters, digits and hyphens", source, e.namespace)
 	}
-	e.cluster.KubeconfigEnv = e.getenv("KUBECONFIG")
+	e.cluster.KubeconfigEnv, e.cluster.Notes = e.getenv("KUBECONFIG"), e.Err
 	if e.verbose {
 		e.cluster.Trace = e.Err
 	}
