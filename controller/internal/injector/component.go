@@ -53,5 +53,5 @@ func start(ctx context.Context, a *app.App) error {
 	metrics, mux := admission.NewMetrics(a.Metrics), http.NewServeMux()
 	mux.Handle(names.PathInject, admission.NewHandler("inject", a.Log, metrics, hook.admit))
 	mux.Handle(names.PathValidate, admission.NewHandler("validate", a.Log, metrics, validator.Admit))
-	return a.Serve(ctx, a.Addr, &http.Server{Handler: mux, TLSConfig: tlsConfig})
+	return a.Serve(ctx, a.Addr, admission.NewServer(mux, tlsConfig))
 }

@@ -115,13 +115,13 @@ func (o *options) start(ctx context.Context, a *app.App) error {
 		current, _ := mutations.Get()
 		return admit(request, current, o.ignore)
 	}))
-	return a.Serve(ctx, a.Addr, &http.Server{Handler: mux, TLSConfig: &tls.Config{
+	return a.Serve(ctx, a.Addr, admission.NewServer(mux, &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			current, _ := certificate.Get()
 			return current, nil
 		},
-	}})
+	}))
 }
 
 func admit(request *admission.Request, mutations []*podmutation.Mutation, ignore podmutation.Ignore) admission.Response {
