@@ -29,6 +29,8 @@ const (
 	kind       = "PodMutation"
 	// maxSize is what a ConfigMap holds.
 	maxSize = 1 << 20
+	// maxKeys bounds one mapping, as the YAML library compares each of its keys with every other.
+	maxKeys = 1000
 )
 
 // A Mutation is one valid PodMutation. It never changes, so it is safe for concurrent use.
@@ -122,12 +124,15 @@ func split(text []byte) ([][]byte, error) {
 	}
 	var documents [][]byte
 	decoder := yamlv3.NewDecoder(bytes.NewReader(text))
-	for {
+	for size := 0; ; {
 		var node yamlv3.Node
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
 			return nil, err
+		}
+		if wide := findWide(&node); wide != nil {
+			return nil, fmt.Errorf("line %d: a mapping has more than the limit of %d keys", wide.Line, maxKeys)
 		}
 		// This finds repeated keys and runaway aliases, with their lines in the file.
 		var content any
@@ -136,6 +141,9 @@ func split(text []byte) ([][]byte, error) {
 		}
 		if content == nil {
 			continue
+		}
+		if size += expandedSize(&node, map[*yamlv3.Node]int{}); size > maxSize {
+			return nil, fmt.Errorf("its aliases expand past the limit of %d MiB", maxSize>>20)
 		}
 		document, err := toJSON(&node)
 		if err != nil {
@@ -147,14 +155,23 @@ func split(text []byte) ([][]byte, error) {
 
 // toJSON goes through the library that kubectl reads YAML with, so that "yes" and 0644 mean what they do in a manifest.
 func toJSON(node *yamlv3.Node) ([]byte, error) {
-	if expandedSize(node, map[*yamlv3.Node]int{}) > maxSize {
-		return nil, fmt.Errorf("its aliases expand past the limit of %d MiB", maxSize>>20)
-	}
 	text, err := yamlv3.Marshal(node)
 	if err != nil {
 		return nil, err
 	}
 	return yaml.YAMLToJSON(text)
+}
+
+func findWide(node *yamlv3.Node) *yamlv3.Node {
+	if node.Kind == yamlv3.MappingNode && len(node.Content) > 2*maxKeys {
+		return node
+	}
+	for _, child := range node.Content {
+		if wide := findWide(child); wide != nil {
+			return wide
+		}
+	}
+	return nil
 }
 
 func expandedSize(node *yamlv3.Node, known map[*yamlv3.Node]int) int {

@@ -12,6 +12,7 @@ import (
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/cli/internal/values"
+	"example.com/linkerd/cli/internal/yamledit"
 	"example.com/linkerd/internal/pki"
 	"example.com/linkerd/internal/textfile"
 )
@@ -202,6 +203,9 @@ func readManifests(e *env, flag string, paths ...string) (stored.Manifests, erro
 		text, err := textfile.Read(path, e.In)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", flag, err)
+		}
+		if err := yamledit.Check(string(text), yamledit.MaxMarks); err != nil {
+			return nil, fmt.Errorf("%s %s: %w", flag, path, err)
 		}
 		list, err := objects.Decode(text)
 		if err != nil {

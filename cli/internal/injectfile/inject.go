@@ -43,7 +43,10 @@ type injection struct {
 
 // Inject adds the workloads and namespaces of the files to the mesh.
 func Inject(ctx context.Context, files []input.File, options Options) (*Result, error) {
-	documents := split(files)
+	documents, err := split(files)
+	if err != nil {
+		return nil, err
+	}
 	in := &injection{Options: options}
 	if options.Install != nil {
 		in.allowedEnv = options.Install.mesh.Proxy.AllowedEnv

@@ -13,12 +13,18 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"example.com/linkerd/cli/internal/input"
 	"example.com/linkerd/cli/internal/yamledit"
 )
 
-// maxFaults keeps the error for a wholly wrong input readable.
-const maxFaults = 20
+const (
+	// maxFaults keeps the error for a wholly wrong input readable.
+	maxFaults = 20
+	// maxMarks bounds the time that all the files take, as yamledit.MaxMarks bounds the memory of one document.
+	maxMarks = 5 * yamledit.MaxMarks
+)
 
 // A Format is a way to print the result.
 type Format string
@@ -48,23 +54,36 @@ type document struct {
 	faults []string
 }
 
-func split(files []input.File) (documents []*document) {
+func split(files []input.File) (documents []*document, err error) {
+	marks := 0
 	for i := range files {
+		if marks += yamledit.Marks(files[i].Text); marks > maxMarks {
+			return nil, fmt.Errorf("the input up to %s passes the limit of %d line ends and punctuation marks; give less at a time", files[i].Name, maxMarks)
+		}
 		for _, section := range yamledit.Split(files[i].Text) {
 			documents = append(documents, &document{file: &files[i], section: section})
 		}
+		if len(documents) > yamledit.MaxDocuments {
+			return nil, fmt.Errorf("the input up to %s passes the limit of %d documents; give fewer at a time", files[i].Name, yamledit.MaxDocuments)
+		}
 	}
-	return documents
+	return documents, nil
 }
 
 // process applies change to every object. Any fault fails it all, so that no half of a manifest is ever applied.
 func process(ctx context.Context, files []input.File, documents []*document, format Format, change func(*object)) (*Result, error) {
 	var workers sync.WaitGroup
 	var next atomic.Int64
+	// Large documents take turns, so that memory does not grow with the number of cores.
+	room := semaphore.NewWeighted(yamledit.MaxMarks)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(documents)) && ctx.Err() == nil; i = next.Add(1) - 1 {
-				documents[i].edit(format, change)
+				weight := int64(min(len(documents[i].section.Text), yamledit.MaxMarks))
+				if room.Acquire(ctx, weight) == nil {
+					documents[i].edit(format, change)
+					room.Release(weight)
+				}
 			}
 		})
 	}

@@ -11,7 +11,11 @@ import (
 
 // Uninject takes out of the files what Inject or the webhook put in.
 func Uninject(ctx context.Context, files []input.File, format Format) (*Result, error) {
-	return process(ctx, files, split(files), format, func(o *object) {
+	documents, err := split(files)
+	if err != nil {
+		return nil, err
+	}
+	return process(ctx, files, documents, format, func(o *object) {
 		switch path, isWorkload := o.templatePath(); {
 		case isWorkload && o.value.Get(path...).Is(yamledit.Map):
 			o.uninject(path)

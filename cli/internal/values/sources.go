@@ -14,6 +14,15 @@ import (
 	"example.com/linkerd/internal/textfile"
 )
 
+const (
+	// maxSize is what the ConfigMap that stores the choices can hold.
+	maxSize = 1 << 20
+	// maxMarks is small because the YAML library compares each key of a mapping with every other.
+	maxMarks = 20_000
+)
+
+var errTooLarge = fmt.Errorf("larger than the limit of %d MiB, which is all that a ConfigMap can store", maxSize>>20)
+
 // Sources are the flags that set values by key. As in Helm, later fields override earlier ones.
 type Sources struct {
 	Files, Set, SetString, SetFile []string
@@ -54,7 +63,30 @@ func (s Sources) Read(stdin io.Reader) (Tree, error) {
 			}
 		}
 	}
+	if sizeOf(tree) > maxSize {
+		return nil, fmt.Errorf("the values are %w", errTooLarge)
+	}
 	return tree, nil
+}
+
+// sizeOf returns the least that value takes to store, with its aliases expanded.
+func sizeOf(value any) int {
+	size := 1
+	switch typed := value.(type) {
+	case string:
+		size += len(typed)
+	case literal:
+		size += len(typed.text)
+	case []any:
+		for _, item := range typed {
+			size += sizeOf(item)
+		}
+	case Tree:
+		for key, entry := range typed {
+			size += len(key) + sizeOf(entry)
+		}
+	}
+	return size
 }
 
 // A literal is an unquoted YAML scalar that is not a string. Its spelling is kept for a field that wants text,
@@ -66,6 +98,12 @@ type literal struct {
 
 // parseFile reads every document of a values file; later ones override earlier ones.
 func parseFile(text []byte) (Tree, error) {
+	if len(text) > maxSize {
+		return nil, errTooLarge
+	}
+	if err := yamledit.Check(string(text), maxMarks); err != nil {
+		return nil, err
+	}
 	tree := Tree{}
 	decoder := goyaml.NewDecoder(bytes.NewReader(text))
 	for {

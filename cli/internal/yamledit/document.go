@@ -13,16 +13,6 @@ import (
 	"sync/atomic"
 )
 
-// The limits, each far above what a manifest needs.
-const (
-	// MaxDepth bounds the nesting of a document, with its aliases expanded.
-	MaxDepth = 200
-	// MaxPunctuation bounds the line ends and punctuation of one document, and so the memory that its parts take.
-	MaxPunctuation = 4_000_000
-	// MaxExpansion bounds the bytes that the aliases of one text stand for.
-	MaxExpansion = 32 << 20
-)
-
 const byteOrderMark = "\ufeff"
 
 // An Error is a fault at a line of the text.
@@ -44,13 +34,22 @@ type Section struct {
 	body int
 	// expansion is shared by the sections of one text.
 	expansion *atomic.Int64
+	// excess marks the section that holds all the text past MaxDocuments.
+	excess bool
 }
 
 // Split cuts text into sections, which add up to it exactly. They can be parsed at the same time.
 func Split(text string) []Section {
 	var sections []Section
-	expansion, line := new(atomic.Int64), 1
+	expansion, line, taken := new(atomic.Int64), 1, 0
 	add := func(section Section) {
+		if len(sections) > MaxDocuments {
+			return
+		}
+		if len(sections) == MaxDocuments {
+			section = Section{Text: text[taken:], excess: true}
+		}
+		taken += len(section.Text)
 		section.line, section.expansion = line, expansion
 		line += strings.Count(section.Text, "\n")
 		sections = append(sections, section)
@@ -58,6 +57,9 @@ func Split(text string) []Section {
 	// No YAML scalar can hold a line that starts with a marker, so lines are enough to find them.
 	start, at := 0, 0
 	for content := range strings.Lines(text) {
+		if len(sections) > MaxDocuments {
+			break
+		}
 		if startsWithMarker(content, "---") && at > start {
 			splitJSON(text[start:at], add)
 			start = at
@@ -103,7 +105,7 @@ func jsonEnds(text string, start int) (ends []int, err error) {
 		return nil, nil
 	}
 	decoder := json.NewDecoder(strings.NewReader(text[start:]))
-	for {
+	for len(ends) <= MaxDocuments {
 		var skipped json.RawMessage
 		if err := decoder.Decode(&skipped); errors.Is(err, io.EOF) {
 			return ends, nil
@@ -112,6 +114,7 @@ func jsonEnds(text string, start int) (ends []int, err error) {
 		}
 		ends = append(ends, skipSpace(text, start+int(decoder.InputOffset())))
 	}
+	return ends, nil
 }
 
 // HasSeparator reports whether the section starts with "---".
@@ -186,6 +189,12 @@ type entry struct {
 
 // Parse reads the section. Any error is an *Error.
 func (s Section) Parse() (*Document, error) {
+	if s.excess {
+		return nil, s.errorAt(0, "more than the limit of %d documents; split the file", MaxDocuments)
+	}
+	if len(s.Text) > MaxMarks && Marks(s.Text) > MaxMarks {
+		return nil, s.errorAt(0, "the document has more than the limit of %d line ends and punctuation marks; split it with ---", MaxMarks)
+	}
 	document := &Document{section: s, text: s.Text}
 	if s.endsLinesWithCR() {
 		document.text = strings.ReplaceAll(s.Text, "\r", "\n")
@@ -196,13 +205,6 @@ func (s Section) Parse() (*Document, error) {
 	if s.isBlank() {
 		document.root = &node{value: &Value{}}
 		return document, nil
-	}
-	punctuation := 0
-	for _, mark := range []string{"\n", "\r", ",", ":", "- ", "? ", "[", "{"} {
-		punctuation += strings.Count(s.Text, mark)
-	}
-	if punctuation > MaxPunctuation {
-		return nil, s.errorAt(0, "the document is too large, with over %d million line ends and punctuation marks; split it with ---", MaxPunctuation/1_000_000)
 	}
 	if !s.IsJSON {
 		return document, document.readYAML()

@@ -79,7 +79,7 @@ func TestFaultsHaveALineAndACause(t *testing.T) {
 		strings.Join(laughs, "\n"):               "expand to more than the limit of 32 MiB",
 		deepAlias:                                "line 2: nested more than 200 levels deep",
 		"a: " + strings.Repeat("[", 1e5):         "line 1: nested more than 200 levels deep",
-		"a: [" + strings.Repeat("1,", 4e6) + "]": "line 1: the document is too large",
+		"a: [" + strings.Repeat("1,", 4e6) + "]": "line 1: the document has more than the limit",
 		strings.Repeat(`{"a":`, 201) + "1" + strings.Repeat("}", 201): "line 1: nested more than 200 levels deep",
 	} {
 		var err error

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-var errTooDeep = fmt.Errorf("nested more than %d levels deep, which no Kubernetes object is", MaxDepth)
+var errTooDeep = fmt.Errorf("nested more than %d levels deep, a limit that no Kubernetes object reaches", MaxDepth)
 
 // A jsonReader finds the parts of text that is known to be valid JSON.
 // A YAML parser would refuse some of it, such as surrogate pairs.
