@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -53,6 +54,16 @@ func (c *Cluster) User(t testing.TB, name string, grants ...Grant) *User {
 	u, err := c.certifiedUser(name)
 	must(t, err)
 	c.Grant(t, u, grants...)
+	return u
+}
+
+// ExpiredUser makes a user whose client certificate has expired.
+func (c *Cluster) ExpiredUser(t testing.TB, name string) *User {
+	t.Helper()
+	pair, err := c.ca.issue(&x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(-time.Second)})
+	must(t, err)
+	u, err := c.newUser(name, "", &clientcmdapi.AuthInfo{ClientCertificateData: pair.cert, ClientKeyData: pair.key})
+	must(t, err)
 	return u
 }
 
