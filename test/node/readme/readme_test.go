@@ -88,6 +88,9 @@ func TestReadme(t *testing.T) {
 
 		if strings.Contains(command.text, "app.yaml") && manifest == app {
 			c.Admin.Kubectl(t, "rollout", "status", "deployment/app").OK()
+			harness.Eventually(t, "the old pod to go", func() error {
+				return c.Admin.Shell(t, "test $(kubectl get pods -o name | wc -l) = 1").Err()
+			})
 			pod := c.ReadyPods(t, "default", "app=app", 1)[0]
 			if meshed := len(pod.Spec.InitContainers) > 0; meshed == strings.Contains(command.text, "uninject") {
 				t.Fatalf("after %s, the pod has the init containers %v", command.text, pod.Spec.InitContainers)
