@@ -32,7 +32,7 @@ func TestReplicasSpreadButCanRollWithNoSpareNode(t *testing.T) {
 	for _, deployment := range deployments(t, "install", "--ha") {
 		pod := deployment.Spec.Template.Spec
 		hard := slices.ContainsFunc(pod.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable != corev1.ScheduleAnyway })
-		if len(pod.TopologySpreadConstraints) == 0 || hard || pod.Affinity != nil && pod.Affinity.PodAntiAffinity != nil {
+		if len(pod.TopologySpreadConstraints) == 0 || hard || pod.Affinity != nil && len(pod.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
 			t.Errorf("%s has %+v and %+v", deployment.Name, pod.TopologySpreadConstraints, pod.Affinity)
 		}
 	}
