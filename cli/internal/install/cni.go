@@ -136,6 +136,21 @@ func (r Request) guardCNINamespace(ctx context.Context) error {
 	return err
 }
 
+// guardCNIStage is guardCNINamespace for the other order of events, in which the CNI stage came first.
+func (r SetupRequest) guardCNIStage(ctx context.Context, record *config.Setup) error {
+	role, err := r.State.Get(ctx, objects.Reference(kinds(rbacGroup, "ClusterRole")[0], "", cniRole))
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("reading ClusterRole %s: %w", cniRole, err)
+	}
+	namespace := role.GetLabels()[names.LabelNamespace]
+	if role.GetLabels()[names.LabelStage] == string(names.StageCNI) && (record.Namespace == namespace || slices.Contains(record.DataPlaneNamespaces, namespace)) {
+		return fmt.Errorf("namespace %q holds the CNI stage, and whoever can write it is root on every node; name another for the control plane and its mesh", namespace)
+	}
+	return nil
+}
+
 func storedCNI(ctx context.Context, state stored.Source, namespace string) (release, error) {
 	record, err := cniRecord(ctx, state, namespace)
 	if err != nil {

@@ -57,6 +57,9 @@ func Setup(ctx context.Context, r SetupRequest) (*Plan, *config.Setup, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := r.guardCNIStage(ctx, record); err != nil {
+		return nil, nil, err
+	}
 	r.describeScope(previous, record, plan)
 	return plan, record, nil
 }
