@@ -34,6 +34,8 @@ func Explain(w io.Writer, list objects.List, setups []*config.Setup) error {
 			err = explainRole(table, object, list)
 		case "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
 			err = explainWebhook(table, object, setups)
+		case "APIService":
+			explainExtension(table, object)
 		}
 		if err != nil {
 			return err
@@ -116,10 +118,17 @@ func explainWebhook(w io.Writer, object *unstructured.Unstructured, setups []*co
 	if setup.Scope == config.ScopeCluster {
 		where = "all but " + strings.Join(append([]string{setup.Namespace}, setup.ExcludedNamespaces...), ",")
 	}
-	may, why := "see,refuse", "a validating webhook: refuse a malformed profile"
+	may, which, why := "see,refuse", "new and changed", "a validating webhook: refuse a malformed profile"
 	if object.GetKind() == "MutatingWebhookConfiguration" {
-		may, why = "see,change,refuse", "a mutating webhook: add the proxy; whoever runs it can make any change"
+		may, which, why = "see,change,refuse", "new", "a mutating webhook: add the proxy; whoever runs it can make any change"
 	}
-	_, err = fmt.Fprintf(w, "%s/%s\t%s\t%s\tnew %s\t%s\n", service.Namespace, service.Name, where, may, strings.Join(webhook.Rules[0].Resources, ","), why)
+	_, err = fmt.Fprintf(w, "%s/%s\t%s\t%s\t%s %s\t%s\n", service.Namespace, service.Name, where, may, which, strings.Join(webhook.Rules[0].Resources, ","), why)
 	return err
+}
+
+func explainExtension(w io.Writer, object *unstructured.Unstructured) {
+	group, _, _ := unstructured.NestedString(object.Object, "spec", "group")
+	namespace, _, _ := unstructured.NestedString(object.Object, "spec", "service", "namespace")
+	service, _, _ := unstructured.NestedString(object.Object, "spec", "service", "name")
+	fmt.Fprintf(w, "%s/%s\twhole cluster\tserve\tAPI group %s\tan API extension: answer for metrics; while it is down, no namespace finishes deleting\n", namespace, service, group)
 }

@@ -15,6 +15,8 @@ func absentExtension(namespace string) string {
 // describeViz tells the admin of the one object that harms a cluster while the two stages disagree.
 func (r SetupRequest) describeViz(previous, record *config.Setup, plan *Plan) {
 	switch had := previous != nil && previous.HasAPIExtension(); {
+	case record.HasAPIExtension() && !had && previous != nil:
+		plan.notef("Until the namespace's owner runs this, %s:\n  %s", absentExtension(r.Namespace), r.apply("upgrade control-plane --viz"))
 	case record.HasAPIExtension() && !had:
 		plan.notef("Until the control-plane stage runs with --viz, %s.", absentExtension(r.Namespace))
 	case had && !record.HasAPIExtension():

@@ -26,9 +26,17 @@ func TestVizRendersOnlyWhatIsAskedFor(t *testing.T) {
 			}
 		}
 	}
-	if table := linkerd(t, "install", "setup", "--viz", "--explain").ok(); !strings.Contains(table, "linkerd/linkerd-grafana") {
-		t.Errorf("--explain leaves out the owner's grants for viz:\n%s", table)
+	table := linkerd(t, "install", "setup", "--viz", "--explain").ok()
+	for _, text := range []string{"linkerd/linkerd-grafana", "API group linkerd.viz.linkerd.io", "new and changed serviceprofiles"} {
+		if !strings.Contains(table, text) {
+			t.Errorf("--explain leaves out %q:\n%s", text, table)
+		}
 	}
+}
+
+func TestWideningVizToTheClusterNamesTheOwnersStep(t *testing.T) {
+	scoped := linkerd(t, "install", "setup", "--viz", "--data-plane-namespaces=shop")
+	scoped.upgrade("setup", "--data-plane-namespaces=*").says("has nothing behind it", "linkerd upgrade control-plane --viz").ok()
 }
 
 // keep returns a flag if it belongs to the stage whose flags have these prefixes.
