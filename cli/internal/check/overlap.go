@@ -51,6 +51,10 @@ func (s *subject) preOverlap(ctx context.Context) error {
 			case assumed && other.Scope != config.ScopeCluster:
 				problems = append(problems, warnf("the control plane in namespace %s covers %s, so this one cannot have the whole cluster", other.Namespace, shared).
 					fixedBy(apply("install setup", s.Namespace, "--data-plane-namespaces NAMESPACES")))
+			case other.Scope != config.ScopeCluster:
+				// The other mesh is likely another team's, so removing it is not the step to offer.
+				problems = append(problems, failf("the control plane in namespace %s already covers %s; give this one namespaces of its own, or narrow that one", other.Namespace, shared).
+					fixedBy(apply("install setup", record.Namespace, "--data-plane-namespaces NAMESPACES")))
 			default:
 				problems = append(problems, failf("the control plane in namespace %s already covers %s; give each its own --data-plane-namespaces, or remove that one", other.Namespace, shared).
 					fixedBy(remove("uninstall", other.Namespace)))

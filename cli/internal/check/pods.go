@@ -136,17 +136,27 @@ func (s *subject) whyNotReady(ctx context.Context, pod *corev1.Pod, container st
 			return failf("%s cannot be scheduled: %s", name, condition.Message).fixedBy(describe).waiting(s.patienceSince(pod.CreationTimestamp))
 		}
 	}
+	// A container that runs may only be waiting for one that cannot, as a gateway does for Prometheus.
+	var running *finding
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if status.Ready {
 			continue
 		}
 		if problem := s.whyContainerNotReady(ctx, pod, status); problem != nil {
 			problem.text = name + ": " + problem.text
-			return problem
+			if status.State.Running == nil {
+				return problem
+			}
+			if running == nil {
+				running = problem
+			}
 		}
 		if status.Name == container {
 			break
 		}
+	}
+	if running != nil {
+		return running
 	}
 	return failf("%s is not ready: it is %s", name, strings.ToLower(string(pod.Status.Phase))).fixedBy(describe).waiting(s.patienceSince(pod.CreationTimestamp))
 }

@@ -8,7 +8,9 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/viz"
 	"example.com/linkerd/internal/metricsapi"
 )
@@ -73,6 +75,8 @@ func (v metricsView[T]) show(ctx context.Context, e *env, f *metricsFlags, args 
 	}
 	items, err := viz.List[T](ctx, client, v.resource, f.query)
 	switch {
+	case apierrors.IsServiceUnavailable(err):
+		return nil, fmt.Errorf("%w\n'%s' says why", err, install.Command("check", e.namespace))
 	case err != nil:
 		return nil, err
 	case f.output == "json":

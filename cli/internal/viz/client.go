@@ -18,6 +18,7 @@ import (
 	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/metricsapi"
 	"example.com/linkerd/internal/names"
 )
@@ -59,7 +60,7 @@ func (c *Client) Raw(ctx context.Context, resource metricsapi.Resource, q metric
 		}
 		return body, err
 	case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("the metrics API does not answer (%w); '%s' says why", err, install.Command("check", c.namespace))
+		return nil, fmt.Errorf("the metrics API does not answer (%s); '%s' says why", err.Error(), install.Command("check", c.namespace))
 	}
 	body, err := c.forwarded.Raw(ctx, resource, q)
 	if apierrors.IsForbidden(err) {
@@ -106,15 +107,21 @@ func (c *Client) readyPod(ctx context.Context, component string) (string, error)
 	}
 	name := names.Workload(component)
 	if _, err := c.cluster.Get(ctx, objects.Reference(schema.FromAPIVersionAndKind("apps/v1", "Deployment"), c.namespace, name)); apierrors.IsNotFound(err) {
-		return "", notInstalled(c.namespace, name)
+		return "", c.notInstalled(ctx, name)
 	}
 	return "", fmt.Errorf("no pod of %s is ready; '%s' says why", name, install.Command("check", c.namespace))
 }
 
-func notInstalled(namespace, what string) error {
+func (c *Client) notInstalled(ctx context.Context, what string) error {
+	step := func(stage string) string {
+		return "\n  " + install.Command("upgrade "+stage+" --viz", c.namespace) + " | kubectl apply -f -"
+	}
+	advice := "give --viz to both stages:" + step("setup") + step("control-plane")
+	if setup, err := stored.SetupCopy(ctx, c.cluster, c.namespace); err == nil && (setup.Viz || !setup.HasWebhook()) {
+		advice = "give --viz to the control plane:" + step("control-plane")
+	}
 	return &apierrors.StatusError{ErrStatus: metav1.Status{
 		Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
-		Message: fmt.Sprintf("namespace %q has no %s. If the control plane is in another, pass -l. Otherwise give --viz to both stages:\n  %s | kubectl apply -f -\n  %s | kubectl apply -f -",
-			namespace, what, install.Command("upgrade setup --viz", namespace), install.Command("upgrade control-plane --viz", namespace)),
+		Message: fmt.Sprintf("namespace %q has no %s. If the control plane is in another, pass -l. Otherwise %s", c.namespace, what, advice),
 	}}
 }
