@@ -30,7 +30,7 @@ spec:
   - name: linkerd-proxy
     image: IMAGE
     env: [{name: DB_PASSWORD, value: hush-hush}, {name: OTHER, value: hush}]
-    command: [sh, -c, "echo started with $DB_PASSWORD; cat /var/run/secrets/*/*/token; sleep 999"]
+    command: [sh, -c, "echo started with $DB_PASSWORD; cat /var/run/secrets/*/*/token; echo; sleep 999"]
 `
 
 // testBundle wants a running install in a namespace that owner holds.
