@@ -51,7 +51,7 @@ func TestAnswersLeaveATopicInAnyOrder(t *testing.T) {
 		feeds := map[int]*Feed[int, int]{0: group.Open(0), 1: group.Open(1), 2: group.Open(2)}
 		for _, leaving := range order {
 			stale := map[int]<-chan struct{}{}
-			for question := range len(order) {
+			for question := range order {
 				if feed := feeds[question]; feed != nil {
 					_, stale[question] = feed.Current()
 				}
