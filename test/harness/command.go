@@ -80,6 +80,10 @@ func (u *User) Linkerd(t testing.TB, args ...string) Result {
 // Kubectl runs kubectl.
 func (u *User) Kubectl(t testing.TB, args ...string) Result {
 	t.Helper()
+	// Older releases of kubectl take all that begins with a brace for JSON.
+	if strings.HasPrefix(strings.TrimSpace(u.stdin), "{") && !strings.HasPrefix(strings.Join(strings.Fields(u.stdin), ""), `{"`) {
+		u = u.WithStdin("---\n" + u.stdin)
+	}
 	return u.Run(t, "kubectl", args...)
 }
 

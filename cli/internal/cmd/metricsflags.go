@@ -26,7 +26,7 @@ func (f *metricsFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.query.Namespace, "namespace", "n", "", "the namespace to look in (default: that of the kubeconfig's context)")
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "look in every namespace that the mesh covers")
-	flags.DurationVarP(&f.query.Window, "time-window", "t", metricsapi.DefaultWindow, "how far back to look")
+	flags.DurationVarP(&f.query.Window, "time-window", "t", metricsapi.DefaultWindow, "how far back to look, such as 30s, 5m or 24h")
 	flags.StringVarP(&f.output, "output", "o", "table", "table or json")
 	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
 }

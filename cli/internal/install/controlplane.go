@@ -106,8 +106,12 @@ func (r ControlPlaneRequest) setup(ctx context.Context) (*config.Setup, error) {
 	case err == nil && setup.HasWebhook():
 		return setup, r.guardStaleSetup(ctx, setup)
 	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("%w\nThe control-plane stage needs the admin role in namespace %q. If yours is another, pass -l. Otherwise ask a cluster admin to run:\n  %s\n"+
-			"  kubectl create rolebinding linkerd-owner -n %[2]s --clusterrole admin --user YOU", err, r.Namespace, r.apply("install setup"))
+		steps := "kubectl create rolebinding linkerd-owner -n " + r.Namespace + " --clusterrole admin --user YOU"
+		if selfService, _ := stored.SelfService(ctx, source); !selfService {
+			steps = r.apply("install setup") + "\n  " + steps
+		}
+		return nil, fmt.Errorf("%w\nThe control-plane stage needs the admin role in namespace %q. If yours is another, pass -l. Otherwise ask a cluster admin to run:\n  %s",
+			err, r.Namespace, steps)
 	case err != nil && !isAbsent(err):
 		return nil, err
 	}

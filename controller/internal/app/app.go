@@ -73,6 +73,7 @@ func (a *App) Serve(ctx context.Context, addr string, server *http.Server) error
 	}
 	server.ReadHeaderTimeout, server.IdleTimeout = headerTimeout, idleTimeout
 	server.ReadTimeout, server.WriteTimeout = exchangeTimeout, exchangeTimeout
+	server.Handler = a.closingWhenDraining(server.Handler)
 	server.ErrorLog = slog.NewLogLogger(a.Log.Handler(), slog.LevelWarn)
 	a.Log.Info("listening", "addr", listener.Addr().String(), "tls", server.TLSConfig != nil)
 	a.Go(func() error {
@@ -97,6 +98,19 @@ func (a *App) Serve(ctx context.Context, addr string, server *http.Server) error
 		return nil
 	})
 	return nil
+}
+
+// closingWhenDraining moves busy clients to another replica between two of their requests. Left on a kept-alive
+// connection, one could send a request just as the shutdown closes it, and a POST is not sent again.
+func (a *App) closingWhenDraining(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-a.Draining:
+			w.Header().Set("Connection", "close")
+		default:
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func (a *App) serveAdmin(ctx context.Context, addr string) error {

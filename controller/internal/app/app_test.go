@@ -138,3 +138,24 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestDrainingMovesClientsOffTheirConnections(t *testing.T) {
+	p := apptest.Start(t, clock.RealClock{}, func(ctx context.Context, a *app.App) error {
+		return a.Serve(ctx, a.Addr, &http.Server{Handler: http.NotFoundHandler()})
+	})
+	toldToClose := func() bool {
+		answer, err := http.Get("http://" + p.Addr())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer answer.Body.Close()
+		return answer.Close
+	}
+	if toldToClose() {
+		t.Error("a running server does not keep connections alive")
+	}
+	p.Signal()
+	if !toldToClose() {
+		t.Error("a draining server keeps connections alive")
+	}
+}
