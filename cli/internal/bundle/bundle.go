@@ -64,11 +64,12 @@ func Collect(ctx context.Context, target cluster.Options, options check.Options)
 	}
 
 	now, gaps := options.Clock.Now(), c.gaps()
-	summary := fmt.Sprintf("Made: %s\nCLI: %s\nKubernetes: %s\nControl plane: %s\n", now.UTC().Format(time.RFC3339), version.String(), server.GitVersion, options.Namespace)
+	var summary strings.Builder
+	fmt.Fprintf(&summary, "Made: %s\nCLI: %s\nKubernetes: %s\nControl plane: %s\n", now.UTC().Format(time.RFC3339), version.String(), server.GitVersion, options.Namespace)
 	for _, gap := range gaps {
-		summary += "Not read: " + gap + "\n"
+		fmt.Fprintln(&summary, "Not read:", gap)
 	}
-	c.addText("summary.txt", summary)
+	c.addText("summary.txt", summary.String())
 	files, err := c.redacted()
 	if err != nil {
 		return nil, err

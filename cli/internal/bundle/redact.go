@@ -134,7 +134,7 @@ func (r *redactor) annotations(annotations map[string]any) {
 			annotations[key] = r.document(fmt.Sprint(value))
 		case name == "proxy-additional-env":
 			var variables any
-			if yaml.Unmarshal([]byte(fmt.Sprint(value)), &variables) == nil {
+			if yaml.Unmarshal(fmt.Append(nil, value), &variables) == nil {
 				r.walk(variables, false)
 			}
 			annotations[key] = withheld
