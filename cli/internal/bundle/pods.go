@@ -47,7 +47,7 @@ func (c *collector) readPods(ctx context.Context) {
 					group.Go(func() error { c.readLogs(ctx, pod, &status); return nil })
 				}
 			}
-			if component := pod.Labels[names.LabelComponent]; pod.Status.Phase == corev1.PodRunning &&
+			if component := pod.Labels[names.LabelComponent]; pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil &&
 				slices.Contains([]string{names.Injector, names.Identity, names.Destination}, component) {
 				controllers = append(controllers, *pod)
 			}

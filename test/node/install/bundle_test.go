@@ -44,6 +44,13 @@ func testBundle(t *testing.T, c *harness.Cluster, owner *harness.User, home stri
 		}
 		return nil
 	})
+	// A pod that goes while the bundle is made is rightly listed as not read.
+	harness.Eventually(t, "the replaced pods to go", func() error {
+		if going := owner.Kubectl(t, "-n", home, "get", "pods", "-o", "jsonpath={.items[*].metadata.deletionTimestamp}").OK(); going != "" {
+			return errors.New("deleted at " + going)
+		}
+		return nil
+	})
 	secrets := []string{"hush", "eyJ", "PRIVATE KEY", "sh.helm.release"}
 	stored, err := owner.Client.CoreV1().Secrets(home).List(t.Context(), metav1.ListOptions{})
 	if err != nil {
