@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/linkerd/internal/names"
@@ -25,7 +26,7 @@ func TestContract(t *testing.T) {
 		"dual-stack": testDualStack, "node-local": testNodeLocal, "strangers": testStrangers,
 		"late-pod": testLatePod, "reused-address": testReusedAddress, "late-service": testLateService, "host-port": testHostPort,
 		"opaque": testOpaque, "profiles": testProfiles, "default-policies": testDefaultPolicies, "probes": testProbes,
-		"bad-requests": testBadRequests,
+		"bad-requests": testBadRequests, "odd-slices": testOddSlices,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -119,6 +120,24 @@ func testDualStack(_ *testing.T, s space) {
 	w.reaches(s.meshed("10.5.0.1:8080"))
 	s.outbound("[fd00:5::1]:8080").reaches("detect", "forward "+s.meshed("[fd00:5::1]:8080"))
 	s.profile("[fd00:5::1]:8080").reaches(s.meshed("[fd00:5::1]:8080"))
+}
+
+// The API server stores each of these slices, and none gives an endpoint a meaning.
+func testOddSlices(t *testing.T, s space) {
+	s.service("web", httpPort)
+	w := s.endpoints(s.host("web") + ":80")
+	for i, fields := range []string{
+		"addressType: FQDN, ports: [{name: http, port: 8080}]", "addressType: IPv4, ports: [{name: http}]",
+		"addressType: IPv4, ports: [{name: http, port: 0}]", "addressType: IPv4, ports: [{name: http, port: 73616}]",
+	} {
+		slice := parse[discoveryv1.EndpointSlice](t, "{"+fields+"}")
+		slice.Name, slice.Labels = fmt.Sprint("odd-", i), map[string]string{discoveryv1.LabelServiceName: "web"}
+		slice.Endpoints = []discoveryv1.Endpoint{bare(fmt.Sprint("198.51.100.", i+1))}
+		must(s.Admin.Client.DiscoveryV1().EndpointSlices(s.name).Create(t.Context(), slice, metav1.CreateOptions{}))(t)
+	}
+	s.slice("web", bare("192.0.2.1"))
+	w.reaches("192.0.2.1:8080 plaintext")
+	w.neverSaid("198.51.100.")
 }
 
 func testNodeLocal(_ *testing.T, s space) {

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"net/netip"
 	"slices"
 	"strings"
@@ -109,18 +110,23 @@ func (c *Catalog) opaqueServicePorts(service *corev1.Service) inject.PortSet {
 	return ports
 }
 
+// shrinkSlice drops a slice of names. One of those may look like an address, and has passed none of the checks on addresses.
 func shrinkSlice(slice *discoveryv1.EndpointSlice) *Slice {
+	if slice.AddressType != discoveryv1.AddressTypeIPv4 && slice.AddressType != discoveryv1.AddressTypeIPv6 {
+		return nil
+	}
 	kept := &Slice{
 		Service:   Key{slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]},
 		Endpoints: make([]Endpoint, 0, len(slice.Endpoints)),
 	}
 	for _, port := range slice.Ports {
-		if port.Port != nil && isTCP(ptr.Deref(port.Protocol, "")) {
-			kept.Ports = append(kept.Ports, Port{Name: ptr.Deref(port.Name, ""), Number: uint16(*port.Port)})
+		// The API server takes any number here.
+		if number := ptr.Deref(port.Port, 0); number >= 1 && number <= math.MaxUint16 && isTCP(ptr.Deref(port.Protocol, "")) {
+			kept.Ports = append(kept.Ports, Port{Name: ptr.Deref(port.Name, ""), Number: uint16(number)})
 		}
 	}
 	for _, endpoint := range slice.Endpoints {
-		// Only the first address has a meaning, and a slice of type FQDN has none that parses.
+		// Only the first address has a meaning.
 		if len(endpoint.Addresses) == 0 {
 			continue
 		}
