@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	kjson "sigs.k8s.io/json"
 
@@ -22,6 +23,7 @@ type Result struct {
 }
 
 // Apply merges, in order, the mutations whose selectors match into the JSON of a pod or a pod template.
+// It leaves a static pod's mirror alone: the kubelet would not run the change, and the API server refuses many.
 func Apply(mutations []*Mutation, pod []byte, namespaceLabels map[string]string) (Result, error) {
 	if len(mutations) == 0 {
 		return Result{Pod: pod}, nil
@@ -29,6 +31,9 @@ func Apply(mutations []*Mutation, pod []byte, namespaceLabels map[string]string)
 	before, err := decodeObject(pod)
 	if err != nil {
 		return Result{}, fmt.Errorf("the pod is %w", err)
+	}
+	if _, mirror := child(child(before, "metadata"), "annotations")[corev1.MirrorPodAnnotationKey]; mirror {
+		return Result{Pod: pod}, nil
 	}
 	after, m := clone(before), &merger{}
 	for i, mutation := range mutations {

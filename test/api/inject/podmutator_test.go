@@ -101,7 +101,10 @@ func TestPodMutator(t *testing.T) {
 	for _, version := range []string{"v1", "v1beta1"} {
 		m.register(t, c, c.Namespace(t, version), version)
 		harness.Eventually(t, "a pod gets nginx through "+version, func() error { return gets(version, "nginx:1") })
-		for metadata, spec := range map[string]string{"annotations: {" + marker + ": 'true'}": app, "": "hostNetwork: true, " + app} {
+		for metadata, spec := range map[string]string{
+			"annotations: {" + marker + ": 'true'}": app, "": "hostNetwork: true, " + app,
+			"annotations: {" + corev1.MirrorPodAnnotationKey + ": hash}": "nodeName: node, " + app,
+		} {
 			pod := create(t, c, version, metadata, spec, metav1.DryRunAll)
 			noError(t, expect(len(pod.Spec.Containers) == 1, "an ignored pod got %v and %+v", pod.err, pod.Pod))
 		}
@@ -118,6 +121,8 @@ func TestPodMutator(t *testing.T) {
 	m.mount(t, second, nginx("nginx:2"))
 	harness.Eventually(t, "the new certificate is served", func() error { return m.serves(t, second) })
 	awaitMetric(t, m.adminAddr, `linkerd_pod_mutator_reload_failing{source="certificate"} 0`)
+	m.mount(t, m.first, nginx("nginx:2"))
+	harness.Eventually(t, "the first certificate is served again", func() error { return m.serves(t, m.first) })
 }
 
 func TestPodMutatorRefusesBadInput(t *testing.T) {
