@@ -35,6 +35,7 @@ type Request struct {
 	Operation   admissionv1.Operation   `json:"operation"`
 	DryRun      bool                    `json:"dryRun"`
 	Object      json.RawMessage         `json:"object"`
+	OldObject   json.RawMessage         `json:"oldObject"`
 }
 
 // CreatesPod reports whether the request is for a new pod.

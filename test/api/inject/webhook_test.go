@@ -24,6 +24,7 @@ func TestWebhook(t *testing.T) {
 	t.Run("warnings and Events", m.testWarningsAndEvents)
 	t.Run("namespace settings", m.testNamespaceSettings)
 	t.Run("no API call per pod", m.testNoCalls)
+	t.Run("a stored invalid ServiceProfile", m.testStoredProfile)
 	t.Run("reinvocation", m.testReinvocation)
 	t.Run("PodMutations reload", m.testPodMutations)
 	t.Run("CNI mode is restricted", m.testRestricted)
@@ -141,6 +142,17 @@ func (m *mesh) testNoCalls(t *testing.T) {
 			t.Errorf("the injector made %+v", request)
 		}
 	}
+}
+
+func (m *mesh) testStoredProfile(t *testing.T) {
+	namespace := m.Namespace(t, "stored")
+	// The label keeps it from the webhook.
+	m.Admin.Apply(t, `{apiVersion: linkerd.io/v1alpha2, kind: ServiceProfile, metadata: {name: a.b, namespace: stored, labels: {linkerd.io/stage: none}},
+  spec: {routes: [{name: a, condition: {pathRegex: "/{id}", method: GET}}]}}`)
+	if got := m.Admin.Kubectl(t, "-n", namespace, "label", "serviceprofile/a.b", "linkerd.io/stage-"); got.Code != 0 || !strings.Contains(got.Stderr, "is invalid") {
+		t.Errorf("want a change of labels to pass with a warning, but %s", got)
+	}
+	m.Admin.Kubectl(t, "-n", namespace, "patch", "serviceprofile/a.b", "--type=json", "-p", `[{"op":"replace","path":"/spec/routes/0/name","value":"b"}]`).Fails("is invalid")
 }
 
 // testReinvocation puts the stand-alone pod-mutator after the injector. It asks for a proxy, and edits one that is there.
