@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"example.com/linkerd/controller/internal/stats"
@@ -130,7 +131,7 @@ func (r *routes) question(request *http.Request, resource metricsapi.Resource) (
 	switch setup := r.setup(); {
 	case err != nil:
 		return q, apierrors.NewBadRequest(err.Error())
-	case request.URL.Query().Get("watch") == "true":
+	case isWatch(request):
 		return q, apierrors.NewMethodNotSupported(r.version.WithResource(string(resource)).GroupResource(), "watch")
 	case namespace != "" && setup.Scope != config.ScopeCluster && !setup.Covers(namespace):
 		return q, apierrors.NewBadRequest(fmt.Sprintf("namespace %q is not in this mesh, which covers %s", namespace, strings.Join(setup.DataPlaneNamespaces, ", ")))
@@ -140,4 +141,10 @@ func (r *routes) question(request *http.Request, resource metricsapi.Resource) (
 		return q, apierrors.NewBadRequest("a Service has only the routes that it serves; for anything else, name its workload")
 	}
 	return q, nil
+}
+
+// isWatch reads the parameter as the API server did when it authorized the request: watch=1 is a watch too.
+func isWatch(request *http.Request) (watch bool) {
+	values := request.URL.Query()["watch"]
+	return runtime.Convert_Slice_string_To_bool(&values, &watch, nil) == nil && watch
 }
