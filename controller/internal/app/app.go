@@ -123,7 +123,7 @@ func (a *App) serveAdmin(ctx context.Context, addr string) error {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	return a.Serve(ctx, addr, &http.Server{Handler: a.Admin, ReadHeaderTimeout: headerTimeout})
+	return a.Serve(ctx, addr, &http.Server{Handler: a.Admin})
 }
 
 func (a *App) notReady() error {

@@ -66,8 +66,8 @@ func watchMutations(ctx context.Context, a *app.App) (*live.Value[[]*podmutation
 	// No pod is admitted before the first reading, which may be that there is no such ConfigMap.
 	for {
 		changed := source.Changed()
-		if _, read := source.Get(); read || source.Err() != nil {
-			return value, nil //nolint:nilerr // a bad reading is logged and exported, and must not stop the injector
+		if source.Seen() {
+			return value, nil
 		}
 		select {
 		case <-changed:

@@ -16,12 +16,12 @@ import (
 
 // Limits on a client.
 const (
-	// MaxMessageSize bounds a request. A proxy's largest, Certify, is under 4 KiB.
-	MaxMessageSize = 64 << 10
-	// MaxStreams bounds the open calls of one connection. A proxy keeps about three for each address that it talks to.
-	MaxStreams = 30_000
-	// RequestTimeout bounds the handshake, and the time from the start of a call to the end of its request.
-	RequestTimeout = 10 * time.Second
+	// maxMessageSize bounds a request. A proxy's largest, Certify, is under 4 KiB.
+	maxMessageSize = 64 << 10
+	// maxStreams bounds the open calls of one connection. A proxy keeps about three for each address that it talks to.
+	maxStreams = 30_000
+	// requestTimeout bounds the handshake, and the time from the start of a call to the end of its request.
+	requestTimeout = 10 * time.Second
 
 	maxHeaderSize = 16 << 10
 )
@@ -33,22 +33,22 @@ type guard struct {
 	log     *slog.Logger
 }
 
-// receivedKey finds the function that stops a call's RequestTimeout.
+// receivedKey finds the function that stops a call's requestTimeout.
 type receivedKey struct{}
 
 // admit refuses the call that is one too many. An HTTP/2 stream limit would make the proxy queue it for ever instead.
 func (g *guard) admit(ctx context.Context, _ *tap.Info) (context.Context, error) {
 	if client, ok := peer.FromContext(ctx); ok {
 		if conn, ok := client.AuthInfo.(*connection); ok {
-			if conn.streams.Load() >= MaxStreams {
-				return nil, status.Errorf(codes.ResourceExhausted, "this connection already has %d open calls", MaxStreams)
+			if conn.streams.Load() >= maxStreams {
+				return nil, status.Errorf(codes.ResourceExhausted, "this connection already has %d open calls", maxStreams)
 			}
 			conn.streams.Add(1)
 			context.AfterFunc(ctx, func() { conn.streams.Add(-1) })
 		}
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	timer := g.clock.NewTimer(RequestTimeout)
+	timer := g.clock.NewTimer(requestTimeout)
 	received := make(chan struct{}, 1)
 	go func() {
 		defer timer.Stop()

@@ -150,7 +150,7 @@ func TestBadCallsHarmNoOthers(t *testing.T) {
 	conn := s.dial(t)
 	healthy := watch(t, conn)
 
-	_, err := pb.NewIdentityClient(conn).Certify(t.Context(), &pb.CertifyRequest{Token: make([]byte, MaxMessageSize)})
+	_, err := pb.NewIdentityClient(conn).Certify(t.Context(), &pb.CertifyRequest{Token: make([]byte, maxMessageSize)})
 	wantCode(t, err, codes.ResourceExhausted)
 	_, err = pb.NewIdentityClient(conn).Certify(t.Context(), &pb.CertifyRequest{Identity: "panic"})
 	wantCode(t, err, codes.Internal)
@@ -159,7 +159,7 @@ func TestBadCallsHarmNoOthers(t *testing.T) {
 		apptest.Eventually(t, "earlier calls to settle", func() bool { return !s.clock.HasWaiters() })
 		silent := apptest.Must(conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method))
 		apptest.Eventually(t, "the call to arrive", s.clock.HasWaiters)
-		s.clock.Step(RequestTimeout)
+		s.clock.Step(requestTimeout)
 		wantCode(t, silent.RecvMsg(&healthpb.HealthCheckResponse{}), codes.Canceled)
 	}
 
@@ -171,7 +171,7 @@ func TestBadCallsHarmNoOthers(t *testing.T) {
 
 func TestStreamLimit(t *testing.T) {
 	conn := &connection{}
-	conn.streams.Store(MaxStreams - 1)
+	conn.streams.Store(maxStreams - 1)
 	g := &guard{clock: clocktesting.NewFakeClock(time.Now())}
 	client := peer.NewContext(t.Context(), &peer.Peer{AuthInfo: conn})
 	last, end := context.WithCancel(client)

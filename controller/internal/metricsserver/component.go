@@ -18,6 +18,7 @@ import (
 	"example.com/linkerd/controller/internal/peer"
 	"example.com/linkerd/controller/internal/servingcert"
 	"example.com/linkerd/controller/internal/stats"
+	"example.com/linkerd/controller/internal/workload"
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/loopback"
 	"example.com/linkerd/internal/names"
@@ -105,7 +106,7 @@ func listPods(ctx context.Context, pods metadata.Getter, setup *config.Setup, na
 	}
 	var inScope []metav1.PartialObjectMetadata
 	for _, name := range namespaces {
-		list, err := pods.Namespace(name).List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
+		list, err := pods.Namespace(name).List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: workload.Unfinished})
 		if err != nil {
 			// Not wrapped: the caller must not take this account's refusal for their own.
 			return nil, fmt.Errorf("cannot list pods: %s", err.Error())

@@ -8,6 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// Unfinished is the field selector of the pods that count. One that has finished has given up its address,
+// though its status still shows it.
+const Unfinished = "status.phase!=Succeeded,status.phase!=Failed"
+
 // Of names a pod's workload without looking it up: a Deployment's ReplicaSets end in the pod's template hash.
 // The kind is in lower case. Package scrape has Prometheus work out the same.
 func Of(pod metav1.Object) (kind, name string) {

@@ -19,6 +19,7 @@ import (
 
 	"example.com/linkerd/controller/internal/kube"
 	"example.com/linkerd/controller/internal/live"
+	"example.com/linkerd/controller/internal/workload"
 	"example.com/linkerd/internal/serviceprofile"
 )
 
@@ -79,9 +80,7 @@ func listWatch[L runtime.Object](client interface {
 func (s *shard) start(ctx context.Context) {
 	c := s.catalog
 	ctx, s.stop = context.WithCancel(ctx)
-	// A pod that has finished has given up its address, though its status still shows it.
-	unfinished := metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
-	go newSource(s, Pods, unfinished, s.pods, c.podShrinker()).run(ctx)
+	go newSource(s, Pods, metav1.ListOptions{FieldSelector: workload.Unfinished}, s.pods, c.podShrinker()).run(ctx)
 	go newSource(s, Services, metav1.ListOptions{}, s.services, c.shrinkService).run(ctx)
 	go newSource(s, Slices, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName}, s.slices, shrinkSlice).run(ctx)
 	go newSource(s, Profiles, metav1.ListOptions{}, s.profiles, c.shrinkProfile).run(ctx)
