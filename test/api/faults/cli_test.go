@@ -13,9 +13,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"example.com/linkerd/test/checktest"
 	"example.com/linkerd/test/harness"
 )
 
@@ -46,8 +50,10 @@ func refuses(t *testing.T, result harness.Result, causes ...string) {
 func everyCommandSays(t *testing.T, user *harness.User, cause string) {
 	t.Helper()
 	tests := map[string]func(*testing.T, *harness.Cluster){"check": func(t *testing.T, _ *harness.Cluster) {
-		if result := user.Linkerd(t, "check", "-o", "json", "--wait", "0"); result.Code != 1 || !json.Valid([]byte(result.Stdout)) || !strings.Contains(result.Stdout, cause) {
-			t.Errorf("want one report that says %q, but %s", cause, result)
+		result := user.Linkerd(t, "check", "-o", "json", "--wait", "0")
+		var report checktest.Report
+		if result.Code != 1 || json.Unmarshal([]byte(result.Stdout), &report) != nil || report.Success || report.Has("api-reachable", "error", cause) != nil {
+			t.Errorf("want one failed report that says %q, but %s", cause, result)
 		}
 	}}
 	for _, command := range []string{"install", "upgrade", "uninstall", "diagnostics bundle -o -"} {
@@ -156,6 +162,27 @@ func testProxyURL(t *testing.T, c *harness.Cluster) {
 	upgrades(t, user)
 	proxy.Close()
 	refuses(t, user.Linkerd(t, "upgrade"), "proxyconnect", strings.TrimPrefix(proxy.URL, "http://"))
+}
+
+// The API server is on loopback, which Go never asks a proxy for, so whatever reaches this one was meant for the outside.
+func testAirGap(t *testing.T, c *harness.Cluster) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		t.Errorf("the CLI called %s", r.Host)
+		w.WriteHeader(http.StatusBadGateway)
+	}))
+	defer proxy.Close()
+	user := c.Admin.WithEnv("HTTP_PROXY="+proxy.URL, "HTTPS_PROXY="+proxy.URL, "NO_PROXY=", "no_proxy=")
+	checktest.Run(t, user, "--wait", "0").Expect(t, "setup-version", "success")
+	user.Linkerd(t, "version").OK()
+	upgrades(t, user)
+}
+
+// A kubelet may write its status only every five minutes, which says nothing of the clocks.
+func testStaleNodeStatus(t *testing.T, c *harness.Cluster) {
+	heartbeat := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.NewTime(time.Now().Add(-4 * time.Minute))}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "quiet"}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{heartbeat}}}
+	must(c.Admin.Client.CoreV1().Nodes().Create(t.Context(), node, metav1.CreateOptions{}))
+	checktest.Run(t, c.Admin, "setup", "--wait", "0").Expect(t, "clock-skew", "success")
 }
 
 func testExpired(t *testing.T, c *harness.Cluster) {

@@ -1,21 +1,30 @@
 package faults_test
 
 import (
+	"bytes"
+	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/pki"
 	"example.com/linkerd/pkg/inject"
 	"example.com/linkerd/test/harness"
 )
+
+// connections bounds the TLS handshakes of a burst, which would otherwise be most of its cost.
+const connections = 250
 
 // An injector is one that reaches the API server through a front. The API server reaches it directly.
 type injector struct {
@@ -102,30 +111,136 @@ func (i *injector) awaitLog(t *testing.T, text string, count int) {
 	})
 }
 
-func injectorThrough(home string, f fault) func(*testing.T, *harness.Cluster) {
-	return func(t *testing.T, c *harness.Cluster) {
-		i := startInjector(t, c, home, nil)
-		var watches atomic.Int64
-		i.front.set(t, func(w http.ResponseWriter, r *http.Request) bool {
-			if strings.Contains(r.URL.Path, "/watch/namespaces/") {
-				watches.Add(1)
-				r.URL.RawQuery = "watch=true" // which this path implies
+// client calls the injector as the API server does.
+func (i *injector) client(t *testing.T) *http.Client {
+	t.Helper()
+	secret := must(i.c.Admin.Client.CoreV1().Secrets(i.home).Get(t.Context(), names.WebhookCASecret, metav1.GetOptions{}))
+	roots := pki.Pool(must(pki.ParseCerts(secret.Data[corev1.TLSCertKey]))...)
+	client := &http.Client{Transport: &http.Transport{
+		TLSClientConfig:   &tls.Config{RootCAs: roots, ServerName: names.Workload(names.Injector) + "." + i.home + ".svc"},
+		ForceAttemptHTTP2: true, MaxConnsPerHost: connections, MaxIdleConnsPerHost: connections,
+		// So that a refusal by length does not race with the upload.
+		ExpectContinueTimeout: time.Minute,
+	}}
+	t.Cleanup(client.CloseIdleConnections)
+	return client
+}
+
+func (i *injector) review(object string) []byte {
+	return fmt.Appendf(nil, `{"request":{"kind":{"kind":"Pod"},"operation":"CREATE","namespace":%q,"object":%s}}`, i.apps, object)
+}
+
+// admit sends reviews all at once, and wants each pod to get its namespace's settings.
+func (i *injector) admit(t *testing.T, client *http.Client, pods int) {
+	t.Helper()
+	var burst errgroup.Group
+	for n := range pods {
+		burst.Go(func() error {
+			body := i.review(fmt.Sprintf(`{"metadata":{"name":"web-%d"},"spec":{"containers":[{"name":"app"}]}}`, n))
+			response, err := client.Do(must(http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+i.Addr+names.PathInject, bytes.NewReader(body))))
+			if err != nil {
+				return err
 			}
-			return f(w, r)
-		})
-		harness.Eventually(t, "the namespace's watch to meet the fault", func() error {
-			// A stalled watch is tried only once.
-			if tries := watches.Load(); tries == 0 || tries < 3 && i.front.faulted.Load() > 0 {
-				return errors.New("not yet")
+			defer response.Body.Close()
+			var answer struct{ Response admissionv1.AdmissionResponse }
+			if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || !bytes.Contains(answer.Response.Patch, []byte(`"runAsUser":7,`)) {
+				return errors.Join(fmt.Errorf("pod %d got %s and the patch %s", n, response.Status, answer.Response.Patch), err)
 			}
 			return nil
 		})
-		i.annotate(t, 8)
-		i.setLogLevel(t, "trace")
-		i.servesOn(t)
-		i.front.set(t, nil)
-		i.await(t, 8, "trace")
 	}
+	if err := burst.Wait(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// meet cuts off the watches, and returns once the one of the namespace has met f.
+func (i *injector) meet(t *testing.T, f fault) {
+	t.Helper()
+	var watches atomic.Int64
+	i.front.set(t, func(w http.ResponseWriter, r *http.Request) bool {
+		if strings.Contains(r.URL.Path, "/watch/namespaces/") {
+			watches.Add(1)
+			r.URL.RawQuery = "watch=true" // which this path implies
+		}
+		return f(w, r)
+	})
+	harness.Eventually(t, "the namespace's watch to meet the fault", func() error {
+		// A stalled watch is tried only once.
+		if tries := watches.Load(); tries == 0 || tries < 3 && i.front.faulted.Load() > 0 {
+			return errors.New("not yet")
+		}
+		return nil
+	})
+}
+
+// catchesUp wants the changes made during a fault to apply once it is lifted, and not to be waited for until then.
+func (i *injector) catchesUp(t *testing.T) {
+	t.Helper()
+	i.annotate(t, 8)
+	i.setLogLevel(t, "trace")
+	i.servesOn(t)
+	i.front.set(t, nil)
+	i.await(t, 8, "trace")
+}
+
+func injectorThrough(home string, f fault) func(*testing.T, *harness.Cluster) {
+	return func(t *testing.T, c *harness.Cluster) {
+		i := startInjector(t, c, home, nil)
+		i.meet(t, f)
+		i.catchesUp(t)
+	}
+}
+
+func testInjectorInABurst(t *testing.T, c *harness.Cluster) {
+	const pods = 1000
+	var slow atomic.Bool
+	var calls atomic.Int64
+	slowed := func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Query().Get("watch") != "true" {
+			calls.Add(1)
+		}
+		return slow.Load() && stall(w, r)
+	}
+	i := startInjector(t, c, "slow", slowed)
+	client := i.client(t)
+	cost := func(pods int) int64 {
+		before := calls.Load()
+		i.admit(t, client, pods)
+		return calls.Load() - before
+	}
+	harness.Eventually(t, "the watch to bring the namespace", func() error {
+		if cost(1) > 0 {
+			return errors.New("not yet")
+		}
+		return nil
+	})
+
+	slow.Store(true)
+	timed := i.timedReviews(t)
+	if got := cost(pods); got != 0 {
+		t.Errorf("%d pods cost %d requests", pods, got)
+	}
+	harness.Eventually(t, "the latency of each review to be exported", func() error {
+		if got := i.timedReviews(t) - timed; got < pods {
+			return fmt.Errorf("it is of %d", got)
+		}
+		return nil
+	})
+
+	// With no watch either, the pods share their attempts to read the namespace.
+	i.meet(t, slowed)
+	if got := cost(pods); got == 0 || got > pods/10 {
+		t.Errorf("without a watch, %d pods cost %d requests", pods, got)
+	}
+	i.catchesUp(t)
+}
+
+func (i *injector) timedReviews(t *testing.T) (count int) {
+	t.Helper()
+	_, rest, _ := strings.Cut(must(harness.Get(t.Context(), "http://"+i.AdminAddr+"/metrics")), `linkerd_admission_duration_seconds_count{webhook="inject"}`)
+	must(fmt.Sscan(rest, &count))
+	return count
 }
 
 func testInjectorLosesItsObjects(t *testing.T, c *harness.Cluster) {

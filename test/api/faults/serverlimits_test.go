@@ -2,7 +2,6 @@ package faults_test
 
 import (
 	"bytes"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -59,21 +58,11 @@ func testInjectorLimits(t *testing.T, c *harness.Cluster) {
 	defer dropsASilentClient(t, i.Addr)()
 	defer dropsASilentClient(t, i.AdminAddr)()
 
-	roots := must(pki.ParseCerts([]byte(c.Admin.Kubectl(t, "-n", i.home, "get", "secret", names.WebhookCASecret, "-o", `go-template={{index .data "tls.crt" | base64decode}}`).OK())))
-	client := &http.Client{Transport: &http.Transport{
-		TLSClientConfig:   &tls.Config{RootCAs: pki.Pool(roots...), ServerName: names.Workload(names.Injector) + "." + i.home + ".svc"},
-		ForceAttemptHTTP2: true,
-		// So that a refusal by length does not race with the upload.
-		ExpectContinueTimeout: time.Minute,
-	}}
-	defer client.CloseIdleConnections()
-	review := func(object string) []byte {
-		return fmt.Appendf(nil, `{"request":{"kind":{"kind":"Pod"},"operation":"CREATE","namespace":%q,"object":%s}}`, i.apps, object)
-	}
+	client := i.client(t)
 	for want, body := range map[string][]byte{
-		"limit of 7 MiB":         review(`"` + strings.Repeat("a", 8<<20) + `"`),
-		"limit of 100000 values": review(`{"spec":{"containers":[` + strings.Repeat("{},", 2_000_000) + `{}]}}`),
-		"exceeded max depth":     review(strings.Repeat("[", 1_000_000)),
+		"limit of 7 MiB":         i.review(`"` + strings.Repeat("a", 8<<20) + `"`),
+		"limit of 100000 values": i.review(`{"spec":{"containers":[` + strings.Repeat("{},", 2_000_000) + `{}]}}`),
+		"exceeded max depth":     i.review(strings.Repeat("[", 1_000_000)),
 	} {
 		var clients sync.WaitGroup
 		for range 8 {
