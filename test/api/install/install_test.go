@@ -3,9 +3,17 @@ package install_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/linkerd/internal/names"
 	"example.com/linkerd/test/harness"
 )
 
@@ -49,6 +57,27 @@ func TestStagesAndTheirPrivileges(t *testing.T) {
 			t.Errorf("prune shows:\n%s", surplus)
 		}
 	})
+	t.Run("the webhooks have the chosen timeout", func(t *testing.T) {
+		got := c.Admin.Kubectl(t, "get", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "-o", "jsonpath={..timeoutSeconds}").OK()
+		if !slices.Equal(slices.Compact(strings.Fields(got)), []string{"3"}) {
+			t.Errorf("the timeouts are %s", got)
+		}
+	})
+
+	t.Run("kubectl prunes one stage and not the other", func(t *testing.T) {
+		stages := map[string]string{"setup": setup, "control-plane": plane}
+		for stage := range stages {
+			c.Admin.Apply(t, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: old-%s, namespace: linkerd, labels: {%s: linkerd, %s: %[1]s}}}",
+				stage, names.LabelNamespace, names.LabelStage))
+		}
+		for stage, manifests := range stages {
+			got := c.Admin.Apply(t, manifests, "--prune", "-l", names.LabelNamespace+"=linkerd,"+names.LabelStage+"="+stage)
+			if strings.Count(got, " pruned\n") != 1 || !strings.Contains(got, "configmap/old-"+stage+" pruned") {
+				t.Errorf("applying %s gave:\n%s", stage, got)
+			}
+		}
+	})
+
 	t.Run("the CLI writes nothing but dry runs", func(t *testing.T) {
 		before := len(c.Audit(t, harness.Request{User: owner.Name}))
 		for _, verb := range []string{"install", "upgrade", "prune", "uninstall"} {
@@ -122,10 +151,30 @@ func testInjectorDown(t *testing.T, c *harness.Cluster) {
 	for _, namespace := range []string{"kube-system", "cert-manager", "spared"} {
 		expect(false, namespace, asks)
 	}
+	injector, err := c.Admin.Client.AppsV1().Deployments("linkerd").Get(t.Context(), names.Workload(names.Injector), metav1.GetOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The namespace enforces Pod Security restricted, so this also shows that the injector complies.
+	createReplica := func(labels map[string]string) error {
+		replica := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "p", Labels: labels}, Spec: injector.Spec.Template.Spec}
+		_, err := c.Admin.Client.CoreV1().Pods("linkerd").Create(t.Context(), replica, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	}
+	if err := createReplica(injector.Spec.Template.Labels); err != nil {
+		t.Errorf("the injector cannot start: %v", err)
+	}
 
 	c.Admin.LinkerdApply(t, "upgrade", "setup", "--set", "optInOnly=true")
 	expect(false, "plain", "")
 	expect(true, "plain", asks)
+
+	// With its own namespace in scope, only its labels let the injector start.
+	c.Admin.LinkerdApply(t, "upgrade", "setup", "--unset", "optInOnly", "--data-plane-namespaces=", "--skip-checks")
+	expect(true, "linkerd", "")
+	if with, without := createReplica(injector.Spec.Template.Labels), createReplica(nil); with != nil || !strings.Contains(fmt.Sprint(without), "failed calling webhook") {
+		t.Errorf("the injector's pod got %v, and without its labels %v", with, without)
+	}
 }
 
 func TestBareInstallIsOneApply(t *testing.T) {
@@ -140,13 +189,39 @@ func TestBareInstallIsOneApply(t *testing.T) {
 		t.Errorf("prune shows:\n%s", surplus)
 	}
 	t.Run("a foreign or newer CRD is left alone", func(t *testing.T) {
-		for _, edit := range []string{"annotate --overwrite crd serviceprofiles.linkerd.io linkerd.io/version=99.0.0", "label crd serviceprofiles.linkerd.io linkerd.io/stage-"} {
-			c.Admin.Kubectl(t, strings.Fields(edit)...).OK()
-			for _, verb := range []string{"upgrade", "uninstall"} {
+		for _, edit := range []string{
+			`{"annotations":{"linkerd.io/version":"99.0.0"}}`,
+			`{"annotations":{"linkerd.io/version":null},"labels":{"linkerd.io/stage":null}}`,
+		} {
+			c.Admin.Kubectl(t, "patch", "crd", names.ServiceProfileCRD, "-p", `{"metadata":`+edit+"}").OK()
+			for _, verb := range []string{"install", "upgrade", "uninstall"} {
 				if got := c.Admin.Linkerd(t, verb); strings.Contains(got.OK(), "kind: CustomResourceDefinition") || !strings.Contains(got.Stderr, "left as it is") {
 					t.Errorf("after %q, %s says: %s", edit, verb, got.Stderr)
 				}
 			}
 		}
 	})
+}
+
+// These flags add or replace whole parts of an install.
+func TestUpgradeKeepsOptionalParts(t *testing.T) {
+	t.Parallel()
+	nobody, mutation := harness.NoCluster(t), filepath.Join(t.TempDir(), "mutation.yaml")
+	if err := os.WriteFile(mutation, []byte("apiVersion: legion.planet.com/v1alpha1\nkind: PodMutation\nspec: {template: {spec: {hostname: a}}}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, flags := range [][]string{
+		{"--viz", "--proxy-version=edge-1", "--pod-mutation", mutation},
+		{"--viz", "--prometheus-url=http://prometheus.example", "--identity-external-issuer", "--identity-external-ca"},
+	} {
+		installed := nobody.Linkerd(t, append([]string{"install"}, flags...)...).OK()
+		if diff := cmp.Diff(installed, nobody.WithStdin(installed).Linkerd(t, "upgrade", "--from-manifests", "-").OK()); diff != "" {
+			t.Errorf("%s (-installed +upgraded):\n%s", flags, diff)
+		}
+	}
+	// A saved choice outranks a preset that comes later.
+	installed := nobody.Linkerd(t, "install", "--controller-replicas=2").OK()
+	if got := nobody.WithStdin(installed).Linkerd(t, "upgrade", "--ha", "--from-manifests", "-").OK(); strings.Count(got, "replicas: 2\n") != 3 {
+		t.Errorf("--ha changed the replicas:\n%s", got)
+	}
 }

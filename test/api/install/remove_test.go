@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/linkerd/test/checktest"
 	"example.com/linkerd/test/harness"
 )
 
@@ -66,8 +67,14 @@ func TestUninstall(t *testing.T) {
 		}
 	})
 	t.Run("half removed", func(t *testing.T) {
+		c.Admin.Apply(t, c.Admin.WithStdin(pod("two-apps", "left", "")).Linkerd(t, "inject", "--manual", "-l", "two", "-").OK())
+		c.Admin.LinkerdApply(t, "upgrade", "setup", "-l", "two", "--fail-closed", "--skip-checks")
 		c.Admin.Kubectl(t, "delete", "namespace", "two").OK()
-		c.Admin.Shell(t, "linkerd uninstall -l two | kubectl delete -f -").OK()
+		checktest.Run(t, c.Admin, "setup", "-l", "two", "--wait", "0").Expect(t, "setup-orphans", "error", "linkerd-two-proxy-injector")
+		c.Admin.Linkerd(t, "uninstall", "-l", "two").Fails("kubectl -n two-apps delete pod left", "--force")
+		if got := c.Admin.Shell(t, "linkerd uninstall -l two --force | kubectl delete -f -"); !strings.HasPrefix(got.OK(), "mutatingwebhookconfiguration") {
+			t.Errorf("want the webhook to go first, but %s", got)
+		}
 		c.Admin.Linkerd(t, "uninstall", "-l", "two").Fails("no usable record", "--force")
 		if left := c.Admin.Linkerd(t, "uninstall", "-l", "two", "--force").OK(); left != "" {
 			t.Errorf("left behind:\n%s", left)

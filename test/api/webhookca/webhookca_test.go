@@ -270,6 +270,9 @@ func testGenerated(t *testing.T, c *harness.Cluster) {
 	replicas, _ := p.start(t, 1)
 	stop := p.watchOver(t, replicas...)
 	data := must(p.secret(t.Context())).Data
+	// The replica is not restarted, so what it serves must still chain to the bundle afterwards.
+	c.Admin.LinkerdApply(t, "upgrade", "-l", p.namespace, "--skip-checks", "--set", "webhookTimeoutSeconds=20")
+	p.awaitRest(t, "the CA to survive an unrelated upgrade", must(pki.ParseCerts(data["tls.crt"]))[0].Equal, replicas...)
 	next := must(pki.NewRoot("next", time.Now(), time.Hour))
 	p.setCA(t, must(must(pki.ParseAuthority(data["tls.crt"], data["tls.key"])).CrossSign(next, time.Now())))
 	harness.Eventually(t, "the replica to switch before the bundle does", func() error {
