@@ -64,7 +64,7 @@ func TestDecisions(t *testing.T) {
 		"pod opts out":                {pod: "metadata: {annotations: {linkerd.io/inject: disabled}}", namespace: shop(values{key: "enabled"}), skip: inject.SkipDisabled},
 		"annotation over label":       {pod: "metadata: {annotations: {linkerd.io/inject: disabled}, labels: {linkerd.io/inject: enabled}}", skip: inject.SkipDisabled},
 		"false":                       {pod: `metadata: {annotations: {linkerd.io/inject: "false"}}`, namespace: shop(values{key: "enabled"}), skip: inject.SkipInvalidValue, refused: "enabled, ingress or disabled"},
-		"enable":                      {pod: "metadata: {annotations: {linkerd.io/inject: enable}}", skip: inject.SkipInvalidValue, refused: `"enable" is not valid`},
+		"enable":                      {pod: "metadata: {annotations: {linkerd.io/inject: enable}}", namespace: shop(values{key: "enabled"}), skip: inject.SkipInvalidValue, refused: `"enable" is not valid; use enabled, ingress or disabled`},
 		"invalid namespace":           {namespace: shop(values{key: "true"}), skip: inject.SkipInvalidValue, refused: "on the namespace"},
 		"kube-system":                 {pod: asks, namespace: metav1.ObjectMeta{Name: "kube-system"}, skip: inject.SkipNamespace, refused: "kube-system"},
 		"webhooks disabled":           {pod: asks, namespace: metav1.ObjectMeta{Labels: values{prefix + "admission-webhooks": "disabled"}}, skip: inject.SkipNamespace, refused: "admission-webhooks"},

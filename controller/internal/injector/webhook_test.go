@@ -10,6 +10,8 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -116,6 +118,40 @@ func TestOnlyNewPodsAreTouched(t *testing.T) {
 			t.Errorf("%s of a %s: got %+v", request.Operation, request.Kind.Kind, got)
 		}
 	}
+}
+
+func TestUnknownFieldsSurvive(t *testing.T) {
+	const future, own = `"futureField":{"a":9007199254740993}`, `{"future":true,"name":"log","restartPolicy":"Always"}`
+	pod := strings.Replace(askingPod, `"spec":{`, `"spec":{`+future+`,"initContainers":[`+own+`],`, 1)
+	var patch inject.Patch
+	must(0, json.Unmarshal(newWebhook(must(podmutation.Parse([]byte(adjustProxy)))...).admit(t.Context(), creation("shop", pod, false)).Patch, &patch))
+	patched := string(must(patch.Apply([]byte(pod))))
+	for _, want := range []string{future, own, `"linkerd-proxy"`, "/extra"} {
+		if !strings.Contains(patched, want) {
+			t.Errorf("no %s in %s", want, patched)
+		}
+	}
+}
+
+func TestNothingIsKeptOfAPod(t *testing.T) {
+	const pods, bytesPerPod = 10_000, 16
+	hook := newWebhook()
+	heapAfter := func(count int) int64 {
+		for n := range count {
+			pod := fmt.Sprintf(`{"metadata":{"name":"p%d","ownerReferences":[{"kind":"Job","name":"j%[1]d","controller":true}]},"spec":{"containers":[{"name":"a"}]}}`, n)
+			if got := hook.admit(t.Context(), creation("shop", pod, false)); !reflect.ValueOf(got).IsZero() {
+				t.Fatalf("got %+v", got)
+			}
+		}
+		var memory runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&memory)
+		return int64(memory.HeapAlloc)
+	}
+	if before, after := heapAfter(1), heapAfter(pods); after-before > pods*bytesPerPod {
+		t.Errorf("%d pods left %d bytes on the heap", pods, after-before)
+	}
+	runtime.KeepAlive(hook)
 }
 
 // FuzzAdmission checks that any body gets an error or an answer, and that any patch applies and can be taken back.

@@ -174,7 +174,8 @@ func (m *mesh) testPodMutations(t *testing.T) {
 	chosen, other := m.Namespace(t, "mutated"), m.Namespace(t, "unmutated")
 	m.editNamespace(t, chosen, "labels: {team: a}")
 	mount := func(path string) string {
-		return mutation(`{spec: {containers: [{name: linkerd-proxy, volumeMounts: [{name: extra, mountPath: `+path+`}]}], volumes: [{name: extra, emptyDir: {}}]}}`) +
+		return mutation(`{spec: {containers: [{name: linkerd-proxy, volumeMounts: [{name: extra, mountPath: `+path+`}],
+    readinessProbe: {periodSeconds: 3}, resources: {limits: {example.com/nic: 1}}}], volumes: [{name: extra, emptyDir: {}}]}}`) +
 			"\n  namespaceSelector: {matchLabels: {team: a}}"
 	}
 	mounted := func(namespace, path string) error {
@@ -182,8 +183,10 @@ func (m *mesh) testPodMutations(t *testing.T) {
 		if err := pod.meshed(); err != nil {
 			return err
 		}
-		mounts := pod.proxy().VolumeMounts
-		return expect(slices.ContainsFunc(mounts, func(mount corev1.VolumeMount) bool { return mount.MountPath == path }), "the proxy mounts %+v", mounts)
+		proxy := pod.proxy()
+		hasMount := slices.ContainsFunc(proxy.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.MountPath == path })
+		probe, nics := proxy.ReadinessProbe, proxy.Resources.Limits["example.com/nic"]
+		return expect(hasMount && probe.PeriodSeconds == 3 && probe.HTTPGet.Path == "/ready" && nics.Value() == 1, "the proxy is %+v", proxy)
 	}
 	store := func(key, text string) {
 		m.editConfigMap(t, names.PodMutationsConfigMap, func(data map[string]string) { data[key] = text })
