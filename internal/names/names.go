@@ -81,6 +81,9 @@ const (
 	IssuerSecret    = "linkerd-identity-issuer"
 	// CABundleKey holds the certificates that a Secret's CA chains to.
 	CABundleKey = "ca.crt"
+	// NextCertKey and NextKeyKey hold the CA that a rotation is about to switch to.
+	NextCertKey = "next.crt"
+	NextKeyKey  = "next.key"
 )
 
 // CNIConfigMap holds the CNI stage's choices under ChoicesKey, in that stage's namespace.

@@ -56,7 +56,7 @@ func (r ControlPlaneRequest) readTrust(ctx context.Context, externalCA bool) (tr
 		return state, err
 	}
 	state.issuer, _ = pki.ParseAuthority(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
-	state.next, _ = pki.ParseAuthority(secret.Data["next.crt"], secret.Data["next.key"])
+	state.next, _ = pki.ParseAuthority(secret.Data[names.NextCertKey], secret.Data[names.NextKeyKey])
 	copied, err := pki.ParseCerts(secret.Data[names.CABundleKey])
 	if err == nil && !externalCA && (len(state.roots) == 0 || state.issuer != nil && state.issuer.Verify(copied, r.Now) == nil) {
 		state.roots = copied
@@ -91,6 +91,9 @@ func (r ControlPlaneRequest) meshCA(ctx context.Context, setup *config.Setup, se
 	switch {
 	case madeInCluster && before.issuer == nil && r.Client == nil && !r.Force:
 		return none, errors.New("the mesh's issuer is in the cluster and not in these manifests, so this would replace it and cut off every running proxy; use the cluster, or --force")
+	case running != nil && before.issuer == nil && r.Issuer == nil && r.Client == nil && !r.Force:
+		// Saved manifests often have their Secrets taken out, which says nothing of the cluster.
+		return none, fmt.Errorf("these manifests hold no usable Secret %s, so this would replace the mesh's issuer and cut off every running proxy; add that Secret, use the cluster, or --force", names.IssuerSecret)
 	case r.AnchorStep == RotateAnchor && (identity.IssuerSource == values.IssuerOwn || identity.ExternalCA):
 		return none, errors.New("the trust anchor is your own, and --rotate-anchor would replace it with a generated one; " + ownRotation)
 	}

@@ -136,7 +136,8 @@ func TestUpgradeRepairsFromWhatIsLeft(t *testing.T) {
 		}
 	}
 
-	reissued := installed.without(names.IssuerSecret).upgrade().says("restart every meshed workload")
+	installed.without(names.IssuerSecret).upgrade().fails("no usable Secret", "--force")
+	reissued := installed.without(names.IssuerSecret).upgrade("--force").says("restart every meshed workload")
 	roots := must(pki.ParseCerts(reissued.secret(names.IssuerSecret)[names.CABundleKey]))
 	for _, issuer := range []*pki.Authority{installed.authority(names.IssuerSecret), reissued.authority(names.IssuerSecret)} {
 		if err := issuer.Verify(roots, time.Now()); err != nil {
