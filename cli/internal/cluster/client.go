@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"path/filepath"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -85,6 +86,12 @@ func (o Options) Client() (*Client, error) {
 	config.WarningHandler = rest.NoWarnings{}
 	if o.Trace != nil {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &tracer{next: next, out: o.Trace} })
+	}
+	if o.Notes != nil {
+		slow := sync.OnceFunc(func() {
+			fmt.Fprintf(o.Notes, "The cluster at %s is slow; each request gets %s...\n", config.Host, requestTimeout)
+		})
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return slowNotice{next, slow} })
 	}
 	client := &Client{Config: config, DefaultNamespace: namespace, notes: o.Notes}
 	if client.HTTP, err = rest.HTTPClientFor(config); err != nil {
