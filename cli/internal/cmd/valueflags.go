@@ -155,6 +155,9 @@ func (v *valueFlags) read(e *env) (values.Tree, error) {
 		}
 		values.Set(tree, flag.path, value)
 	}
+	if registry, ok := tree["registry"].(string); ok {
+		tree["registry"] = strings.TrimSuffix(registry, "/")
+	}
 	if len(v.podMutations) > 0 {
 		tree["podMutations"], err = readPodMutations(e, v.podMutations)
 	}

@@ -188,6 +188,7 @@ func TestImages(t *testing.T) {
 		{nil, "localhost/linkerd/controller:" + version.String(), "cr.l5d.io/linkerd/proxy:" + version.Proxy},
 		{[]string{"--proxy-image", "example.com/p" + digest}, "localhost/linkerd/controller:" + version.String(), "example.com/p:" + version.Proxy + digest},
 		{[]string{"--registry", "example.com:5000/m"}, "example.com:5000/m/controller:" + version.String(), "example.com:5000/m/proxy:" + version.Proxy},
+		{[]string{"--registry", "example.com/"}, "example.com/controller:" + version.String(), "example.com/proxy:" + version.Proxy},
 		{[]string{"--controller-image", "example.com:5000/c", "--proxy-image", "example.com:5000/p"}, "example.com:5000/c:" + version.String(), "example.com:5000/p:" + version.Proxy},
 		{[]string{"--controller-image", "example.com/c" + digest, "--proxy-image", "example.com/p:1" + digest}, "example.com/c" + digest, "example.com/p:1" + digest},
 	} {
