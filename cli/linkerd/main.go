@@ -11,12 +11,17 @@ import (
 	"example.com/linkerd/cli/internal/cmd"
 )
 
-// A command is over in moments, and with Go's default of 100 it spends a third of them collecting a few megabytes.
-const gcPercent = 400
+const (
+	// A command is over in moments, and with Go's default of 100 it spends a third of them collecting a few megabytes.
+	gcPercent = 400
+	// Past this the collector works harder instead, or the largest input would take five times the memory that it needs.
+	softMemoryLimit = 640 << 20
+)
 
 func main() {
-	if os.Getenv("GOGC") == "" {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(gcPercent)
+		debug.SetMemoryLimit(softMemoryLimit)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal kills

@@ -52,6 +52,8 @@ type document struct {
 	isJSON bool
 	report strings.Builder
 	faults []string
+	// kindless counts the objects that were reported by their line, which is not free to find.
+	kindless int
 }
 
 func split(files []input.File) (documents []*document, err error) {
@@ -149,7 +151,10 @@ func (d *document) editObject(parsed *yamledit.Document, o *object, change func(
 	switch {
 	case !o.value.Is(yamledit.Map):
 		o.fail(nil, "not a Kubernetes object, which is a map with an apiVersion and a kind")
+	case o.kind == "" && d.kindless >= maxFaults:
+		o.skip("it has no kind")
 	case o.kind == "":
+		d.kindless++
 		o.skip(fmt.Sprintf("the one at line %d of %s has no kind", parsed.Line(o.path...), d.file.Name))
 	default:
 		change(o)

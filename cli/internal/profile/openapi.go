@@ -29,6 +29,15 @@ var (
 
 type description struct {
 	*yamledit.Document
+	entries int
+}
+
+// count adds to the entries that have been read. A short file can name the same ones very many times.
+func (api *description) count(entries int) error {
+	if api.entries += entries; api.entries > maxEntries {
+		return fmt.Errorf("with $ref expanded, the paths have more than the limit of %d fields, responses and servers", maxEntries)
+	}
+	return nil
 }
 
 type operation struct {
@@ -50,7 +59,9 @@ func OpenAPIRoutes(text string) ([]serviceprofile.Route, error) {
 			if err != nil {
 				return nil, fmt.Errorf("line %d: %w", api.Line("paths", path), err)
 			}
-			operations = append(operations, found...)
+			if operations = append(operations, found...); len(operations) > maxRoutes {
+				return nil, errTooManyRoutes
+			}
 		}
 	}
 	if len(operations) == 0 {
@@ -109,12 +120,12 @@ func parseDescription(text string) (api description, err error) {
 	return api, nil
 }
 
-func (api description) hasVersion(key, major string) bool {
+func (api *description) hasVersion(key, major string) bool {
 	version := api.Value().Get(key)
 	return version != nil && strings.HasPrefix(version.Text+".", major+".")
 }
 
-func (api description) operations(path string, item *yamledit.Value) (operations []operation, err error) {
+func (api *description) operations(path string, item *yamledit.Value) (operations []operation, err error) {
 	if strings.HasPrefix(path, "x-") {
 		return nil, nil
 	}
@@ -129,11 +140,16 @@ func (api description) operations(path string, item *yamledit.Value) (operations
 			continue
 		}
 		method = strings.ToUpper(method)
-		details, bases := item.Items[i], api.basePaths(item, item.Items[i])
+		details := item.Items[i]
+		responses := cmp.Or(details.Get("responses"), &yamledit.Value{})
+		bases, err := api.basePaths(item, details)
+		if err = cmp.Or(err, api.count(len(details.Keys)+len(responses.Keys))); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
 		route := serviceprofile.Route{
 			Name:            method + " " + bases[0] + path,
 			Condition:       &serviceprofile.RequestMatch{Method: method, PathRegex: pathRegex(bases, path)},
-			ResponseClasses: responseClasses(details.Get("responses")),
+			ResponseClasses: responseClasses(responses),
 		}
 		if retryable := details.Get(extensionRetryable); retryable != nil {
 			if route.IsRetryable, err = strconv.ParseBool(retryable.Text); err != nil {
@@ -151,8 +167,11 @@ func (api description) operations(path string, item *yamledit.Value) (operations
 }
 
 // resolve follows the $ref of a path item. Fields beside it are kept.
-func (api description) resolve(item *yamledit.Value) (*yamledit.Value, error) {
+func (api *description) resolve(item *yamledit.Value) (*yamledit.Value, error) {
 	for range maxReferences {
+		if err := api.count(len(item.Keys)); err != nil {
+			return nil, err
+		}
 		if item.Get("$ref") == nil {
 			return item, nil
 		}
@@ -173,6 +192,9 @@ func (api description) resolve(item *yamledit.Value) (*yamledit.Value, error) {
 		}
 		for i, key := range item.Keys {
 			if key != "$ref" {
+				if err := api.count(len(target.Keys)); err != nil {
+					return nil, err
+				}
 				target = target.With(item.Items[i], key)
 			}
 		}
@@ -182,7 +204,7 @@ func (api description) resolve(item *yamledit.Value) (*yamledit.Value, error) {
 }
 
 // basePaths returns the one or more prefixes under which an operation is served.
-func (api description) basePaths(item, details *yamledit.Value) (bases []string) {
+func (api *description) basePaths(item, details *yamledit.Value) (bases []string, err error) {
 	add := func(path string) {
 		if path = strings.TrimSuffix("/"+strings.Trim(strings.TrimPrefix(path, "./"), "/"), "/"); path == "/." {
 			path = ""
@@ -193,14 +215,17 @@ func (api description) basePaths(item, details *yamledit.Value) (bases []string)
 	}
 	for _, owner := range []*yamledit.Value{details, item, api.Value()} {
 		if servers := owner.Get("servers"); servers != nil && len(servers.Items) > 0 {
+			if len(servers.Items) > maxServers {
+				return nil, fmt.Errorf("has more than the limit of %d servers", maxServers)
+			}
 			for _, server := range servers.Items {
 				add(serverPath(server))
 			}
-			return bases
+			return bases, api.count(len(servers.Items))
 		}
 	}
 	add(api.Value().Get("basePath").String())
-	return bases
+	return bases, nil
 }
 
 func serverPath(server *yamledit.Value) string {
@@ -241,9 +266,6 @@ func pathRegex(bases []string, path string) string {
 
 // responseClasses has a class for each status and each range such as 5XX, of which those from 500 are failures.
 func responseClasses(responses *yamledit.Value) (classes []serviceprofile.ResponseClass) {
-	if responses == nil {
-		return nil
-	}
 	// Digits sort before X, so a single status comes before its range.
 	for _, code := range slices.Sorted(slices.Values(responses.Keys)) {
 		code = strings.ToUpper(code)

@@ -13,6 +13,17 @@ import (
 	"example.com/linkerd/internal/serviceprofile"
 )
 
+// The limits, each above what fits in one ServiceProfile.
+const (
+	maxRoutes = 20_000
+	// maxEntries bounds the keys and servers that a description's paths come to, with $ref expanded.
+	maxEntries   = 200_000
+	maxProtoSize = 4 << 20
+	maxServers   = 256
+)
+
+var errTooManyRoutes = fmt.Errorf("has more than the limit of %d routes; is it the description of one Service?", maxRoutes)
+
 // A Service is what a profile is for.
 type Service struct {
 	Name, Namespace, ClusterDomain string

@@ -68,6 +68,10 @@ func TestEveryFileHasLimits(t *testing.T) {
 		"many objects in JSON":     {"inject -", strings.Repeat("{}", 4_000_000), "limit of 100000 documents"},
 		"many annotations":         {"inject -", pod(numbered("config.linkerd.io/env-a%[1]d: a, ", 4000)), "256"},
 		"many ports":               {"inject -", pod("config.linkerd.io/opaque-ports: '" + strings.Repeat("1-65535,", 10_000) + "1'"), "1024"},
+		"a path named many times":  {"profile web --open-api -", "openapi: 3.1.0\na: {get: {responses: {" + numbered("%[1]d: {}, ", 600) + "}}}\npaths:\n" + numbered("  /%[1]d: {$ref: '#/a'}\n", 5000), "limit of 200000"},
+		"many servers":             {"profile web --open-api -", "openapi: 3.1.0\npaths: {/: {get: {}}}\nservers:\n" + numbered("- url: /%[1]d\n", 50_000), "limit of 256"},
+		"many methods":             {"profile web --proto -", "service S {" + numbered("rpc M%[1]d(A) returns (B);", 20_001) + "}", "limit of 20000 routes"},
+		"a large proto":            {"profile web --proto -", strings.Repeat(";", 5<<20), "limit of 4 MiB"},
 		"a fault after good input": {"inject -", pod("") + "\n---\n" + inputs["deep nesting"], "limit"},
 	} {
 		t.Run(name, func(t *testing.T) { refuses(t, capped(t, refusalMemoryCap, test.input, test.command), test.cause) })
@@ -82,6 +86,10 @@ func TestTheCostliestInputWithinTheLimitsFits(t *testing.T) {
 	t.Parallel()
 	document := "---\n" + configMap + list(999_000)
 	if got := capped(t, workMemoryCap, document+document, "inject -").OK(); got != document+document {
+		t.Errorf("the input changed to %.100s", got)
+	}
+	kindless := "apiVersion: v1\nkind: List\nitems:\n" + strings.Repeat("- a: b\n", 100_000)
+	if got := capped(t, workMemoryCap, kindless, "inject -").OK(); got != kindless {
 		t.Errorf("the input changed to %.100s", got)
 	}
 	refuses(t, capped(t, workMemoryCap, document, "upgrade --from-manifests -"), "linkerd install")
