@@ -1,6 +1,9 @@
 {{- $v := .Values }}
 {{- $helm := eq .Release.Service "Helm" }}
-{{- $record := dict "format" 1 "version" .Chart.AppVersion "choices" ($helm | ternary (omit $v "pki") $v.choices) }}
+{{- $choices := $helm | ternary (omit $v "pki") $v.choices }}
+{{- /* The keys are left out, so the record must say that there were some. */}}
+{{- if and $helm $v.pki.issuer.crt (not $v.identity.issuerSource) }}{{ $_ := set $choices "identity" (merge (dict "issuerSource" "own") $v.identity) }}{{ end }}
+{{- $record := dict "format" 1 "version" .Chart.AppVersion "choices" $choices }}
 {{- if $helm }}{{ $_ := set $record "helm" true }}{{ end }}
 apiVersion: v1
 kind: ConfigMap

@@ -1,7 +1,7 @@
 {{- /* What the cluster fills in is left out, never rendered empty: applying an empty value again would wipe the real one. */}}
 {{- $v := .Values }}
 {{- $issuerMode := include "plane.issuerMode" . }}
-{{- if eq .Release.Service "Helm" }}
+{{- if and (eq .Release.Service "Helm") (not .Release.FromRecord) }}
 {{- if and (eq $v.webhookCA "generated") (not $v.selfService) (not $v.pki.webhookCA.key) }}
 {{- fail "webhookCA \"generated\" needs pki.webhookCA, the CA of the setup stage; set it, or use the CLI" }}
 {{- else if and (eq $issuerMode "provided") (not (and $v.pki.issuer.key (or $v.pki.trustAnchors $v.identity.externalCA))) }}

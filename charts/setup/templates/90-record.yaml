@@ -31,7 +31,7 @@ data:
   setup.json: {{ quote $record }}
 {{- else }}
 {{- if eq $v.webhookCA "generated" }}
-{{- if and (eq .Release.Service "Helm") (not (and $v.pki.caBundle $v.pki.handOff.key)) }}
+{{- if and (eq .Release.Service "Helm") (not .Release.FromRecord) (not (and $v.pki.caBundle $v.pki.handOff.key)) }}
 {{- fail "webhookCA \"generated\" needs pki.caBundle and pki.handOff; set them, or choose \"controller\" or \"cert-manager\"" }}
 {{- end }}
 apiVersion: v1

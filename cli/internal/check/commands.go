@@ -1,10 +1,8 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -87,28 +85,6 @@ func (s *subject) repair(stage names.Stage, flags ...string) string {
 		}
 	}
 	return apply("upgrade "+string(stage), s.Namespace, flags...)
-}
-
-// helmUpgrade returns the Helm form of a repair, for the release that owns record.
-func (s *subject) helmUpgrade(stage names.Stage, record *unstructured.Unstructured, flags []string) string {
-	var owner map[string]string
-	// The record has been read already, so this makes no request.
-	if live, err := s.Get(context.Background(), record); err == nil {
-		owner = live.GetAnnotations()
-	}
-	words := []string{fmt.Sprintf("helm upgrade %s charts/%s -n %s --reuse-values",
-		quote(cmp.Or(owner["meta.helm.sh/release-name"], "RELEASE")), stage, quote(cmp.Or(owner["meta.helm.sh/release-namespace"], "NAMESPACE")))}
-	for _, flag := range flags {
-		switch {
-		case flag == "--fail-closed":
-			words = append(words, "--set failClosed=true")
-		case flag == "--linkerd-cni-enabled":
-			words = append(words, "--set cniEnabled=true")
-		case strings.HasPrefix(flag, "--set "):
-			words = append(words, flag)
-		}
-	}
-	return strings.Join(words, " ")
 }
 
 // repairBoth returns the repairs of both stages, in the order that a new webhook CA needs.

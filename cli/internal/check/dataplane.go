@@ -103,6 +103,8 @@ func (s *subject) readDataPlane(ctx context.Context) *dataPlane {
 	return plane
 }
 
+const scopeFlag = "--data-plane-namespaces NAMESPACES"
+
 func (s *subject) dataPlaneScope(ctx context.Context) error {
 	name := s.DataPlaneNamespace
 	if name != "" {
@@ -111,7 +113,7 @@ func (s *subject) dataPlaneScope(ctx context.Context) error {
 		}
 		if !s.covers(name) {
 			return warnf("namespace %s is outside the scope of the control plane in %s, so its pods get no proxy from it; a cluster admin can add it, or -l names another control plane", name, s.Namespace).
-				fixedBy(s.repair(names.StageSetup, "--data-plane-namespaces NAMESPACES"))
+				fixedBy(s.repair(names.StageSetup, scopeFlag))
 		}
 	}
 	// The other lists of a large cluster take as long as this one, so they start now.
@@ -207,7 +209,7 @@ func (s *subject) whyNoProxy(g podGroup, pod *corev1.Pod, namespace metav1.Objec
 		// No restart would help, and in a namespace that asks for all its pods a few such are normal.
 		return warnf("%s: %s; change that, or opt it out", gap, decision.Reason).fixedBy(g.annotate(names.Inject, "disabled")...)
 	case !s.covers(pod.Namespace):
-		return failf("%s: its namespace is outside the control plane's scope", gap).fixedBy(s.repair(names.StageSetup, "--data-plane-namespaces NAMESPACES"), s.reinject(g))
+		return failf("%s: its namespace is outside the control plane's scope", gap).fixedBy(s.repair(names.StageSetup, scopeFlag), s.reinject(g))
 	case err == nil && !setup.HasWebhook():
 		return failf("%s: a self-service install has no webhook to act on the annotation", gap).fixedBy(s.reinject(g))
 	}

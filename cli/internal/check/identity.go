@@ -14,10 +14,10 @@ import (
 	"example.com/linkerd/internal/pki"
 )
 
-const ownIssuerFlags = "--identity-issuer-certificate-file FILE --identity-issuer-key-file FILE"
-
-// nextIssuerKey holds, in the issuer's Secret, the issuer that a rotation of the trust anchor is about to switch to.
-const nextIssuerKey = "next.crt"
+const (
+	ownAnchorsFlag = "--identity-trust-anchors-file OLD_AND_NEW_ROOTS"
+	ownIssuerFlags = "--identity-issuer-certificate-file FILE --identity-issuer-key-file FILE"
+)
 
 // anchors reads the mesh's roots. If they are missing or broken, the error is a failure without a fix.
 func (s *subject) anchors(ctx context.Context) ([]*x509.Certificate, error) {
@@ -66,7 +66,7 @@ func (s *subject) identityAnchors(ctx context.Context) error {
 			return s.issuerRemedy().cures(failf("%s: %v", where, err))
 		}
 	}
-	return s.lifetime(where, root, s.anchorStep("--rotate-anchor", "--identity-trust-anchors-file OLD_AND_NEW_ROOTS"))
+	return s.lifetime(where, root, s.anchorStep("--rotate-anchor", ownAnchorsFlag))
 }
 
 // anchorStep returns the command for a step of a rotation, whose flags depend on whether the anchor is the user's own.
@@ -142,7 +142,7 @@ func (s *subject) anchorRotation(ctx context.Context) error {
 	// The user's own next issuer is not parked in the Secret, so only the age of its root shows which way the rotation goes.
 	ownIsComing := !s.anchorIsGenerated() && slices.ContainsFunc(namesakes, func(root *x509.Certificate) bool { return root.NotBefore.After(inUse[0].NotBefore) })
 	switch {
-	case ownIsComing || len(secret.Data[nextIssuerKey]) > 0:
+	case ownIsComing || len(secret.Data[names.NextCertKey]) > 0:
 		const published = "a new trust anchor is published, and the old issuer still signs"
 		restarts, err := s.restartsToTrust(roots)
 		if len(restarts) > 0 {

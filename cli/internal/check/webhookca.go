@@ -66,7 +66,7 @@ func (s *subject) caRemedy(ctx context.Context, setup *config.Setup) remedy {
 	default:
 		fix := s.repairBoth()
 		if s.keyLost(ctx, setup) {
-			fix[0] = s.repair(names.StageSetup, "--rotate-ca")
+			fix = []string{s.repair(names.StageSetup, "--rotate-ca"), s.switchCA()}
 		}
 		if _, err := s.plane(); err != nil {
 			fix = fix[:1]
@@ -100,7 +100,7 @@ func (s *subject) caRenewal(setup *config.Setup) []string {
 	if _, err := s.plane(); err != nil {
 		return rotate
 	}
-	return append(rotate, s.repair(names.StageControlPlane))
+	return append(rotate, s.switchCA())
 }
 
 func (s *subject) setupCABundle(ctx context.Context) error {
@@ -206,7 +206,7 @@ func (s *subject) caRotation(ctx context.Context) error {
 		return err
 	}
 	if !inUse.Cert.Equal(recorded[0]) {
-		return warnf("a new webhook CA is published, and the control plane still uses the old one; its owner switches it").fixedBy(s.repair(names.StageControlPlane))
+		return warnf("a new webhook CA is published, and the control plane still uses the old one; its owner switches it").fixedBy(s.switchCA())
 	}
 	return warnf("the control plane uses the new webhook CA, and the old one is still trusted; a cluster admin retires it").fixedBy(s.repair(names.StageSetup, "--retire-ca"))
 }

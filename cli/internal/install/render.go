@@ -77,8 +77,9 @@ func (r release) render() (objects.List, error) {
 		return nil, err
 	}
 	files, err := engine.Render(loaded, chartutil.Values{
-		"Values":  chartutil.Values(tree),
-		"Release": values.Tree{"Name": "linkerd", "Namespace": r.namespace, "Service": service},
+		"Values": chartutil.Values(tree),
+		// A Helm release is only ever rendered from its record, which holds no keys.
+		"Release": values.Tree{"Name": "linkerd", "Namespace": r.namespace, "Service": service, "FromRecord": r.stored.Helm},
 	})
 	if err != nil {
 		// A chart's own refusal reads better without its position in a template.

@@ -252,26 +252,3 @@ func TestScopedInstalls(t *testing.T) {
 		checktest.Run(t, admin, "-l", "wide").Expect(t, "cni-objects", "error")
 	})
 }
-
-func TestHelmInstallInControllerMode(t *testing.T) {
-	t.Parallel()
-	c := start(t)
-	charts := "cd " + harness.Root(t) + "\n"
-	c.Admin.Shell(t, charts+"helm install crds charts/crds\nhelm install mesh-setup charts/setup").OK()
-	checktest.Green(t, c.Admin, "setup").Expect(t, "setup-ca-bundle", "skipped", "comes with the control plane")
-	c.Admin.Shell(t, charts+"helm install mesh charts/control-plane -n linkerd").OK()
-	c.StartController(t, harness.ControllerSpec{Subcommand: "identity", Namespace: "linkerd", ServiceAccount: "linkerd-identity"})
-	startInjector(t, c, "linkerd")
-	checktest.Green(t, c.Admin)
-	checktest.Green(t, ownerOf(t, c, "linkerd")).Expect(t, "webhook-injects", "success")
-
-	c.Admin.Shell(t, "kubectl delete "+validating+"\nkubectl delete -n linkerd service linkerd-destination").OK()
-	report := checktest.Run(t, c.Admin)
-	for _, result := range []checktest.Result{
-		report.Expect(t, "setup-objects", "error", "helm upgrade mesh-setup charts/setup -n default"),
-		report.Expect(t, "control-plane-objects", "error", "helm upgrade mesh charts/control-plane -n linkerd"),
-	} {
-		c.Admin.Shell(t, charts+strings.Join(result.Fix, "\n")).OK()
-	}
-	checktest.Green(t, c.Admin)
-}

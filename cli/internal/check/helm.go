@@ -1,0 +1,72 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/names"
+)
+
+// helmUpgrade returns the Helm form of a repair, for the release that owns record.
+func (s *subject) helmUpgrade(stage names.Stage, record *unstructured.Unstructured, flags []string) string {
+	var owner map[string]string
+	// The record has been read already, so this makes no request.
+	if live, err := s.Get(context.Background(), record); err == nil {
+		owner = live.GetAnnotations()
+	}
+	kept, changed := "--reuse-values", []string(nil)
+	for _, flag := range flags {
+		switch {
+		case flag != "--reset-values":
+			changed = append(changed, s.helmFlag(flag))
+		case stage == names.StageSetup:
+			kept = flag + " --set namespace=" + s.Namespace
+		default:
+			kept = flag
+		}
+	}
+	command := fmt.Sprintf("helm upgrade %s charts/%s -n %s %s",
+		quote(cmp.Or(owner["meta.helm.sh/release-name"], "RELEASE")), stage, quote(cmp.Or(owner["meta.helm.sh/release-namespace"], "NAMESPACE")), kept)
+	return strings.Join(append([]string{command}, changed...), " ")
+}
+
+// helmFlag returns what does a CLI flag's work under Helm. Helm makes no keys, so the user brings those.
+func (s *subject) helmFlag(flag string) string {
+	switch flag {
+	case "--fail-closed":
+		return "--set failClosed=true"
+	case "--linkerd-cni-enabled":
+		return "--set cniEnabled=true"
+	case scopeFlag:
+		return "--set 'scope=namespaces,dataPlaneNamespaces={NAMESPACES}'"
+	case "--rotate-ca":
+		return "--set-file pki.caBundle=NEW_AND_OLD_CAS,pki.handOff.crt=NEW_CA_CERT,pki.handOff.key=NEW_CA_KEY"
+	case "--retire-ca":
+		return "--set-file pki.caBundle=NEW_CA_CERT"
+	case "--rotate-anchor":
+		return "--set-file pki.trustAnchors=OLD_AND_NEW_ROOTS,pki.issuer.crt=PRESENT_ISSUER_CERT,pki.issuer.key=PRESENT_ISSUER_KEY"
+	case ownAnchorsFlag:
+		if mesh, err := s.mesh(); err == nil && mesh.Identity.Issuer == config.IssuerExternal {
+			return "--set-file identity.trustAnchorsPEM=OLD_AND_NEW_ROOTS"
+		}
+		return "--set-file pki.trustAnchors=OLD_AND_NEW_ROOTS"
+	case "--switch-anchor", ownIssuerFlags:
+		return "--set-file pki.issuer.crt=NEW_ISSUER_CERT,pki.issuer.key=NEW_ISSUER_KEY"
+	case "--retire-anchor":
+		return "--set-file pki.trustAnchors=NEW_ROOT"
+	}
+	return flag
+}
+
+// switchCA returns the command that moves the control plane to the setup stage's newest CA. Only the CLI reads the hand-off.
+func (s *subject) switchCA() string {
+	if plane, err := s.plane(); err == nil && plane.Helm {
+		return s.repair(names.StageControlPlane, "--set-file pki.webhookCA.crt=NEW_CA_CERT,pki.webhookCA.key=NEW_CA_KEY")
+	}
+	return s.repair(names.StageControlPlane)
+}
