@@ -51,22 +51,24 @@ function row(stat) {
     html('td', meshBadge(stat)),
     charted(percent(stat.successRate), tone, sparkline(history?.successRate, tone, 1)),
     charted(rate(stat.requestRate), '', sparkline(history?.requestRate, '')),
-    charted(latency(stat.latencyP95Ms), '', sparkline(history?.latencyP95Ms, '')),
     html('td.number', latency(stat.latencyP50Ms)),
+    charted(latency(stat.latencyP95Ms), '', sparkline(history?.latencyP95Ms, '')),
     html('td.number', latency(stat.latencyP99Ms)),
     html(`td.number.${stat.mtlsShare != null && stat.mtlsShare < 1 ? 'warn' : ''}`, percent(stat.mtlsShare)));
 }
 
+const injecting = command => [commands([command]), html('p.quiet', 'If the install has no webhook, add --manual to inject.')];
+
 export function workloads(stats, {namespace}) {
-  const inject = commands([`kubectl get deploy -n ${namespace || 'NAMESPACE'} -o yaml | linkerd inject - | kubectl apply -f -`]);
+  const inject = injecting(`kubectl get deploy -n ${namespace || 'NAMESPACE'} -o yaml | linkerd inject - | kubectl apply -f -`);
   if (!stats.length) {
     return html('div.empty', html('p', `No pods that could join the mesh are running${namespace && ` in namespace ${namespace}`}. Deploy an application with a proxy:`),
-      commands(['linkerd inject app.yaml | kubectl apply -f -']));
+      injecting('linkerd inject app.yaml | kubectl apply -f -'));
   }
   // Trouble first, so that it is never among the rows left out. Within a rank the order is stable, so rows do not jump.
   const rank = stat => ({bad: 0, warn: 1})[health(stat.successRate)] ?? (stat.requestRate ? 2 : stat.meshedPods ? 3 : 4);
-  const headings = ['th', 'th', 'th.over-chart', 'th.over-chart', 'th.over-chart', 'th.number', 'th.number', 'th.number'];
-  const titles = ['Workload', 'Pods', 'Success', 'Requests/s', 'p95', 'p50', 'p99', 'Mutual TLS'];
+  const headings = ['th', 'th', 'th.over-chart', 'th.over-chart', 'th.number', 'th.over-chart', 'th.number', 'th.number'];
+  const titles = ['Workload', 'Pods', 'Success', 'Requests/s', 'p50', 'p95', 'p99', 'Mutual TLS'];
   return [
     html('div.scroll', html('table',
       html('thead', html('tr', titles.map((title, i) => html(headings[i], title)))),
