@@ -21,13 +21,13 @@ const (
 func (c *Cluster) dumpOnFailure(t testing.TB) {
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(c.Dump())
+			t.Log(c.dump())
 		}
 	})
 }
 
-// Dump describes the cluster's pods, warning events and container logs. A test that fails logs it.
-func (c *Cluster) Dump() string {
+// dump describes the cluster's pods, warning events and container logs. A test that fails logs it.
+func (c *Cluster) dump() string {
 	ctx, cancel := context.WithTimeout(context.Background(), attemptTimeout)
 	defer cancel()
 	pods, err := c.own.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{})

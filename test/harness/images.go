@@ -59,13 +59,6 @@ func (c *Cluster) PackImage(t testing.TB, image, dir string, entrypoint ...strin
 	must(t, loadFiles(image, v1.Config{Entrypoint: entrypoint, Env: []string{imagePath}}, files...))
 }
 
-// TagImage gives an image on the node a second, fully qualified name.
-func (c *Cluster) TagImage(t testing.TB, image, alias string) {
-	t.Helper()
-	_, err := output(ctr("images", "tag", "--force", image, alias))
-	must(t, err)
-}
-
 func loadBaseImages(containerd *Process) error {
 	busybox, err := busyboxFiles()
 	if err != nil {

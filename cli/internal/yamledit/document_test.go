@@ -60,7 +60,7 @@ func TestFaultsHaveALineAndACause(t *testing.T) {
 	for i := range 40 {
 		laughs = append(laughs, fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]", i+1, i))
 	}
-	deepAlias := "a: &a " + strings.Repeat("[", MaxDepth-1) + strings.Repeat("]", MaxDepth-1) + "\nb: [[[*a]]]\n"
+	deepAlias := "a: &a " + strings.Repeat("[", maxDepth-1) + strings.Repeat("]", maxDepth-1) + "\nb: [[[*a]]]\n"
 	for text, want := range map[string]string{
 		"a: 1\n---\nb:\n  c: 1\n  d: 2\n e: 3\n": "line 6: not valid YAML: did not find expected key",
 		"a:\n  b: 1\n  c: 1\n\td: 2\n":           "line 4: not valid YAML: found a tab character that violates indentation; indent with spaces",

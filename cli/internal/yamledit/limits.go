@@ -7,10 +7,10 @@ import (
 
 // The limits, each far above what a manifest needs.
 const (
-	// MaxDepth bounds the nesting of a document, with its aliases expanded.
-	MaxDepth = 200
-	// MaxExpansion bounds the bytes that the aliases of one text stand for.
-	MaxExpansion = 32 << 20
+	// maxDepth bounds the nesting of a document, with its aliases expanded.
+	maxDepth = 200
+	// maxExpansion bounds the bytes that the aliases of one text stand for.
+	maxExpansion = 32 << 20
 	// MaxMarks bounds the line ends and punctuation of one document. Each can start a value, which takes some 500 bytes to parse.
 	MaxMarks = 1_000_000
 	// MaxDocuments bounds the sections of one text.

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-var errTooDeep = fmt.Errorf("nested more than %d levels deep, a limit that no Kubernetes object reaches", MaxDepth)
+var errTooDeep = fmt.Errorf("nested more than %d levels deep, a limit that no Kubernetes object reaches", maxDepth)
 
 // A jsonReader finds the parts of text that is known to be valid JSON.
 // A YAML parser would refuse some of it, such as surrogate pairs.
@@ -42,7 +42,7 @@ func (r *jsonReader) read(n *node, depth int) (err error) {
 }
 
 func (r *jsonReader) collection(n *node, depth int) error {
-	if depth >= MaxDepth {
+	if depth >= maxDepth {
 		return errTooDeep
 	}
 	isMap := r.text[r.at] == '{'

@@ -25,7 +25,7 @@ type anchored struct {
 	size, height int
 }
 
-// nodeSize is what a value counts towards MaxExpansion, beside its text.
+// nodeSize is what a value counts towards maxExpansion, beside its text.
 const nodeSize = 16
 
 func (d *Document) readYAML() error {
@@ -67,7 +67,7 @@ func (r *yamlReader) node(source *yaml.Node, depth int) (n *node, err error) {
 	sizeBefore, deepestBefore := r.size, r.deepest
 	r.size, r.deepest = r.size+nodeSize+len(source.Value), depth
 	switch {
-	case depth > MaxDepth:
+	case depth > maxDepth:
 		err = r.errorAt(source, "%v", errTooDeep)
 	case source.Kind == yaml.AliasNode:
 		err = r.alias(n, source, depth)
@@ -116,11 +116,11 @@ func (r *yamlReader) alias(n *node, source *yaml.Node, depth int) error {
 	}
 	n.alias, n.value, r.document.hasAliases = source.Value, target.value, true
 	r.size, r.deepest = r.size+target.size, depth+target.height
-	if r.deepest > MaxDepth {
+	if r.deepest > maxDepth {
 		return r.errorAt(source, "%v", errTooDeep)
 	}
-	if r.document.section.expansion.Add(int64(target.size)) > MaxExpansion {
-		return r.errorAt(source, "the aliases up to *%s expand to more than the limit of %d MiB; nest them less, or split the file", n.alias, MaxExpansion>>20)
+	if r.document.section.expansion.Add(int64(target.size)) > maxExpansion {
+		return r.errorAt(source, "the aliases up to *%s expand to more than the limit of %d MiB; nest them less, or split the file", n.alias, maxExpansion>>20)
 	}
 	return nil
 }

@@ -112,15 +112,15 @@ func indent(first, rest string, texts ...string) string {
 	var out strings.Builder
 	for _, text := range texts {
 		for line := range strings.Lines(text) {
-			out.WriteString(first + Printable(strings.TrimSuffix(line, "\n")) + "\n")
+			out.WriteString(first + printable(strings.TrimSuffix(line, "\n")) + "\n")
 			first = rest
 		}
 	}
 	return out.String()
 }
 
-// Printable blanks control characters, so that text from the cluster cannot drive the terminal.
-func Printable(text string) string {
+// printable blanks control characters, so that text from the cluster cannot drive the terminal.
+func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
 			return ' '

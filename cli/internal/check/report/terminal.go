@@ -58,7 +58,7 @@ func (p *Progress) Waiting(result Result) {
 	defer p.mu.Unlock()
 	cause, _, _ := strings.Cut(result.Cause, "\n")
 	first := p.line == ""
-	p.line = Printable("Waiting until " + result.Description + ": " + cause)
+	p.line = printable("Waiting until " + result.Description + ": " + cause)
 	switch {
 	case width(p.out) == 0 && !p.told[result.ID]:
 		p.told[result.ID] = true
