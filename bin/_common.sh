@@ -5,7 +5,13 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 export PATH=$PATH:/usr/sbin:/sbin
 # One set of build settings, so that every script reuses the same compiled packages.
-export CGO_ENABLED=0 GOFLAGS="${GOFLAGS:+$GOFLAGS }-trimpath -buildvcs=false"
+export CGO_ENABLED=0 GOFLAGS="${GOFLAGS:+$GOFLAGS }-trimpath -buildvcs=false -tags=grpcnotrace"
+
+# Nearly halves a cold compile, at a cost that only a debugger or a benchmark would notice.
+compile_quickly() {
+  export GOGC=${GOGC:-400}
+  GOFLAGS+=" -gcflags=all=-dwarf=false '-gcflags=k8s.io/api/...=-dwarf=false -l' '-gcflags=k8s.io/client-go/...=-dwarf=false -l'"
+}
 
 die() {
   echo "${0##*/}: $*" >&2

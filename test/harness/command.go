@@ -11,7 +11,15 @@ import (
 	"time"
 )
 
-const commandTimeout = 5 * time.Minute
+const (
+	commandTimeout = 5 * time.Minute
+
+	// quickPatch makes `kubectl apply` work from its built-in types. By default it parses the server's
+	// OpenAPI again for every object, which takes five times the CPU.
+	quickPatch = "--openapi-patch=false"
+	// quickKubectl does that in a script, unless the script unsets the function.
+	quickKubectl = `kubectl() { if [[ $1 == apply ]]; then set -- "$@" ` + quickPatch + `; fi; command kubectl "$@"; }; `
+)
 
 // Result is how a command ended. A command that exits non-zero does not fail the test by itself.
 type Result struct {
@@ -84,6 +92,9 @@ func (u *User) Kubectl(t testing.TB, args ...string) Result {
 	if strings.HasPrefix(strings.TrimSpace(u.stdin), "{") && !strings.HasPrefix(strings.Join(strings.Fields(u.stdin), ""), `{"`) {
 		u = u.WithStdin("---\n" + u.stdin)
 	}
+	if len(args) > 0 && args[0] == "apply" {
+		args = append(slices.Clip(args), quickPatch)
+	}
 	return u.Run(t, "kubectl", args...)
 }
 
@@ -115,7 +126,7 @@ func (u *User) Shell(t testing.TB, script string) Result {
 	t.Helper()
 	cli, err := cliBinary()
 	must(t, err)
-	return u.WithEnv("PATH="+u.searchPath(filepath.Dir(cli))).Run(t, "bash", "-eo", "pipefail", "-c", script)
+	return u.WithEnv("PATH="+u.searchPath(filepath.Dir(cli))).Run(t, "bash", "-eo", "pipefail", "-c", quickKubectl+script)
 }
 
 // Run runs a program to its end; see [User.Command].
@@ -134,7 +145,7 @@ func (u *User) Run(t testing.TB, program string, args ...string) Result {
 	}
 	return Result{
 		Stdout: stdout.String(), Stderr: stderr.String(), Code: cmd.ProcessState.ExitCode(),
-		t: t, command: u.Name + "$ " + program + " " + strings.Join(args, " "),
+		t: t, command: u.Name + "$ " + program + " " + strings.Replace(strings.Join(args, " "), quickKubectl, "", 1),
 	}
 }
 

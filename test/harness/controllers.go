@@ -15,7 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes"
+
+	"example.com/linkerd/internal/clientset"
 )
 
 func (c *Cluster) startControllerManager() error {
@@ -87,7 +88,7 @@ func onEachEvent(ctx context.Context, open func(context.Context, metav1.ListOpti
 	}
 }
 
-func aggregateRoles(ctx context.Context, client kubernetes.Interface) error {
+func aggregateRoles(ctx context.Context, client *clientset.Groups) error {
 	list, err := client.RbacV1().ClusterRoles().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err

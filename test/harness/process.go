@@ -167,7 +167,7 @@ func reservePort() (port int, release func(), err error) {
 	return 0, nil, fmt.Errorf("finding a free port: %w", err)
 }
 
-// cleanEnv is this process's environment, less whatever could point a program at another cluster.
+// cleanEnv is this process's environment, less whatever could point a program at another cluster or change its use of memory.
 func cleanEnv() []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
@@ -175,7 +175,7 @@ func cleanEnv() []string {
 			return false
 		}
 		return strings.HasSuffix(name, "_PROXY") || slices.ContainsFunc(
-			[]string{"KUBECONFIG", "KUBERC", "KUBECACHEDIR", "KUBERNETES_", "HELM_", "LINKERD_", "ETCD_", "CONTAINERD_"},
+			[]string{"KUBECONFIG", "KUBERC", "KUBECACHEDIR", "KUBERNETES_", "HELM_", "LINKERD_", "ETCD_", "CONTAINERD_", "GOGC", "GOMEMLIMIT"},
 			func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	})
 }

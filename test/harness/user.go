@@ -15,10 +15,11 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"example.com/linkerd/internal/clientset"
 )
 
 const mastersGroup = "system:masters"
@@ -30,7 +31,7 @@ type User struct {
 	// Kubeconfig is the path of the user's kubeconfig file.
 	Kubeconfig string
 	Config     *rest.Config
-	Client     kubernetes.Interface
+	Client     *clientset.Groups
 	Dynamic    dynamic.Interface
 
 	home     string
@@ -163,9 +164,13 @@ func (c *Cluster) newUser(name, namespace string, credentials *clientcmdapi.Auth
 		return nil, err
 	}
 	u.Config.QPS = -1
-	if u.Client, err = kubernetes.NewForConfig(u.Config); err != nil {
+	httpClient, err := rest.HTTPClientFor(u.Config)
+	if err != nil {
 		return nil, err
 	}
-	u.Dynamic, err = dynamic.NewForConfig(u.Config)
+	if u.Client, err = clientset.New(u.Config, httpClient); err != nil {
+		return nil, err
+	}
+	u.Dynamic, err = dynamic.NewForConfigAndClient(u.Config, httpClient)
 	return u, err
 }

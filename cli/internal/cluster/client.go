@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"example.com/linkerd/internal/clientset"
 	"example.com/linkerd/internal/version"
 )
 
@@ -51,7 +52,7 @@ type Options struct {
 
 // A Client reaches one API server as one user.
 type Client struct {
-	groups
+	*clientset.Groups
 
 	Dynamic  dynamic.Interface
 	Metadata metadata.Interface
@@ -97,7 +98,7 @@ func (o Options) Client() (*Client, error) {
 	if client.HTTP, err = rest.HTTPClientFor(config); err != nil {
 		return nil, fmt.Errorf("using the kubeconfig: %w", err)
 	}
-	if client.groups, err = newGroups(config, client.HTTP); err != nil {
+	if client.Groups, err = clientset.New(config, client.HTTP); err != nil {
 		return nil, err
 	}
 	if client.Dynamic, err = dynamic.NewForConfigAndClient(config, client.HTTP); err != nil {

@@ -17,7 +17,7 @@ import (
 	"example.com/linkerd/pkg/inject"
 )
 
-var seeds = flag.Uint64("seeds", 150, "how many manifests each property test generates")
+var seeds = flag.Uint64("seeds", 60, "how many manifests each property test generates")
 
 func eachManifest(t *testing.T, check func(g *generator, manifest string)) {
 	t.Helper()

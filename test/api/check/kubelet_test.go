@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes"
 
+	"example.com/linkerd/internal/clientset"
 	"example.com/linkerd/test/harness"
 )
 
@@ -50,7 +50,7 @@ func start(t testing.TB) *harness.Cluster {
 }
 
 // advance takes a pod one step on. A step that fails is tried again when the watch restarts.
-func advance(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) {
+func advance(ctx context.Context, client *clientset.Groups, pod *corev1.Pod) {
 	pods := client.CoreV1().Pods(pod.Namespace)
 	switch {
 	case pod.DeletionTimestamp != nil:

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
@@ -84,7 +84,7 @@ func create(t *testing.T, c *harness.Cluster, namespace, metadata, spec string, 
 	must(0, yaml.UnmarshalStrict([]byte(strings.ReplaceAll("{metadata: {generateName: pod-, "+metadata+"}, spec: {"+spec+"}}", "\t", " ")), pod))
 	result, config := &admitted{}, rest.CopyConfig(c.Admin.Config)
 	config.WarningHandler, config.WarningHandlerWithContext = result, nil
-	result.Pod, result.err = must(kubernetes.NewForConfig(config)).CoreV1().Pods(namespace).Create(t.Context(), pod, metav1.CreateOptions{DryRun: dryRun})
+	result.Pod, result.err = must(coreclient.NewForConfig(config)).Pods(namespace).Create(t.Context(), pod, metav1.CreateOptions{DryRun: dryRun})
 	return result
 }
 

@@ -83,8 +83,8 @@ func TestReadme(t *testing.T) {
 		} else if !strings.Contains(command.text, "control-plane") {
 			user = c.Admin
 		}
-		// This is the CLI that `go install` made.
-		user.WithEnv("DIR="+work).Shell(t, `cd "$DIR"; linkerd() { ./linkerd "$@"; }; `+command.text).OK()
+		// This is the CLI that `go install` made, and kubectl as it comes.
+		user.WithEnv("DIR="+work).Shell(t, `cd "$DIR"; unset -f kubectl; linkerd() { ./linkerd "$@"; }; `+command.text).OK()
 
 		if strings.Contains(command.text, "app.yaml") && manifest == app {
 			c.Admin.Kubectl(t, "rollout", "status", "deployment/app").OK()

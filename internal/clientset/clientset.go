@@ -1,4 +1,6 @@
-package cluster
+// Package clientset has a client for each API group that the CLI and the tests use.
+// The whole of client-go's would add megabytes to the binary, and most of a minute to a cold build.
+package clientset
 
 import (
 	"cmp"
@@ -15,8 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// groups has a client for each API group that the CLI uses. The whole clientset would add megabytes to the binary.
-type groups struct {
+type Groups struct {
 	server                *discovery.DiscoveryClient
 	admissionregistration *admissionregistrationv1.AdmissionregistrationV1Client
 	apps                  *appsv1.AppsV1Client
@@ -27,7 +28,8 @@ type groups struct {
 	rbac                  *rbacv1.RbacV1Client
 }
 
-func newGroups(config *rest.Config, client *http.Client) (g groups, err error) {
+func New(config *rest.Config, client *http.Client) (*Groups, error) {
+	g := &Groups{}
 	var errs [8]error
 	g.server, errs[0] = discovery.NewDiscoveryClientForConfigAndClient(config, client)
 	g.admissionregistration, errs[1] = admissionregistrationv1.NewForConfigAndClient(config, client)
@@ -40,20 +42,20 @@ func newGroups(config *rest.Config, client *http.Client) (g groups, err error) {
 	return g, cmp.Or(errs[:]...)
 }
 
-func (g *groups) Discovery() *discovery.DiscoveryClient { return g.server }
+func (g *Groups) Discovery() *discovery.DiscoveryClient { return g.server }
 
-func (g *groups) AdmissionregistrationV1() admissionregistrationv1.AdmissionregistrationV1Interface {
+func (g *Groups) AdmissionregistrationV1() admissionregistrationv1.AdmissionregistrationV1Interface {
 	return g.admissionregistration
 }
 
-func (g *groups) AppsV1() appsv1.AppsV1Interface { return g.apps }
+func (g *Groups) AppsV1() appsv1.AppsV1Interface { return g.apps }
 
-func (g *groups) AuthorizationV1() authorizationv1.AuthorizationV1Interface { return g.authorization }
+func (g *Groups) AuthorizationV1() authorizationv1.AuthorizationV1Interface { return g.authorization }
 
-func (g *groups) BatchV1() batchv1.BatchV1Interface { return g.batch }
+func (g *Groups) BatchV1() batchv1.BatchV1Interface { return g.batch }
 
-func (g *groups) CoreV1() corev1.CoreV1Interface { return g.core }
+func (g *Groups) CoreV1() corev1.CoreV1Interface { return g.core }
 
-func (g *groups) DiscoveryV1() discoveryv1.DiscoveryV1Interface { return g.discovery }
+func (g *Groups) DiscoveryV1() discoveryv1.DiscoveryV1Interface { return g.discovery }
 
-func (g *groups) RbacV1() rbacv1.RbacV1Interface { return g.rbac }
+func (g *Groups) RbacV1() rbacv1.RbacV1Interface { return g.rbac }
