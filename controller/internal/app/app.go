@@ -2,6 +2,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,8 @@ const (
 	headerTimeout   = 10 * time.Second
 	// Longer than the API server keeps an idle connection, so that it is never the server that closes one under a request.
 	idleTimeout = 2 * time.Minute
+	// maxHeaderBytes is what each slow client can make a server hold.
+	maxHeaderBytes = 32 << 10
 )
 
 // An App is one running component.
@@ -73,6 +76,7 @@ func (a *App) Serve(ctx context.Context, addr string, server *http.Server) error
 	}
 	server.ReadHeaderTimeout, server.IdleTimeout = headerTimeout, idleTimeout
 	server.ReadTimeout, server.WriteTimeout = exchangeTimeout, exchangeTimeout
+	server.MaxHeaderBytes = cmp.Or(server.MaxHeaderBytes, maxHeaderBytes)
 	server.Handler = a.closingWhenDraining(server.Handler)
 	server.ErrorLog = slog.NewLogLogger(a.Log.Handler(), slog.LevelWarn)
 	a.Log.Info("listening", "addr", listener.Addr().String(), "tls", server.TLSConfig != nil)

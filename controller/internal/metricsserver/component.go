@@ -71,7 +71,8 @@ func (o *options) start(ctx context.Context, p *peer.Peer) error {
 		}
 		return callers.ready()
 	})
-	return p.Serve(ctx, o.extensionAddr, &http.Server{Handler: s.handler(callers.admit), TLSConfig: tlsConfig})
+	// The API server sends a header for each of the caller's groups.
+	return p.Serve(ctx, o.extensionAddr, &http.Server{Handler: s.handler(callers.admit), TLSConfig: tlsConfig, MaxHeaderBytes: 256 << 10})
 }
 
 func newReader(p *peer.Peer, setup func() *config.Setup) (*stats.Reader, error) {

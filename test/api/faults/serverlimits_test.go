@@ -83,6 +83,14 @@ func testInjectorLimits(t *testing.T, c *harness.Cluster) {
 		clients.Wait()
 	}
 
+	padded := must(http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+i.Addr+names.PathInject, http.NoBody))
+	padded.Header.Set("Padding", strings.Repeat("a", 40<<10))
+	if response, err := client.Do(padded); err != nil {
+		t.Error(err)
+	} else if response.Body.Close(); response.StatusCode != http.StatusRequestHeaderFieldsTooLarge {
+		t.Errorf("large headers got %s", response.Status)
+	}
+
 	many := map[string]string{"config.linkerd.io/skip-outbound-ports": strings.Repeat("1-65535,", 10_000) + "1"}
 	for n := range 4000 {
 		many[fmt.Sprint("config.linkerd.io/unknown-", n)] = ""
