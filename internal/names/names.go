@@ -24,6 +24,7 @@ const (
 	LabelNamespace = "linkerd.io/control-plane-ns"
 	LabelStage     = "linkerd.io/stage"
 	LabelComponent = "linkerd.io/control-plane-component"
+	LabelCNI       = "linkerd.io/cni-resource"
 	// LabelProbe marks the dry-run pod with which check exercises the webhook.
 	LabelProbe = "linkerd.io/probe"
 	// Inject asks for a proxy, as an annotation or a label.

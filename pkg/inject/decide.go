@@ -18,7 +18,6 @@ const (
 	ingress  = "ingress"
 
 	labelAdmissionWebhooks = prefix + "admission-webhooks"
-	labelCNIResource       = "linkerd.io/cni-resource"
 )
 
 var injectValue = oneOf(enabled, ingress, disabled)
@@ -104,7 +103,7 @@ func decide(p *pod, request *Request) (Decision, string) {
 // obstacle returns what keeps a proxy out of a pod that asks for one.
 func obstacle(p *pod, namespace *metav1.ObjectMeta) (Skip, string) {
 	_, component := p.Metadata.Labels[names.LabelComponent]
-	_, cni := p.Metadata.Labels[labelCNIResource]
+	_, cni := p.Metadata.Labels[names.LabelCNI]
 	_, mirror := p.Metadata.Annotations[corev1.MirrorPodAnnotationKey]
 	account := p.Spec.ServiceAccountName
 	switch {

@@ -22,6 +22,9 @@ const (
 	maxEnvList  = 256
 )
 
+// errEnvList does not quote the list, as errFormat would: a value in it may be a token.
+var errEnvList = errors.New("the value is not valid")
+
 var envList = format[[]corev1.EnvVar]{`a JSON list such as [{"name":"A","value":"b"}]`, func(text string) ([]corev1.EnvVar, error) {
 	if err := precheckEnvList(text); err != nil {
 		return nil, err
@@ -30,7 +33,7 @@ var envList = format[[]corev1.EnvVar]{`a JSON list such as [{"name":"A","value":
 	unknown, err := kjson.UnmarshalStrict([]byte(text), &list)
 	switch {
 	case err != nil:
-		return nil, errFormat
+		return nil, errEnvList
 	case len(unknown) > 0:
 		return nil, unknown[0]
 	}
@@ -47,7 +50,7 @@ func precheckEnvList(text string) error {
 		} `json:"valueFrom"`
 	}
 	if kjson.UnmarshalCaseSensitivePreserveInts([]byte(text), &list) != nil {
-		return errFormat
+		return errEnvList
 	}
 	if len(list) > maxEnvList {
 		return fmt.Errorf("the list has more than %d variables", maxEnvList)

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"example.com/linkerd/cli/internal/check"
 	"example.com/linkerd/cli/internal/check/report"
 	"example.com/linkerd/cli/internal/cluster"
@@ -101,7 +103,14 @@ func (c *collector) gaps() (lines []string) {
 
 // redacted returns the files. Objects go first, as they show which values to look for in all the text.
 func (c *collector) redacted() (map[string]string, error) {
-	r := &redactor{}
+	r := &redactor{ourPods: map[types.NamespacedName]bool{}}
+	for _, list := range c.lists {
+		for _, object := range list {
+			if object.GetKind() == "Pod" && cluster.IsOurs(object.GetLabels()) {
+				r.ourPods[types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}] = true
+			}
+		}
+	}
 	for _, list := range c.lists {
 		for _, object := range list {
 			r.object(object)

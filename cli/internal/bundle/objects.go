@@ -82,7 +82,7 @@ func sources(options check.Options) (all []source) {
 	cni := source{namespace: options.CNINamespace, labels: names.LabelStage + "=" + string(names.StageCNI)}
 	add(cni, "", "v1", "configmaps")
 	add(cni, "apps", "v1", "daemonsets")
-	add(source{namespace: options.CNINamespace, labels: labelCNI}, "", "v1", "pods")
+	add(source{namespace: options.CNINamespace, labels: names.LabelCNI}, "", "v1", "pods")
 	return all
 }
 

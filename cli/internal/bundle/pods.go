@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -21,19 +22,9 @@ const (
 	maxPods     = 50
 	maxLogLines = 5000
 	maxLogBytes = 2 << 20
-
-	labelCNI = "linkerd.io/cni-resource"
+	// The API can only cut a log's end off, so more is fetched than is kept.
+	maxFetchedBytes = 16 * maxLogBytes
 )
-
-// isOurs reports whether labels are those of an object of the install, and not of a user's.
-func isOurs(labels map[string]string) bool {
-	return labels[names.LabelStage] != "" || labels[names.LabelComponent] != "" || labels[labelCNI] != ""
-}
-
-// isInjected reports whether injection adds a container of that name.
-func isInjected(container string) bool {
-	return slices.Contains([]string{"linkerd-proxy", "linkerd-init", "linkerd-network-validator"}, container)
-}
 
 // readPods reads the logs of the mesh's containers, never an application's, and the controllers' metrics.
 func (c *collector) readPods(ctx context.Context) {
@@ -43,7 +34,7 @@ func (c *collector) readPods(ctx context.Context) {
 	for _, list := range c.lists {
 		for _, pod := range c.choosePods(list) {
 			for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-				if isOurs(pod.Labels) || isInjected(status.Name) {
+				if cluster.IsOurs(pod.Labels) || cluster.IsInjected(status.Name) {
 					group.Go(func() error { c.readLogs(ctx, pod, &status); return nil })
 				}
 			}
@@ -71,7 +62,7 @@ func (c *collector) choosePods(list objects.List) (pods []*corev1.Pod) {
 		}
 		if pod, err := objects.As[corev1.Pod](object); err != nil {
 			c.miss(objects.Describe(object), err.Error())
-		} else if isOurs(pod.Labels) || cluster.ProxyContainer(pod) != nil {
+		} else if cluster.IsOurs(pod.Labels) || cluster.ProxyContainer(pod) != nil {
 			pods = append(pods, pod)
 		}
 	}
@@ -96,13 +87,17 @@ func (c *collector) readLogs(ctx context.Context, pod *corev1.Pod, status *corev
 	read := func(suffix string, previous bool) {
 		file := path.Join("logs", pod.Namespace, pod.Name, status.Name+suffix)
 		text, err := c.client.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
-			Container: status.Name, Previous: previous, TailLines: new(int64(maxLogLines)), LimitBytes: new(int64(maxLogBytes)),
+			Container: status.Name, Previous: previous, TailLines: new(int64(maxLogLines)), LimitBytes: new(int64(maxFetchedBytes)),
 		}).Do(ctx).Raw()
 		if err != nil {
 			c.miss(file, reasonOf(err))
 			return
 		}
-		c.addText(file, string(text))
+		kept, lost := newest(text)
+		if lost != "" {
+			c.miss(file, lost)
+		}
+		c.addText(file, kept)
 	}
 	if status.State.Running != nil || status.State.Terminated != nil {
 		read(".log", false)
@@ -110,4 +105,17 @@ func (c *collector) readLogs(ctx context.Context, pod *corev1.Pod, status *corev
 	if status.LastTerminationState.Terminated != nil {
 		read(".previous.log", true)
 	}
+}
+
+// newest returns the whole lines at the end of a log that fit, and says what that leaves out.
+func newest(log []byte) (kept, lost string) {
+	if len(log) <= maxLogBytes {
+		return string(log), ""
+	}
+	lost = fmt.Sprintf("the lines before the last %d MiB", maxLogBytes>>20)
+	if len(log) >= maxFetchedBytes {
+		lost = "the oldest and the newest lines, as they are too long"
+	}
+	_, lines, _ := bytes.Cut(log[len(log)-maxLogBytes:], []byte("\n"))
+	return string(lines), lost
 }

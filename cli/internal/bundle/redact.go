@@ -8,31 +8,53 @@ import (
 	"fmt"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/internal/names"
 )
 
 const withheld = "REDACTED"
 
 // A redactor empties the fields in which anyone may have put a secret, and remembers those that were named like one.
-type redactor struct{ secrets []string }
+type redactor struct {
+	secrets []string
+	// ourPods holds the install's own pods.
+	ourPods map[types.NamespacedName]bool
+}
 
 func (r *redactor) object(object *unstructured.Unstructured) {
 	object.SetManagedFields(nil)
-	ours := isOurs(object.GetLabels())
+	ours := cluster.IsOurs(object.GetLabels())
 	switch object.GetKind() {
 	case "Secret":
 		r.secret(object)
 	case "ConfigMap":
 		r.configMap(object, ours || object.GetName() == names.TrustRootsConfigMap)
+	case "Event":
+		r.event(object)
 	case "CustomResourceDefinition":
 		// Its schema has properties named like the fields below, and it holds nothing of a user's.
 		r.walk(object.Object["metadata"], ours)
 		return
 	}
 	r.walk(object.Object, ours)
+}
+
+// event withholds a warning about an application's container, in which the kubelet repeats its commands and their output.
+func (r *redactor) event(object *unstructured.Unstructured) {
+	text := func(path ...string) string {
+		value, _, _ := unstructured.NestedString(object.Object, path...)
+		return value
+	}
+	_, container, found := strings.Cut(strings.TrimSuffix(text("involvedObject", "fieldPath"), "}"), "{")
+	pod := types.NamespacedName{Namespace: text("involvedObject", "namespace"), Name: text("involvedObject", "name")}
+	if found && text("type") != corev1.EventTypeNormal && !cluster.IsInjected(container) && !r.ourPods[pod] {
+		object.Object["message"] = withheld
+	}
 }
 
 // secret leaves the certificates, and the size of anything else.
@@ -102,12 +124,16 @@ func (r *redactor) walk(value any, ours bool) {
 				fields[key] = r.hide(name, field)
 			}
 		case key == "command" || key == "args":
-			if !ours && !isInjected(name) {
+			if !ours && !cluster.IsInjected(name) {
 				fields[key] = withheld
 			}
-		case key == "message" && fields["exitCode"] != nil: // a container's last words
+		case key == "message" && quotesContainer(fields):
 			if !ours {
 				fields[key] = withheld
+			}
+		case key == "path" && fields["port"] != nil: // of a probe or a hook
+			if path, _, found := strings.Cut(fmt.Sprint(field), "?"); found {
+				fields[key] = path + "?" + withheld
 			}
 		case isMap && strings.HasSuffix(lower, "annotations"):
 			r.annotations(entries)
@@ -119,6 +145,12 @@ func (r *redactor) walk(value any, ours bool) {
 			r.walk(field, ours)
 		}
 	}
+}
+
+// quotesContainer reports a state whose message is a container's last words, or the command that it could not run.
+func quotesContainer(state map[string]any) bool {
+	reason, _ := state["reason"].(string)
+	return state["exitCode"] != nil || strings.HasSuffix(reason, "ContainerError") || strings.HasSuffix(reason, "HookError")
 }
 
 func isProxySetting(variable string) bool {

@@ -31,13 +31,21 @@ spec:
   - name: app
     command: [app, hush]
     env: [{name: DATABASE, value: hush}, {name: DB_PASSWORD, value: hush-from-env}]
-    readinessProbe: {httpGet: {httpHeaders: [{name: X-Pass, value: hush}]}}
+    readinessProbe: {httpGet: {port: 1, path: "/kept-path?a=hush", httpHeaders: [{name: X-Pass, value: hush}]}}
     lifecycle: {preStop: {exec: {command: [hush]}}}
   volumes: [{name: v, csi: {volumeAttributes: {a: hush}}}]
-status: {containerStatuses: [{name: app, lastState: {terminated: {exitCode: 1, message: hush}}}]}
+status: {containerStatuses: [{name: app, state: {waiting: {reason: RunContainerError, message: hush}}, lastState: {terminated: {exitCode: 1, message: hush}}}]}
 ---
 kind: Event
 message: "probe failed with hush-from-env"
+---
+{kind: Event, type: Warning, involvedObject: {name: web, fieldPath: "spec.containers{app}"}, message: "timed out: redis-cli -a hush"}
+---
+{kind: Event, type: Warning, involvedObject: {name: web, fieldPath: "spec.initContainers{linkerd-proxy}"}, message: kept-proxy-event}
+---
+{kind: Event, type: Warning, involvedObject: {name: identity, fieldPath: "spec.containers{identity}"}, message: kept-own-event}
+---
+{kind: Pod, metadata: {name: identity, labels: {linkerd.io/control-plane-component: identity}}}
 ---
 kind: ConfigMap
 metadata: {name: a-guest}
@@ -66,7 +74,7 @@ func TestNoSecretSurvives(t *testing.T) {
 	_, headless, _ := strings.Cut(key, "\n")
 	c := &collector{lists: map[string]objects.List{"objects": list}, texts: map[string]string{
 		"known":   "hush-from-env hush-from-annotation hush-from-list hush-from-secret kept-line",
-		"tokens":  `eyJhbGciOiJSUzI1NiJ9.hush.hush Authorization: Bearer hush-hush GET /?token=hush&kept-query {"password":"hush"} --api-key="hush"`,
+		"tokens":  `eyJhbGciOiJSUzI1NiJ9.hush.hush Authorization: Bearer hush-hush GET /?token=hush&sig=hush&key=hush&kept-query {"password":"hush"} --api-key="hush"`,
 		"keys":    key + fmt.Sprintf("%q", key) + ", " + key[:100],
 		"cut":     headless,
 		"encoded": encode(key) + " " + encode("a"+key) + " " + encode("ab"+key),
@@ -85,9 +93,17 @@ func TestNoSecretSurvives(t *testing.T) {
 		t.Errorf("keys in base64 became %s", got)
 	}
 	certificate := strings.Split(string(ca.CertPEM()), "\n")[1]
-	for _, kept := range []string{"750m", "--kept-argument", "kept-level", "DB_PASSWORD", "probe failed", "@kept-host", "kept-line", "kept-query", certificate} {
+	for _, kept := range []string{"750m", "--kept-argument", "kept-level", "DB_PASSWORD", "probe failed", "@kept-host", "kept-line", "kept-query", "kept-path", "kept-proxy-event", "kept-own-event", certificate} {
 		if !strings.Contains(all, kept) {
 			t.Errorf("%q is lost from:\n%s", kept, all)
 		}
+	}
+}
+
+func TestALongLogKeepsItsEnd(t *testing.T) {
+	line := strings.Repeat("a", 600) + "\n"
+	kept, lost := newest([]byte(strings.Repeat(line, 4000) + "the crash\n"))
+	if !strings.HasPrefix(kept, line) || !strings.HasSuffix(kept, "the crash\n") || len(kept) > maxLogBytes || lost == "" {
+		t.Errorf("kept %d bytes that end in %q, and lost %q", len(kept), kept[len(kept)-10:], lost)
 	}
 }

@@ -21,6 +21,7 @@ var (
 		// A JSON Web Token, such as a ServiceAccount's.
 		regexp.MustCompile(`()eyJ[\w-]{8,}\.[\w-]*(?:\.[\w-]*)?`),
 		regexp.MustCompile(`(://)[^/\s@"]+(?P<after>@)`),
+		regexp.MustCompile(`(?i)([?&](?:key|code|auth|[\w-]*sig(?:nature)?)=)[^\s"\\&]+`),
 		regexp.MustCompile(`(\b(?:[Bb]earer|Basic) )[\w.~+/=-]{8,}`),
 		regexp.MustCompile(`(?i)((?:passw(?:or)?d|secret|token|api[_-]?key|cookie)(?:=(?:\\?")?|\\?": ?\\?"))[^\s"\\&]+`),
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -56,6 +57,10 @@ func (g podGroup) annotate(key, value string) []string {
 }
 
 func (w workload) annotateTemplate(key, value string) string {
+	// A variable's value may be a token, and this output goes into logs and bug reports.
+	if _, name, _ := strings.Cut(key, "/"); name == "proxy-additional-env" || strings.HasPrefix(name, "env-") {
+		return w.kubectl("edit")
+	}
 	patch := map[string]any{}
 	_ = unstructured.SetNestedField(patch, value, append(templatePath(w.kind), "metadata", "annotations", key)...) // the map is empty
 	text, _ := json.Marshal(patch)

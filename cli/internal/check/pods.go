@@ -100,10 +100,17 @@ func (s *subject) replicaReady(ctx context.Context, want *unstructured.Unstructu
 	if len(pod.Spec.Containers) > 0 && pod.Spec.Containers[0].Image != deployment.Spec.Template.Spec.Containers[0].Image {
 		return problem.waiting(untilDeadline) // it is about to be replaced
 	}
-	if live, err := s.Get(ctx, want); err == nil && changed(want, live) {
+	live, err := s.Get(ctx, want)
+	switch {
+	case err == nil && changed(want, live):
 		problem.fix = []string{s.repair(names.StageControlPlane)}
-	} else if strings.Contains(problem.text, cannotPull) {
+	case strings.Contains(problem.text, cannotPull):
 		return all(problem, notef("load the image into the cluster, or push it to a registry and upgrade with --controller-image or --registry"))
+	case err == nil:
+		if undo := removeFields(live, drift.PodAdditions(want, live)); len(undo) > 0 {
+			problem.fix = undo
+			return all(problem, notef("the fix removes what was added to Deployment %s by hand, which is the likely cause", deployment.Name))
+		}
 	}
 	return problem
 }
@@ -165,21 +172,37 @@ func (s *subject) whyContainerNotReady(ctx context.Context, pod *corev1.Pod, sta
 	describe := kubectl("describe", "pod", pod.Namespace, pod.Name)
 	logs := kubectl("logs", "pod", pod.Namespace, pod.Name) + " -c " + status.Name
 	waiting := ptr.Deref(status.State.Waiting, corev1.ContainerStateWaiting{})
+	// What an application says as it fails may hold its secrets, and this output goes into logs and bug reports.
+	repeat := func(said string) string {
+		if !cluster.IsOurs(pod.Labels) && !cluster.IsInjected(status.Name) {
+			return ""
+		}
+		return ": " + said
+	}
 	switch last := status.LastTerminationState.Terminated; {
 	case waiting.Reason == "ErrImageNeverPull" || waiting.Reason == "InvalidImageName":
 		return failf("%s %s: %s", cannotPull, status.Image, waiting.Message).fixedBy(describe)
 	case waiting.Reason == "ErrImagePull" || waiting.Reason == "ImagePullBackOff":
 		return failf("%s %s: %s", cannotPull, status.Image, waiting.Message).fixedBy(describe).waiting(briefly)
 	case last != nil && (status.State.Running == nil || status.RestartCount > 1):
-		said := strings.TrimSpace(last.Message)
-		return failf("container %s keeps exiting, with status %d (%s): %s", status.Name, last.ExitCode, last.Reason, said[strings.LastIndex(said, "\n")+1:]).
+		return failf("container %s keeps exiting, with status %d (%s)%s", status.Name, last.ExitCode, last.Reason, repeat(lastWords(last.Message))).
 			fixedBy(logs + " --previous").waiting(briefly)
 	case strings.HasSuffix(waiting.Reason, "Error"):
-		return failf("container %s cannot start: %s", status.Name, waiting.Message).fixedBy(describe).waiting(briefly)
+		return failf("container %s cannot start (%s)%s", status.Name, waiting.Reason, repeat(waiting.Message)).fixedBy(describe).waiting(briefly)
 	case status.State.Running != nil:
 		return failf("container %s runs but is not ready%s", status.Name, s.ownReason(ctx, pod)).fixedBy(logs).waiting(s.patienceSince(status.State.Running.StartedAt))
 	}
 	return nil
+}
+
+// lastWords returns the line of a termination message that says most: the start of a Go crash, or else the last.
+func lastWords(message string) (line string) {
+	for line = range strings.Lines(strings.TrimSpace(message)) {
+		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
+			break
+		}
+	}
+	return strings.TrimSpace(line)
 }
 
 // ownReason asks a controller why it is not ready.

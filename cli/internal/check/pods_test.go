@@ -25,3 +25,25 @@ func TestAContainerThatCannotRunIsBlamedBeforeOneThatWaitsForIt(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheMeshsContainersAreQuoted(t *testing.T) {
+	s := &subject{Options: Options{Clock: clock.RealClock{}}}
+	for container, quoted := range map[string]bool{"linkerd-proxy": true, "app": false} {
+		for _, status := range []corev1.ContainerStatus{
+			{Name: container, LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: "a\npanic: said\n\tmain.go:1\n"}}},
+			{Name: container, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "RunContainerError", Message: "said"}}},
+		} {
+			if got := s.whyContainerNotReady(t.Context(), &corev1.Pod{}, status).text; strings.HasSuffix(got, ": said") != quoted {
+				t.Errorf("%s: %s", container, got)
+			}
+		}
+	}
+}
+
+func TestAFixDoesNotRepeatAVariable(t *testing.T) {
+	for _, key := range []string{"config.linkerd.io/env-token", "config.linkerd.io/proxy-additional-env"} {
+		if got := (workload{"shop", "Deployment", "web"}).annotateTemplate(key, "hush"); strings.Contains(got, "hush") {
+			t.Error(got)
+		}
+	}
+}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"crypto/x509"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"example.com/linkerd/internal/names"
 	"example.com/linkerd/pkg/inject"
 )
 
@@ -75,4 +77,14 @@ func NamedPort(name string, containers ...corev1.Container) (int32, bool) {
 		}
 	}
 	return 0, false
+}
+
+// IsInjected reports whether injection adds a container of that name.
+func IsInjected(container string) bool {
+	return slices.Contains([]string{"linkerd-proxy", "linkerd-init", "linkerd-network-validator"}, container)
+}
+
+// IsOurs reports whether labels are those of an object of the install, and not of a user's.
+func IsOurs(labels map[string]string) bool {
+	return labels[names.LabelStage] != "" || labels[names.LabelComponent] != "" || labels[names.LabelCNI] != ""
 }

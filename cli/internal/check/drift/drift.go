@@ -181,3 +181,42 @@ func nameOf(item any) string {
 func indexOf(items []any, name string) int {
 	return slices.IndexFunc(items, func(item any) bool { return nameOf(item) == name })
 }
+
+// PodAdditions returns JSON Pointers to what was added to a workload's pods and can keep them from running.
+// Compare lets these pass, as people tune them on purpose.
+func PodAdditions(want, live *unstructured.Unstructured) []string {
+	spec := func(workload *unstructured.Unstructured) map[string]any {
+		fields, _, _ := unstructured.NestedMap(workload.Object, "spec", "template", "spec")
+		return fields
+	}
+	wanted, found, at := spec(want), spec(live), place{}.field("spec").field("template").field("spec")
+	var pointers []string
+	for _, field := range []string{"affinity", "nodeName", "runtimeClassName", "schedulingGates", "topologySpreadConstraints"} {
+		if wanted[field] == nil && found[field] != nil {
+			pointers = append(pointers, at.field(field).pointer)
+		}
+	}
+	wantedLabels, _ := wanted["nodeSelector"].(map[string]any)
+	labels, _ := found["nodeSelector"].(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if wantedLabels[key] == nil {
+			pointers = append(pointers, at.field("nodeSelector").field(key).pointer)
+		}
+	}
+	containers := listIn(wanted, "containers")
+	for i, container := range listIn(found, "containers") {
+		own := indexOf(containers, nameOf(container))
+		for j, variable := range listIn(container, "env") {
+			if own >= 0 && indexOf(listIn(containers[own], "env"), nameOf(variable)) < 0 {
+				pointers = append(pointers, at.field("containers").item("", i).field("env").item("", j).pointer)
+			}
+		}
+	}
+	return pointers
+}
+
+func listIn(object any, field string) []any {
+	fields, _ := object.(map[string]any)
+	list, _ := fields[field].([]any)
+	return list
+}

@@ -43,3 +43,22 @@ func TestCompare(t *testing.T) {
 		}
 	}
 }
+
+func TestPodAdditions(t *testing.T) {
+	pair, err := objects.Decode([]byte(`
+kind: K
+spec: {template: {spec: {nodeSelector: {a: b}, containers: [{name: a, env: [{name: A}]}]}}}
+---
+kind: K
+spec: {template: {spec: {nodeName: x, nodeSelector: {a: b, c/d: e}, containers: [{name: guest, env: [{name: C}]}, {name: a, env: [{name: B}, {name: A}]}]}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{"/spec/template/spec/nodeName", "/spec/template/spec/nodeSelector/c~1d", "/spec/template/spec/containers/1/env/0"}
+	if diff := cmp.Diff(want, PodAdditions(pair[0], pair[1])); diff != "" {
+		t.Error(diff)
+	}
+	if got := PodAdditions(pair[0], pair[0]); got != nil {
+		t.Errorf("nothing was added, but got %q", got)
+	}
+}
