@@ -7,7 +7,9 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"k8s.io/client-go/util/keyutil"
 )
@@ -33,6 +35,19 @@ func ParseCerts(text []byte) ([]*x509.Certificate, error) {
 		return nil, errors.New("no PEM certificate found")
 	}
 	return certs, nil
+}
+
+// indentation also takes the byte order marks of files that were joined.
+var indentation = regexp.MustCompile(`(?m)^[ \t\x{FEFF}]+`)
+
+// Tidy undoes what editors and pasting from YAML do to a PEM file. What is stored in a cluster gets no such
+// allowance, because the proxy and the API server give it none.
+func Tidy(text []byte) ([]byte, error) {
+	if bytes.Contains(text, []byte("-----BEGIN TRUSTED CERTIFICATE-----")) {
+		return nil, errors.New("a TRUSTED CERTIFICATE is in a form that only OpenSSL reads; convert it with 'openssl x509 -in FILE'")
+	}
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+	return []byte(indentation.ReplaceAllString(lines, "")), nil
 }
 
 // EncodeCerts returns the certificates as PEM.

@@ -3,7 +3,6 @@ package textfile
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +14,11 @@ import (
 
 // MaxSize is the largest file that is read.
 const MaxSize = 64 << 20
+
+// An EncodingError says that a file is not text.
+type EncodingError string
+
+func (e EncodingError) Error() string { return string(e) }
 
 // Read returns the file at path as UTF-8 without a byte order mark. The path "-" means stdin.
 func Read(path string, stdin io.Reader) ([]byte, error) {
@@ -62,7 +66,7 @@ func Decode(raw []byte) ([]byte, error) {
 		return nil, err
 	}
 	if bytes.IndexByte(text, 0) >= 0 {
-		return nil, errors.New("not a text file; save it as UTF-8")
+		return nil, EncodingError("not a text file; save it as UTF-8")
 	}
 	if !utf8.Valid(text) {
 		line := 1
@@ -72,7 +76,7 @@ func Decode(raw []byte) ([]byte, error) {
 			}
 			line++
 		}
-		return nil, fmt.Errorf("line %d is neither UTF-8 nor UTF-16; save the file as UTF-8", line)
+		return nil, EncodingError(fmt.Sprintf("line %d is neither UTF-8 nor UTF-16; save the file as UTF-8", line))
 	}
 	return text, nil
 }

@@ -13,6 +13,7 @@ import (
 	"example.com/linkerd/cli/internal/check/report"
 	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
 )
 
@@ -90,6 +91,18 @@ func (s *subject) repair(stage names.Stage, flags ...string) string {
 // repairBoth returns the repairs of both stages, in the order that a new webhook CA needs.
 func (s *subject) repairBoth() []string {
 	return []string{s.repair(names.StageSetup), s.repair(names.StageControlPlane)}
+}
+
+// restoreNamespace returns the commands that bring an install back, with its recorded scope, after its namespace was deleted.
+func (s *subject) restoreNamespace(setup *config.Setup) []string {
+	var flags []string
+	if setup.CAMode == config.CAGenerated {
+		flags = []string{"--rotate-ca"} // the key went with the namespace
+	}
+	return []string{
+		kubectl("wait --for delete", "Namespace", "", s.Namespace) + " --timeout 5m",
+		s.repair(names.StageSetup, flags...), apply("install control-plane", s.Namespace),
+	}
 }
 
 // next returns what to run after the checks: the first fix, or else the next step of the install.

@@ -21,14 +21,14 @@ import (
 	"example.com/linkerd/pkg/podmutation"
 )
 
-func (s *subject) planeRecord(context.Context) error {
+func (s *subject) planeRecord(ctx context.Context) error {
 	_, err := s.plane()
 	install := apply("install control-plane", s.Namespace)
 	switch _, meshErr := s.mesh(); {
 	case errors.Is(err, stored.ErrCorrupt):
 		return failf("%v; install again with the original flags, which keeps the keys", err).
 			fixedBy(kubectl("delete", "ConfigMap", s.Namespace, names.ChoicesConfigMap), install)
-	case apierrors.IsNotFound(err) && meshErr == nil:
+	case apierrors.IsNotFound(err) && (meshErr == nil || s.hasIssuer(ctx)):
 		return failf("ConfigMap %s/%s is missing; install again with the original flags, which keeps the keys", s.Namespace, names.ChoicesConfigMap).fixedBy(install)
 	case apierrors.IsNotFound(err):
 		return failf("no control plane is installed in namespace %s; its owner installs it", s.Namespace).fixedBy(install)
@@ -37,6 +37,11 @@ func (s *subject) planeRecord(context.Context) error {
 	}
 	_, err = s.expectedPlane()
 	return err
+}
+
+func (s *subject) hasIssuer(ctx context.Context) bool {
+	_, err := stored.Secret(ctx, s, s.Namespace, names.IssuerSecret)
+	return err == nil
 }
 
 func (s *subject) planeSettings(context.Context) error {

@@ -96,7 +96,9 @@ func (s *subject) missing(ctx context.Context, st stage, object *unstructured.Un
 			return s.caRemedy(ctx, setup).cures(problem)
 		}
 	case object.GetKind() == "Namespace":
-		return problem.fixedBy(s.repair(st.name), apply("install control-plane", s.Namespace))
+		if setup, err := s.setup(); err == nil && st.name == names.StageSetup {
+			return problem.fixedBy(s.restoreNamespace(setup)...)
+		}
 	case object.GetKind() == "CustomResourceDefinition":
 		if _, err := s.plane(); err == nil {
 			// Its objects went with it.

@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -130,12 +131,15 @@ func (s *subject) setupOrphans(ctx context.Context) error {
 			if !apierrors.IsNotFound(err) && (err != nil || namespace.GetDeletionTimestamp() == nil) {
 				return err
 			}
-			problem := warnf
-			if home == s.Namespace {
-				problem = failf
+			orphan := fmt.Sprintf("%s/%s is an orphan: the API server still calls it, but its namespace %s is gone", strings.TrimSuffix(resource.Resource, "s"), caller.Name, home)
+			uninstall := remove("uninstall", home, "--force")
+			if setup, err := s.setup(); home == s.Namespace && err == nil {
+				// Removal comes second, because it takes the record of the admin's scope with it.
+				return all(failf("%s", orphan).fixedBy(s.restoreNamespace(setup)...), notef("that brings the install back; to finish removing it instead: %s", uninstall))
+			} else if home == s.Namespace {
+				return failf("%s", orphan).fixedBy(uninstall)
 			}
-			return problem("%s/%s is an orphan: the API server still calls it, but its namespace %s is gone",
-				strings.TrimSuffix(resource.Resource, "s"), caller.Name, home).fixedBy(remove("uninstall", home, "--force"))
+			return warnf("%s", orphan).fixedBy(uninstall)
 		}))
 	})
 }

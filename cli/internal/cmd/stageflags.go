@@ -41,7 +41,7 @@ func (f *stageFlags) register(cmd *cobra.Command) {
 	var schemas []values.Schema
 	f.output.register(flags)
 	flags.BoolVar(&f.skipChecks, "skip-checks", false, "do not run the pre-checks")
-	flags.BoolVar(&f.force, "force", false, "go ahead despite version skew, or proxies that would be cut off")
+	flags.BoolVar(&f.force, "force", false, "go ahead despite version skew, lost choices, or proxies that would be cut off")
 	flags.StringVar(&f.caCert, "ca-cert-file", "", "your own webhook CA's certificate, as PEM")
 	flags.StringVar(&f.caKey, "ca-key-file", "", "your own webhook CA's key, as PEM")
 	cmd.MarkFlagsRequiredTogether("ca-cert-file", "ca-key-file")
@@ -161,7 +161,7 @@ func (f *stageFlags) controlPlaneRequest(e *env) (request install.ControlPlaneRe
 		}
 	}
 	if f.anchorsFile != "" {
-		text, err := textfile.Read(f.anchorsFile, e.In)
+		text, err := readPEM(e, f.anchorsFile)
 		if err == nil {
 			request.TrustAnchors, err = pki.ParseCerts(text)
 		}
@@ -181,8 +181,8 @@ func readAuthority(e *env, certPath, keyPath string) (*pki.Authority, error) {
 	if certPath == "" && keyPath == "" {
 		return nil, nil //nolint:nilnil // the flags are optional
 	}
-	cert, certErr := textfile.Read(certPath, e.In)
-	key, keyErr := textfile.Read(keyPath, e.In)
+	cert, certErr := readPEM(e, certPath)
+	key, keyErr := readPEM(e, keyPath)
 	if err := errors.Join(certErr, keyErr); err != nil {
 		return nil, err
 	}
@@ -194,6 +194,19 @@ func readAuthority(e *env, certPath, keyPath string) (*pki.Authority, error) {
 		return nil, fmt.Errorf("%s and %s: %w; give a valid CA certificate and its own key", certPath, keyPath, err)
 	}
 	return authority, nil
+}
+
+func readPEM(e *env, path string) ([]byte, error) {
+	text, err := textfile.Read(path, e.In)
+	if _, binary := errors.AsType[textfile.EncodingError](err); binary {
+		return nil, fmt.Errorf("%s is not PEM; convert DER or PKCS #12 with openssl", path)
+	} else if err != nil {
+		return nil, err
+	}
+	if text, err = pki.Tidy(text); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return text, nil
 }
 
 // readManifests reads saved install YAML.

@@ -1,11 +1,13 @@
 package install
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -72,13 +74,18 @@ func ControlPlane(ctx context.Context, r ControlPlaneRequest) (*Plan, error) {
 			return nil, err
 		}
 	}
+	if err := r.guardSharedKey(material); err != nil {
+		return nil, err
+	}
 	if stage.derived["pki"], err = values.ToTree(material); err != nil {
 		return nil, err
 	}
 	if !setup.HasWebhook() {
 		plan.notef("This mesh is confined to namespace %q and has no webhook: add workloads with '%s FILE'.", r.Namespace, Command("inject --manual", r.Namespace))
 	}
-	plan.Objects, err = stage.render()
+	if plan.Objects, err = stage.render(); err == nil && previous == nil {
+		err = r.guardLostChoices(ctx, plan)
+	}
 	return plan, err
 }
 
@@ -171,6 +178,21 @@ func (r ControlPlaneRequest) guardTrustDomain(ctx context.Context, settings *val
 	if running, err := stored.Mesh(ctx, r.State, r.Namespace); err == nil && running.IdentityTrustDomain != wanted && !r.Force {
 		return fmt.Errorf("the trust domain would change from %q to %q, which cuts off every running proxy; keep it with --identity-trust-domain %[1]s, or go ahead with --force and restart them all",
 			running.IdentityTrustDomain, wanted)
+	}
+	return nil
+}
+
+// guardSharedKey keeps the webhook CA's key, which the injector holds, from signing for the mesh.
+func (r ControlPlaneRequest) guardSharedKey(material values.ControlPlanePKI) error {
+	meshCerts := r.TrustAnchors
+	if r.Issuer != nil {
+		meshCerts = slices.Concat(meshCerts, r.Issuer.Certs())
+	}
+	webhook, _ := pki.ParseCerts([]byte(material.WebhookCA.Crt)) // some modes have none
+	if len(webhook) > 0 && slices.ContainsFunc(meshCerts, func(cert *x509.Certificate) bool {
+		return bytes.Equal(cert.RawSubjectPublicKeyInfo, webhook[0].RawSubjectPublicKeyInfo)
+	}) {
+		return errors.New("the webhook CA has the key of the mesh's issuer or trust anchor, so the injector could sign as any workload; give each a CA of its own")
 	}
 	return nil
 }

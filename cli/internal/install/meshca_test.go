@@ -102,3 +102,36 @@ func TestRootsGivenAsAValueAreChecked(t *testing.T) {
 		t.Error("a first install dropped the roots")
 	}
 }
+
+func TestTheWebhookCAIsNoneOfTheMeshs(t *testing.T) {
+	t.Parallel()
+	root := newRoot("root")
+	issuer := must(root.NewIssuer("issuer", time.Now()))
+	for _, ca := range []*pki.Authority{root, issuer} {
+		linkerd(t, "install", "--ca-cert-file", write(t, ca.CertPEM()), "--ca-key-file", write(t, ca.KeyPEM()), "--identity-trust-anchors-file", write(t, root.CertPEM()),
+			"--identity-issuer-certificate-file", write(t, issuer.CertPEM()), "--identity-issuer-key-file", write(t, issuer.KeyPEM())).fails("a CA of its own")
+	}
+}
+
+func TestPEMFilesHoweverSaved(t *testing.T) {
+	t.Parallel()
+	root, other := newRoot("root"), newRoot("other")
+	issuer := must(root.NewIssuer("issuer", time.Now()))
+	install := func(change func(string) string) result {
+		saved := func(text []byte) string { return change(string(text)) }
+		return linkerd(t, "install", "--identity-trust-anchors-file", write(t, saved(other.CertPEM())+saved(root.CertPEM())),
+			"--identity-issuer-certificate-file", write(t, saved(issuer.CertPEM())), "--identity-issuer-key-file", write(t, saved(issuer.KeyPEM())))
+	}
+	for name, change := range map[string]func(string) string{
+		"indented":          func(text string) string { return "    " + strings.ReplaceAll(text, "\n", "\n    ") },
+		"carriage returns":  func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
+		"a byte order mark": func(text string) string { return "\uFEFF" + text },
+	} {
+		stored := install(change).secret(names.IssuerSecret)
+		if string(stored["ca.crt"]) != string(pki.EncodeCerts(other.Cert, root.Cert)) || string(stored["tls.key"]) != string(issuer.KeyPEM()) {
+			t.Errorf("%s: the key differs, or the roots, which are:\n%s", name, stored["ca.crt"])
+		}
+	}
+	install(func(text string) string { return strings.ReplaceAll(text, "CERTIFICATE", "TRUSTED CERTIFICATE") }).fails("openssl x509")
+	install(func(string) string { return string(root.Cert.Raw) }).fails("is not PEM")
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/linkerd/test/checktest"
+	"example.com/linkerd/test/harness"
 )
 
 const (
@@ -107,6 +108,17 @@ func TestBrokenControlPlaneIsNamedAndRepairedByItsOwner(t *testing.T) {
 			Script: "kubectl create -n linkerd configmap old; kubectl label -n linkerd configmap old linkerd.io/stage=control-plane linkerd.io/control-plane-ns=linkerd",
 		},
 	}...))
+	t.Run("lost choices are not replaced by defaults", func(t *testing.T) { lostChoicesAreNotReplacedByDefaults(t, owner) })
+}
+
+// lostChoicesAreNotReplacedByDefaults follows the fix without the flags that it asks for.
+func lostChoicesAreNotReplacedByDefaults(t *testing.T, owner *harness.User) {
+	const strict = "--default-inbound-policy=all-authenticated"
+	owner.LinkerdApply(t, "upgrade", "control-plane", strict)
+	owner.Kubectl(t, "delete", "-n", "linkerd", "configmap", "linkerd-config").OK()
+	owner.Linkerd(t, "install", "control-plane").Fails(`proxy.defaultInboundPolicy: from "all-authenticated" to "all-unauthenticated"`)
+	owner.LinkerdApply(t, "install", "control-plane", strict)
+	checktest.Green(t, owner)
 }
 
 // retireIfNeeded ends the rotation that replacing a lost issuer begins.

@@ -207,7 +207,12 @@ func TestScopedInstalls(t *testing.T) {
 	t.Run("an orphaned webhook is named", func(t *testing.T) {
 		admin.LinkerdApply(t, "install", "setup", "-l", "gone", "--data-plane-namespaces", "")
 		admin.Kubectl(t, "delete", "namespace", "gone", "--wait=false").OK()
-		checktest.Run(t, admin, "setup", "-l", "gone").Expect(t, "setup-orphans", "error", "linkerd-gone-proxy-injector")
+		checktest.Follow(t, admin, checktest.Run(t, admin, "setup", "-l", "gone").Expect(t, "setup-orphans", "error", "linkerd-gone-proxy-injector", "uninstall"))
+		checktest.Green(t, admin, "setup", "-l", "gone")
+		if bindings := admin.Kubectl(t, "get", "clusterrolebindings", "-o", "name").OK(); strings.Contains(bindings, "linkerd-gone") {
+			t.Errorf("restoring widened the scope:\n%s", bindings)
+		}
+		admin.Kubectl(t, "delete", "namespace", "gone", "--wait=false").OK()
 		checktest.Follow(t, admin, checktest.Run(t, admin, "setup", "-l", "wide").Expect(t, "setup-orphans", "warning", "linkerd-gone-proxy-injector"))
 		checktest.Green(t, admin, "setup", "-l", "wide")
 	})

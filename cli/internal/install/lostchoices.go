@@ -1,0 +1,60 @@
+package install
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"example.com/linkerd/cli/internal/stored"
+	"example.com/linkerd/cli/internal/values"
+)
+
+// guardLostChoices refuses an install that would silently put a running mesh back to defaults, such as those that allow plaintext.
+func (r ControlPlaneRequest) guardLostChoices(ctx context.Context, plan *Plan) error {
+	running, err := stored.Mesh(ctx, r.State, r.Namespace)
+	if err != nil || r.Force || r.Reset {
+		return nil //nolint:nilerr // there is nothing to compare with
+	}
+	planned, err := stored.Mesh(ctx, stored.Manifests(plan.Objects), r.Namespace)
+	before, beforeErr := values.ToTree(running)
+	after, afterErr := values.ToTree(planned)
+	if err := errors.Join(err, beforeErr, afterErr); err != nil {
+		return err
+	}
+	if changes := changedSettings("", before, after); len(changes) > 0 {
+		return fmt.Errorf("the control plane's stored choices are lost, and these flags would change the running mesh:\n  %s\nAdd the flags of the first install, or go ahead with --force",
+			strings.Join(changes, "\n  "))
+	}
+	plan.notef("The control plane's stored choices are lost. The mesh's settings stay as they are; anything else, such as images and replicas, follows these flags.")
+	return nil
+}
+
+func changedSettings(prefix string, before, after values.Tree) (changes []string) {
+	both := maps.Clone(before)
+	maps.Copy(both, after)
+	for _, key := range slices.Sorted(maps.Keys(both)) {
+		old, oldIsTree := before[key].(values.Tree)
+		planned, plannedIsTree := after[key].(values.Tree)
+		if oldIsTree && plannedIsTree {
+			changes = append(changes, changedSettings(prefix+key+".", old, planned)...)
+		} else if !reflect.DeepEqual(before[key], after[key]) {
+			changes = append(changes, fmt.Sprintf("%s%s: from %s to %s", prefix, key, shown(before[key]), shown(after[key])))
+		}
+	}
+	return changes
+}
+
+// shown leaves out what is in a list or a mapping, which may be a variable's value.
+func shown(value any) string {
+	switch value.(type) {
+	case values.Tree, []any:
+		return "some entries"
+	}
+	text, _ := json.Marshal(value) // it came from JSON
+	return fmt.Sprintf("%.60s", text)
+}
