@@ -33,7 +33,8 @@ func TestInstallFromARelease(t *testing.T) {
 	c, dir := harness.Node(t), t.TempDir()
 	away(t, dir, c.Admin, `"$ROOT/bin/release" v`+version+` --platforms linux/`+runtime.GOARCH+` --output dist
 		(cd dist && sha256sum --check SHA256SUMS)
-		tar -xzf dist/linkerd-`+version+`-linux-*.tar.gz --strip-components 1`)
+		tar -xzf dist/linkerd-`+version+`-linux-*.tar.gz --strip-components 1
+		test -s docs/troubleshooting.md`)
 
 	charts := away(t, dir, c.Admin, `for chart in dist/*.tgz; do helm show chart "$chart" | grep -iE '^(app)?version'; done | sort -u`)
 	if want := "appVersion: " + version + "\nversion: " + version + "\n"; charts != want {
