@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
@@ -80,6 +81,10 @@ func (o *profileOptions) run(ctx context.Context, e *env) error {
 	text, err := o.render(ctx, e.In)
 	if err != nil {
 		return err
+	}
+	// A client-side apply keeps a copy of the object, as JSON, in an annotation.
+	if len(text) > apivalidation.TotalAnnotationSizeLimitB {
+		e.notef("This profile may be too large for a client-side apply; use 'kubectl apply --server-side'.")
 	}
 	out := bytes.NewBufferString(text)
 	if o.format.json {

@@ -18,6 +18,9 @@ import (
 // The proxy renews no sooner than every ten seconds, so nothing may expire faster.
 const shortestLifetime = 10 * time.Second
 
+// longestDrain leaves a controller ten of its pod's thirty seconds to finish its requests.
+const longestDrain = 20 * time.Second
+
 // Validate reports values that each pass the schema, and cannot work together.
 func (c *ControlPlane) Validate(namespace string) error {
 	sidecar := c.Config
@@ -33,6 +36,7 @@ func (c *ControlPlane) Validate(namespace string) error {
 	refuseIf(c.Webhook.CALifetime.Duration < 3*c.Webhook.ServingLifetime.Duration, "webhook.caLifetime: use at least three times webhook.servingLifetime")
 	refuseIf(c.Webhook.Port == names.AdminPort, "webhook.port: %d is the admin port; use another", names.AdminPort)
 	refuseIf(len(c.Webhook.ClientNames) > 0 && c.Webhook.ClientCA == "", "webhook.clientNames: needs webhook.clientCA")
+	refuseIf(c.Controller.DrainDelay.Duration >= longestDrain, "controller.drainDelay: use less than %s, or the pod is killed before it has stopped", longestDrain)
 	refuseIf(c.Controller.UID == 0, "controller.uid: the controllers do not run as root; use another")
 	refuseIf(c.Identity.ExternalCA && c.Identity.TrustAnchorsPEM != "", "identity.trustAnchorsPEM: has no effect with identity.externalCA; drop one")
 	refuseIf(c.Viz && (c.Webhook.Port == names.APIMeshPort || c.Webhook.Port == names.APILocalPort), "webhook.port: linkerd-controller-api has another use for %d; choose another", c.Webhook.Port)
