@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 const (
@@ -117,4 +119,12 @@ func (c *Cluster) startDaemon(name string, args ...string) (*Process, error) {
 		c.controllers = append(c.controllers, p)
 	}
 	return p, nil
+}
+
+// WatchesOneNamespace is false for the API servers whose watch of a single Namespace misses every change.
+func (c *Cluster) WatchesOneNamespace(t testing.TB) bool {
+	t.Helper()
+	server, err := c.own.Client.Discovery().ServerVersion()
+	must(t, err)
+	return version.MustParseGeneric(server.GitVersion).AtLeast(version.MustParseGeneric("1.30.4"))
 }

@@ -10,11 +10,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"example.com/linkerd/controller/internal/app"
@@ -36,6 +38,8 @@ type namespaces struct {
 	app               *app.App
 	reads             singleflight.Group
 	unwatched, unread *onceLog
+	// followsOne is set once the API server is known to report changes to the watch of one namespace.
+	followsOne atomic.Bool
 
 	mu    sync.RWMutex
 	known map[string]knownNamespace
@@ -110,10 +114,10 @@ func trim(meta *metav1.ObjectMeta) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: meta.Name, Labels: meta.Labels, Annotations: annotations}
 }
 
-func (n *namespaces) store(meta *metav1.ObjectMeta) {
+func (n *namespaces) store(meta *metav1.ObjectMeta, watched bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.known[meta.Name] = knownNamespace{meta: trim(meta), watched: true}
+	n.known[meta.Name] = knownNamespace{meta: trim(meta), watched: watched}
 }
 
 func (n *namespaces) forget(name string) {
@@ -192,9 +196,29 @@ func (n *namespaces) keepWatching(ctx context.Context, name string) {
 	}
 }
 
+// canFollowOne reports whether the watch of one namespace can be believed. Before 1.30.4 it opens, and then misses every change.
+func (n *namespaces) canFollowOne(ctx context.Context) bool {
+	if !n.followsOne.Load() {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		var server struct {
+			GitVersion string `json:"gitVersion"`
+		}
+		body, err := n.app.Client.Core.Get().AbsPath("/version").SetHeader("Accept", "application/json").DoRaw(ctx)
+		if err != nil || json.Unmarshal(body, &server) != nil {
+			return false
+		}
+		if release, err := version.ParseGeneric(server.GitVersion); err == nil && release.AtLeast(version.MajorMinor(1, 30).WithPatch(4)) {
+			n.followsOne.Store(true)
+		}
+	}
+	return n.followsOne.Load()
+}
+
 // watch runs one watch to its end. At resource version 0 it opens with the API server's cache, and needs no list.
 // With no version, an API server on an old etcd cannot prove that cache fresh, and fails the watch.
 func (n *namespaces) watch(ctx context.Context, name string) error {
+	reliable := name == corev1.NamespaceAll || n.canFollowOne(ctx)
 	// The deadline ends a connection that has gone silent.
 	ctx, cancel := context.WithTimeout(ctx, (watchSeconds+30)*time.Second)
 	defer cancel()
@@ -222,7 +246,7 @@ func (n *namespaces) watch(ctx context.Context, name string) error {
 		}
 		switch event.Type {
 		case watch.Added, watch.Modified:
-			n.store(&event.Object.ObjectMeta)
+			n.store(&event.Object.ObjectMeta, reliable)
 		case watch.Deleted:
 			n.forget(event.Object.Name)
 		case watch.Error:

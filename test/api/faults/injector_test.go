@@ -193,6 +193,9 @@ func injectorThrough(home string, f fault) func(*testing.T, *harness.Cluster) {
 }
 
 func testInjectorInABurst(t *testing.T, c *harness.Cluster) {
+	if !c.WatchesOneNamespace(t) {
+		t.Skip("on this release a scoped injector reads the namespace for each pod")
+	}
 	const pods = 1000
 	var slow atomic.Bool
 	var calls atomic.Int64

@@ -243,11 +243,16 @@ func TestScope(t *testing.T) {
 	c := harness.Start(t)
 	first, second := c.Namespace(t, "first"), c.Namespace(t, "second")
 	m := install(t, c, []string{"--data-plane-namespaces", first}, nil)
+	awaitNoCalls := func(namespace string) {
+		if c.WatchesOneNamespace(t) {
+			m.awaitNoCalls(t, namespace)
+		}
+	}
 	for _, user := range []int64{7, 8} {
 		m.editNamespace(t, first, with(fmt.Sprintf("@proxy-uid: '%d'", user)))
 		m.awaitUser(t, first, user)
 	}
-	m.awaitNoCalls(t, first)
+	awaitNoCalls(first)
 	if refused := m.Audit(t, harness.Request{User: account, Code: 403}); len(refused) > 0 {
 		t.Errorf("the injector was refused %+v", refused)
 	}
@@ -256,12 +261,12 @@ func TestScope(t *testing.T) {
 	m.editNamespace(t, second, with("@proxy-uid: '9'"))
 	c.Admin.LinkerdApply(t, "upgrade", "setup", "--skip-checks", "--data-plane-namespaces", second)
 	m.awaitUser(t, second, 9)
-	m.awaitNoCalls(t, second)
+	awaitNoCalls(second)
 	noError(t, expect(m.dryRun(t, first, asks, app).proxy() == nil, "a pod that has left the scope got a proxy"))
 
 	c.StopAPIServer(t)
 	c.StartAPIServer(t)
 	m.editNamespace(t, second, with("@proxy-uid: '10'"))
 	m.awaitUser(t, second, 10)
-	m.awaitNoCalls(t, second)
+	awaitNoCalls(second)
 }
