@@ -67,6 +67,10 @@ func breakControlPlane(t *testing.T, c *harness.Cluster, owner *harness.User) {
 			Script: `kubectl patch -n linkerd deployment linkerd-destination --type json -p '[{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"--bad"}]'`,
 		},
 		{
+			Name: "select no node", ID: "control-plane-pods", Cause: "cannot be scheduled",
+			Script: `kubectl patch -n linkerd deployment linkerd-destination -p '{"spec":{"template":{"spec":{"nodeSelector":{"no":"such"}}}}}'`,
+		},
+		{
 			Name: "make an account again", ID: "control-plane-pods", Cause: "holds a token of a ServiceAccount",
 			Script: "kubectl delete -n linkerd serviceaccount linkerd-identity\nlinkerd upgrade control-plane | kubectl apply -f -",
 		},
