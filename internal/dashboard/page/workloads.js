@@ -51,8 +51,9 @@ function row(stat) {
     html('td', meshBadge(stat)),
     charted(percent(stat.successRate), tone, sparkline(history?.successRate, tone, 1)),
     charted(rate(stat.requestRate), '', sparkline(history?.requestRate, '')),
-    html('td.number', latency(stat.latencyP50Ms)),
+    // The charted columns stay together, or a chart reads as its right-hand neighbour's.
     charted(latency(stat.latencyP95Ms), '', sparkline(history?.latencyP95Ms, '')),
+    html('td.number', latency(stat.latencyP50Ms)),
     html('td.number', latency(stat.latencyP99Ms)),
     html(`td.number.${stat.mtlsShare != null && stat.mtlsShare < 1 ? 'warn' : ''}`, percent(stat.mtlsShare)));
 }
@@ -67,8 +68,8 @@ export function workloads(stats, {namespace}) {
   }
   // Trouble first, so that it is never among the rows left out. Within a rank the order is stable, so rows do not jump.
   const rank = stat => ({bad: 0, warn: 1})[health(stat.successRate)] ?? (stat.requestRate ? 2 : stat.meshedPods ? 3 : 4);
-  const headings = ['th', 'th', 'th.over-chart', 'th.over-chart', 'th.number', 'th.over-chart', 'th.number', 'th.number'];
-  const titles = ['Workload', 'Pods', 'Success', 'Requests/s', 'p50', 'p95', 'p99', 'Mutual TLS'];
+  const headings = ['th', 'th', 'th.over-chart', 'th.over-chart', 'th.over-chart', 'th.number', 'th.number', 'th.number'];
+  const titles = ['Workload', 'Pods', 'Success', 'Requests/s', 'p95', 'p50', 'p99', 'Mutual TLS'];
   return [
     html('div.scroll', html('table',
       html('thead', html('tr', titles.map((title, i) => html(headings[i], title)))),
