@@ -17,7 +17,9 @@ type editor struct {
 	thorough bool
 	// anchors holds what each anchor seen so far will stand for.
 	anchors map[string]*Value
-	splices []splice
+	// anchorVisits counts the anchors of each name seen so far.
+	anchorVisits map[string]int
+	splices      []splice
 	// lineInserts counts the splices that add whole entries to a block.
 	lineInserts int
 }
@@ -43,12 +45,13 @@ func (d *Document) Rewrite(want *Value, optional Optional) (string, error) {
 	}
 	d.locate()
 	e := &editor{
-		Optional: optional,
-		text:     d.text,
-		isJSON:   d.section.IsJSON,
-		block:    d.blockStyle(),
-		thorough: d.hasAliases || strings.Contains(d.text, notePrefix),
-		anchors:  map[string]*Value{},
+		Optional:     optional,
+		text:         d.text,
+		isJSON:       d.section.IsJSON,
+		block:        d.blockStyle(),
+		thorough:     d.hasAliases || strings.Contains(d.text, notePrefix),
+		anchors:      map[string]*Value{},
+		anchorVisits: map[string]int{},
 	}
 	e.visit(place{entry: entry{value: d.root}}, want)
 	edited := d.section
@@ -112,15 +115,22 @@ func (e *editor) visit(p place, want *Value) {
 	if !e.thorough && n.value == want {
 		return
 	}
+	visitsBefore := e.anchorVisits[n.anchor]
 	if note := e.noteAt(p); note != nil && e.satisfies(p, note.value, want) {
 		e.restore(p, note)
 		want = note.value
 	} else if !e.change(p, want) {
 		return
 	}
-	if n.anchor != "" {
-		e.anchors[n.anchor] = want
+	// Of two anchors with one name the later counts, also if it is inside the earlier.
+	if n.anchor != "" && e.anchorVisits[n.anchor] == visitsBefore {
+		e.setAnchor(n.anchor, want)
 	}
+}
+
+func (e *editor) setAnchor(name string, value *Value) {
+	e.anchors[name] = value
+	e.anchorVisits[name]++
 }
 
 // satisfies reports whether have will do for want at p.
@@ -187,7 +197,7 @@ func (e *editor) edit(p place, want *Value) {
 func (e *editor) visitEntry(parent *node, i int, want *Value) {
 	item := parent.entries[i]
 	if item.key != nil && item.key.anchor != "" {
-		e.anchors[item.key.anchor] = item.key.value
+		e.setAnchor(item.key.anchor, item.key.value)
 	}
 	e.visit(place{parent, item}, want)
 }

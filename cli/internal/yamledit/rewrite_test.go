@@ -231,6 +231,7 @@ func FuzzRewrite(f *testing.F) {
 		f.Add(tc.before)
 	}
 	f.Add("000:\n !")
+	f.Add("a: &x\n b: &x\n\nc: *x")
 	f.Fuzz(func(t *testing.T, text string) {
 		var joined strings.Builder
 		for _, section := range Split(text) {
