@@ -42,7 +42,7 @@ func (s *subject) renderPlane(context.Context) (objects.List, error) {
 }
 
 func (s *subject) unrenderable(stage names.Stage, release string, err error) error {
-	if newer(release, version.String()) {
+	if install.Newer(release, version.String()) {
 		return unverifiedf("this CLI does not know the choices of release %s: %v", release, err)
 	}
 	return failf("the stored choices of the %s stage are not valid: %v", stage, err).fixedBy(s.repair(stage, "--reset-values"))

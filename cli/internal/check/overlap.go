@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	utilversion "k8s.io/apimachinery/pkg/util/version"
 
+	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/config"
@@ -169,15 +169,8 @@ func otherOwner(live *unstructured.Unstructured) string {
 	if live.GetLabels()[names.LabelStage] != string(names.StageShared) {
 		return "belongs to another tool"
 	}
-	if theirs := live.GetAnnotations()[names.AnnotationVersion]; newer(theirs, version.String()) {
+	if theirs := live.GetAnnotations()[names.AnnotationVersion]; install.Newer(theirs, version.String()) {
 		return fmt.Sprintf("comes from the newer release %s", theirs)
 	}
 	return ""
-}
-
-// newer reports whether release a is later than b. One that does not parse is neither.
-func newer(a, b string) bool {
-	first, errA := utilversion.ParseSemantic(a)
-	second, errB := utilversion.ParseSemantic(b)
-	return errA == nil && errB == nil && first.GreaterThan(second)
 }

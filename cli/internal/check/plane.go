@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/names"
@@ -23,15 +24,15 @@ import (
 
 func (s *subject) planeRecord(ctx context.Context) error {
 	_, err := s.plane()
-	install := apply("install control-plane", s.Namespace)
+	reinstall := apply("install control-plane", s.Namespace)
 	switch _, meshErr := s.mesh(); {
 	case errors.Is(err, stored.ErrCorrupt):
 		return failf("%v; install again with the original flags, which keeps the keys", err).
-			fixedBy(kubectl("delete", "ConfigMap", s.Namespace, names.ChoicesConfigMap), install)
+			fixedBy(kubectl("delete", "ConfigMap", s.Namespace, names.ChoicesConfigMap), reinstall)
 	case apierrors.IsNotFound(err) && (meshErr == nil || s.hasIssuer(ctx)):
-		return failf("ConfigMap %s/%s is missing; install again with the original flags, which keeps the keys", s.Namespace, names.ChoicesConfigMap).fixedBy(install)
+		return failf("ConfigMap %s/%s is missing; install again with the original flags, which keeps the keys", s.Namespace, names.ChoicesConfigMap).fixedBy(reinstall)
 	case apierrors.IsNotFound(err):
-		return failf("no control plane is installed in namespace %s; its owner installs it", s.Namespace).fixedBy(install)
+		return failf("no control plane is installed in namespace %s; its owner installs it", s.Namespace).fixedBy(reinstall)
 	case err != nil:
 		return err
 	}
@@ -100,7 +101,7 @@ func (s *subject) againstCLI(stage names.Stage, release string) error {
 	switch {
 	case release == expected:
 		return nil
-	case newer(release, version.String()) || expected != version.String():
+	case install.Newer(release, version.String()) || expected != version.String():
 		return warnf("the %s stage is at %s, not %s; use the CLI of the release you mean to run", stage, release, expected).fixedBy("linkerd version")
 	}
 	return warnf("the %s stage is at %s, and this CLI at %s", stage, release, expected).fixedBy(s.repair(stage))
@@ -111,7 +112,7 @@ func (s *subject) planeVersion(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if setup, _ := s.setup(); newer(st.release, setup.Version) && setup.HasWebhook() {
+	if setup, _ := s.setup(); install.Newer(st.release, setup.Version) && setup.HasWebhook() {
 		return failf("the control plane, at %s, is newer than its setup stage, at %s, and may lack permissions; a cluster admin upgrades that", st.release, setup.Version).
 			fixedBy(s.repair(names.StageSetup))
 	}

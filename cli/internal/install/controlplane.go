@@ -42,7 +42,7 @@ func ControlPlane(ctx context.Context, r ControlPlaneRequest) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if newer(version.String(), setup.Version) && !r.Force {
+	if Newer(version.String(), setup.Version) && !r.Force {
 		return nil, fmt.Errorf("this CLI (%s) is newer than the setup stage (%s), which must be upgraded first. With this CLI, a cluster admin runs:\n  %s\nOr go ahead with --force",
 			version.String(), setup.Version, r.apply(upgradeSetup(setup)))
 	}

@@ -105,15 +105,15 @@ func (r Request) guardStored(stage names.Stage, previous config.Stored) error {
 	switch {
 	case previous.Helm:
 		return fmt.Errorf("a Helm release manages the %s stage of namespace %q; change it with 'helm upgrade'", stage, r.Namespace)
-	case newer(previous.Version, version.String()) && !r.Force:
+	case Newer(previous.Version, version.String()) && !r.Force:
 		return fmt.Errorf("the %s stage of namespace %q is at version %s, newer than this CLI (%s); use that version of the CLI, or downgrade with --force",
 			stage, r.Namespace, previous.Version, version.String())
 	}
 	return nil
 }
 
-// newer reports whether a is a later version than b. Versions that cannot be read are never newer.
-func newer(a, b string) bool {
+// Newer reports whether a is a later version than b. Versions that cannot be read are never newer.
+func Newer(a, b string) bool {
 	left, errLeft := semver.NewVersion(a)
 	right, errRight := semver.NewVersion(b)
 	return errLeft == nil && errRight == nil && left.GreaterThan(right)

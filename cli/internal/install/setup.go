@@ -209,7 +209,7 @@ func Shared(ctx context.Context, r Request) (*Plan, error) {
 		case !isShared(live):
 			plan.notef("%s belongs to something else, and is left as it is.", objects.Describe(object))
 			continue
-		case newer(live.GetAnnotations()[names.AnnotationVersion], version.String()):
+		case Newer(live.GetAnnotations()[names.AnnotationVersion], version.String()):
 			plan.notef("%s is from version %s, and is left as it is.", objects.Describe(object), live.GetAnnotations()[names.AnnotationVersion])
 			continue
 		}
