@@ -133,13 +133,15 @@ func (s *subject) setupOrphans(ctx context.Context) error {
 			}
 			orphan := fmt.Sprintf("%s/%s is an orphan: the API server still calls it, but its namespace %s is gone", strings.TrimSuffix(resource.Resource, "s"), caller.Name, home)
 			uninstall := remove("uninstall", home, "--force")
-			if setup, err := s.setup(); home == s.Namespace && err == nil {
-				// Removal comes second, because it takes the record of the admin's scope with it.
-				return all(failf("%s", orphan).fixedBy(s.restoreNamespace(setup)...), notef("that brings the install back; to finish removing it instead: %s", uninstall))
-			} else if home == s.Namespace {
+			if home != s.Namespace {
+				return warnf("%s", orphan).fixedBy(uninstall)
+			}
+			setup, err := s.setup()
+			if err != nil {
 				return failf("%s", orphan).fixedBy(uninstall)
 			}
-			return warnf("%s", orphan).fixedBy(uninstall)
+			// Removal comes second, because it takes the record of the admin's scope with it.
+			return all(failf("%s", orphan).fixedBy(s.restoreNamespace(setup)...), notef("that brings the install back; to finish removing it instead: %s", uninstall))
 		}))
 	})
 }
