@@ -7,7 +7,7 @@ export PATH=$PATH:/usr/sbin:/sbin
 # One set of build settings, so that every script reuses the same compiled packages.
 export CGO_ENABLED=0 GOFLAGS="${GOFLAGS:+$GOFLAGS }-trimpath -buildvcs=false -tags=grpcnotrace"
 
-# Nearly halves a cold compile, at a cost that only a debugger or a benchmark would notice.
+# Spares the compiler debug data, some inlining and most collections, at a cost that only a debugger or a benchmark would notice.
 compile_quickly() {
   export GOGC=${GOGC:-400}
   GOFLAGS+=" -gcflags=all=-dwarf=false '-gcflags=k8s.io/api/...=-dwarf=false -l' '-gcflags=k8s.io/client-go/...=-dwarf=false -l'"
