@@ -26,7 +26,22 @@ const (
 func start(t testing.TB) *harness.Cluster {
 	t.Helper()
 	c := harness.Start(t, harness.WithControllerManager())
-	client := c.Admin.Client
+	startKubelet(t, c.Admin.Client)
+	return c
+}
+
+// The pod's change is not the cluster's last, which is when a watch with no resource version fails.
+func TestKubeletFindsAPodThatWaits(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t)
+	c.Admin.Shell(t, "kubectl run early --image app\nkubectl create configmap later").OK()
+	startKubelet(t, c.Admin.Client)
+	c.Admin.Kubectl(t, "wait", "--for", "condition=ready", "pod/early", "--timeout", "1m").OK()
+}
+
+// startKubelet plays the scheduler and the kubelet of one node, until the test ends.
+func startKubelet(t testing.TB, client *clientset.Groups) {
+	t.Helper()
 	if _, err := client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName}}, metav1.CreateOptions{}); err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +51,8 @@ func start(t testing.TB) *harness.Cluster {
 		_, _ = client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
 	}, 10*time.Second)
 	go wait.UntilWithContext(t.Context(), func(ctx context.Context) {
-		watcher, err := client.CoreV1().Pods("").Watch(ctx, metav1.ListOptions{LabelSelector: "!" + labelStuck, TimeoutSeconds: new(int64(5))})
+		// With no version, an API server on an old etcd cannot prove its cache fresh, and fails the watch until some pod changes.
+		watcher, err := client.CoreV1().Pods("").Watch(ctx, metav1.ListOptions{ResourceVersion: "0", LabelSelector: "!" + labelStuck, TimeoutSeconds: new(int64(5))})
 		if err != nil {
 			return
 		}
@@ -46,7 +62,6 @@ func start(t testing.TB) *harness.Cluster {
 			}
 		}
 	}, 10*time.Millisecond)
-	return c
 }
 
 // advance takes a pod one step on. A step that fails is tried again when the watch restarts.
