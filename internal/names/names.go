@@ -46,6 +46,20 @@ const (
 	Profiles = "profiles"
 )
 
+// The containers that injection adds.
+const (
+	ProxyContainer     = "linkerd-proxy"
+	InitContainer      = "linkerd-init"
+	ValidatorContainer = "linkerd-network-validator"
+	DebugContainer     = "linkerd-debug"
+)
+
+// The names, after the prefix, of the annotations that set the proxy's variables. Their values may be secret.
+const (
+	AdditionalEnv = "proxy-additional-env"
+	EnvPrefix     = "env-"
+)
+
 // Ports of the control-plane pods.
 const (
 	AdminPort       = 9990

@@ -8,13 +8,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"example.com/linkerd/internal/names"
 )
 
 const (
 	prefix      = "config.linkerd.io/"
 	alphaPrefix = "config.alpha.linkerd.io/"
 	betaPrefix  = "config.beta.linkerd.io/"
-	envPrefix   = prefix + "env-"
+	envPrefix   = prefix + names.EnvPrefix
 )
 
 // The annotations that the control plane reads from a meshed pod.
@@ -26,7 +28,7 @@ const (
 )
 
 const (
-	keyAdditionalEnv = prefix + "proxy-additional-env"
+	keyAdditionalEnv = prefix + names.AdditionalEnv
 	keyAdminPort     = prefix + "admin-port"
 	keyControlPort   = prefix + "control-port"
 	keyInboundPort   = prefix + "inbound-port"

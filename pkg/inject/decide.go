@@ -123,7 +123,7 @@ func obstacle(p *pod, namespace *metav1.ObjectMeta) (Skip, string) {
 		return SkipUnsupported, tooLongAccount(account)
 	}
 	for c := range p.Spec.all {
-		if c.Name == initName || c.Name == validatorName || c.Name == "istio-proxy" || c.Name == "istio-init" || isMeshImage(c.Image) {
+		if c.Name == names.InitContainer || c.Name == names.ValidatorContainer || c.Name == "istio-proxy" || c.Name == "istio-init" || isMeshImage(c.Image) {
 			return SkipOtherSidecar, fmt.Sprintf("its container %s is a mesh's proxy or init container", quote(c.Name))
 		}
 	}

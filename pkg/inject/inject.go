@@ -227,7 +227,7 @@ func (s *settings) addContainers(e *edit, proxy []byte, probe bool) {
 		insert(e, pathInitContainers, spec.InitContainers, atEnd, first...)
 		insert(e, pathContainers, spec.Containers, atEnd, proxy)
 	}
-	if spec.has(debugName) {
+	if spec.has(names.DebugContainer) {
 		e.undo.OwnDebug = true
 	} else if s.debug {
 		insert(e, pathContainers, spec.Containers, atEnd, marshal(s.debugContainer()))

@@ -11,16 +11,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	kjson "sigs.k8s.io/json"
+
+	"example.com/linkerd/internal/names"
 )
 
-// The containers and volumes that injection adds.
-const (
-	// ProxyContainerName is the sidecar's name, among the init containers or the containers.
-	ProxyContainerName = "linkerd-proxy"
-	initName           = "linkerd-init"
-	validatorName      = "linkerd-network-validator"
-	debugName          = "linkerd-debug"
+// ProxyContainerName is the sidecar's name, among the init containers or the containers.
+const ProxyContainerName = names.ProxyContainer
 
+// The volumes that injection adds.
+const (
 	lockVolume     = "linkerd-proxy-init-xtables-lock"
 	identityVolume = "linkerd-identity-end-entity"
 	tokenVolume    = "linkerd-identity-token"

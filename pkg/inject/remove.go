@@ -22,7 +22,7 @@ func Remove(object []byte) (Patch, error) {
 		return patch, nil
 	}
 	ours := func(c container) bool {
-		return c.Name == ProxyContainerName || c.Name == initName || c.Name == validatorName || c.Name == debugName && !record.OwnDebug
+		return c.Name == ProxyContainerName || c.Name == names.InitContainer || c.Name == names.ValidatorContainer || c.Name == names.DebugContainer && !record.OwnDebug
 	}
 	return slices.Concat(patch,
 		removeItems(record, pathInitContainers, p.Spec.InitContainers, ours),

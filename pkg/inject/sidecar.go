@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"example.com/linkerd/internal/names"
 )
 
 const (
@@ -95,7 +97,7 @@ func (s *settings) classicLifecycle() *corev1.Lifecycle {
 
 // initContainer redirects the pod's traffic to the proxy.
 func (s *settings) initContainer() *corev1.Container {
-	c := s.base(initName, nobody)
+	c := s.base(names.InitContainer, nobody)
 	c.Command = []string{programs + "linkerd2-proxy-init"}
 	if s.config.ProxyInit.IptablesMode == "nft" {
 		c.Args = []string{"--firewall-bin-path", "iptables-nft", "--firewall-save-bin-path", "iptables-nft-save"}
@@ -144,7 +146,7 @@ func (s *settings) validatorContainer() *corev1.Container {
 	if s.skipOutbound.Contains(port) {
 		port = s.skipOutbound.firstGap()
 	}
-	c := s.base(validatorName, id)
+	c := s.base(names.ValidatorContainer, id)
 	c.SecurityContext.RunAsGroup = &id
 	c.Command = []string{programs + "linkerd2-network-validator"}
 	c.Args = []string{"--listen-addr", listen + itoa(s.ports.Outbound), "--connect-addr", target + itoa(port), "--timeout", "10s"}
@@ -153,7 +155,7 @@ func (s *settings) validatorContainer() *corev1.Container {
 
 func (s *settings) debugContainer() *corev1.Container {
 	return &corev1.Container{
-		Name: debugName, Image: s.debugImage.Name + ":" + s.debugImage.Version, ImagePullPolicy: s.debugPullPolicy,
+		Name: names.DebugContainer, Image: s.debugImage.Name + ":" + s.debugImage.Version, ImagePullPolicy: s.debugPullPolicy,
 		Resources:                s.resources(),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		// Capturing packets takes root, whatever the pod's own security context says.

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 
+	"example.com/linkerd/internal/names"
 	"example.com/linkerd/pkg/inject"
 )
 
@@ -25,7 +26,7 @@ func (m *merger) keepMeshWorking(before, after object) {
 		m.warnings = append(m.warnings, "a PodMutation's hostNetwork is not applied, as the pod's proxy would capture the node's traffic")
 	}
 	// Between redirection and the start of a classic sidecar there is no network.
-	if at := indexNamed(inits, "linkerd-init"); classic && at >= 0 && !reflect.DeepEqual(inits, items(before, "initContainers")) {
+	if at := indexNamed(inits, names.InitContainer); classic && at >= 0 && !reflect.DeepEqual(inits, items(before, "initContainers")) {
 		after["initContainers"] = slices.Concat(inits[:at], inits[at+1:], inits[at:at+1])
 	}
 }

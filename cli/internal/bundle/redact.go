@@ -164,13 +164,13 @@ func (r *redactor) annotations(annotations map[string]any) {
 		switch {
 		case key == names.AnnotationRecord:
 			annotations[key] = r.document(fmt.Sprint(value))
-		case name == "proxy-additional-env":
+		case name == names.AdditionalEnv:
 			var variables any
 			if yaml.Unmarshal(fmt.Append(nil, value), &variables) == nil {
 				r.walk(variables, false)
 			}
 			annotations[key] = withheld
-		case !strings.HasSuffix("."+domain, ".linkerd.io") || strings.HasPrefix(name, "env-") || name == "undo":
+		case !strings.HasSuffix("."+domain, ".linkerd.io") || strings.HasPrefix(name, names.EnvPrefix) || name == "undo":
 			annotations[key] = r.hide(name, value)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/internal/names"
 	"example.com/linkerd/pkg/inject"
 )
 
@@ -58,7 +59,7 @@ func (g podGroup) annotate(key, value string) []string {
 
 func (w workload) annotateTemplate(key, value string) string {
 	// A variable's value may be a token, and this output goes into logs and bug reports.
-	if _, name, _ := strings.Cut(key, "/"); name == "proxy-additional-env" || strings.HasPrefix(name, "env-") {
+	if _, name, _ := strings.Cut(key, "/"); name == names.AdditionalEnv || strings.HasPrefix(name, names.EnvPrefix) {
 		return w.kubectl("edit")
 	}
 	patch := map[string]any{}

@@ -81,7 +81,7 @@ func NamedPort(name string, containers ...corev1.Container) (int32, bool) {
 
 // IsInjected reports whether injection adds a container of that name.
 func IsInjected(container string) bool {
-	return slices.Contains([]string{"linkerd-proxy", "linkerd-init", "linkerd-network-validator"}, container)
+	return slices.Contains([]string{names.ProxyContainer, names.InitContainer, names.ValidatorContainer}, container)
 }
 
 // IsOurs reports whether labels are those of an object of the install, and not of a user's.

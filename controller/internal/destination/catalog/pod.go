@@ -18,10 +18,7 @@ import (
 	"example.com/linkerd/pkg/inject"
 )
 
-const (
-	initContainer   = "linkerd-init"
-	grpcHealthCheck = "/grpc.health.v1.Health/Check"
-)
+const grpcHealthCheck = "/grpc.health.v1.Health/Check"
 
 // A Key names an object.
 type Key struct{ Namespace, Name string }
@@ -163,7 +160,7 @@ func annotatedPorts(pod *corev1.Pod, annotation string, fallback inject.PortSet)
 // skippedPorts prefers what the init container was told. The CNI plugin reads the annotation.
 func (c *Catalog) skippedPorts(pod *corev1.Pod) inject.PortSet {
 	for _, container := range pod.Spec.InitContainers {
-		if i := slices.Index(container.Args, "--inbound-ports-to-ignore"); container.Name == initContainer && i >= 0 && i+1 < len(container.Args) {
+		if i := slices.Index(container.Args, "--inbound-ports-to-ignore"); container.Name == names.InitContainer && i >= 0 && i+1 < len(container.Args) {
 			if ports, err := inject.ParsePorts(container.Args[i+1]); err == nil {
 				return ports
 			}
