@@ -124,7 +124,10 @@ func (r Request) guardCNINamespace(ctx context.Context) error {
 	if r.Client == nil {
 		return nil
 	}
-	if _, err := stored.SetupCopy(ctx, r.State, r.Namespace); err == nil {
+	switch _, err := stored.SetupCopy(ctx, r.State, r.Namespace); {
+	case failedRead(err):
+		return err
+	case !apierrors.IsNotFound(err):
 		return fmt.Errorf("namespace %q holds a control plane; %s", r.Namespace, advice)
 	}
 	records, err := stored.Records(ctx, r.Client)
@@ -264,7 +267,7 @@ func (r UninstallRequest) guardCNIUsers(ctx context.Context, plan *Plan) error {
 	}
 	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
 		return pod.DeletionTimestamp != nil || cluster.ProxyContainer(&pod) == nil ||
-			slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == "linkerd-init" })
+			slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == names.InitContainer })
 	})
 	if len(pods) > 0 {
 		return fmt.Errorf("%d meshed pods depend on the CNI plugin, and could not start again without it. Upgrade both stages of their control plane with --linkerd-cni-enabled=false, then restart them; or go ahead with --force:\n%s",

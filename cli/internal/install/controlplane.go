@@ -50,6 +50,11 @@ func ControlPlane(ctx context.Context, r ControlPlaneRequest) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	// It is nil on a first install.
+	running, err := stored.Mesh(ctx, r.State, r.Namespace)
+	if failedRead(err) {
+		return nil, err
+	}
 	choices, err := r.choices(values.SchemaOf[values.ControlPlane](), previous,
 		[]string{"clusterDomain", "identityTrustDomain", "identity.issuerSource", "identity.externalIssuer", "identity.externalCA", "identity.trustAnchorsPEM"}, plan)
 	if err != nil {
@@ -61,11 +66,11 @@ func ControlPlane(ctx context.Context, r ControlPlaneRequest) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(settings.Validate(r.Namespace), r.guardTrustDomain(ctx, settings), r.agreeOnViz(setup, settings, plan)); err != nil {
+	if err := errors.Join(settings.Validate(r.Namespace), r.guardTrustDomain(running, settings), r.agreeOnViz(setup, settings, plan)); err != nil {
 		return nil, err
 	}
 
-	material, err := r.meshCA(ctx, setup, settings, choices, plan)
+	material, err := r.meshCA(ctx, setup, running, settings, choices, plan)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +89,7 @@ func ControlPlane(ctx context.Context, r ControlPlaneRequest) (*Plan, error) {
 		plan.notef("This mesh is confined to namespace %q and has no webhook: add workloads with '%s FILE'.", r.Namespace, Command("inject --manual", r.Namespace))
 	}
 	if plan.Objects, err = stage.render(); err == nil && previous == nil {
-		err = r.guardLostChoices(ctx, plan)
+		err = r.guardLostChoices(ctx, running, plan)
 	}
 	return plan, err
 }
@@ -119,7 +124,7 @@ func (r ControlPlaneRequest) setup(ctx context.Context) (*config.Setup, error) {
 		}
 		return nil, fmt.Errorf("%w\nThe control-plane stage needs the admin role in namespace %q. If yours is another, pass -l. Otherwise ask a cluster admin to run:\n  %s",
 			err, r.Namespace, steps)
-	case err != nil && !isAbsent(err):
+	case failedRead(err):
 		return nil, err
 	}
 	// A namespace that has had an injector has a setup stage of its own, whatever the public note says.
@@ -149,7 +154,11 @@ func (r ControlPlaneRequest) guardStaleSetup(ctx context.Context, saved *config.
 	if r.Setup == nil || r.WithSetup {
 		return nil
 	}
-	if live, err := stored.SetupCopy(ctx, r.State, r.Namespace); err == nil && (live.CAMode != saved.CAMode || live.CABundle != saved.CABundle) {
+	live, err := stored.SetupCopy(ctx, r.State, r.Namespace)
+	if failedRead(err) {
+		return err
+	}
+	if err == nil && (live.CAMode != saved.CAMode || live.CABundle != saved.CABundle) {
 		return fmt.Errorf("the file given to --from-setup has another webhook CA than the setup stage in namespace %q; apply that file first, or leave the flag out", r.Namespace)
 	}
 	return nil
@@ -173,9 +182,9 @@ func (r ControlPlaneRequest) previous(ctx context.Context, plan *Plan) (*config.
 }
 
 // guardTrustDomain refuses to rename the identities of a running mesh.
-func (r ControlPlaneRequest) guardTrustDomain(ctx context.Context, settings *values.ControlPlane) error {
+func (r ControlPlaneRequest) guardTrustDomain(running *config.Mesh, settings *values.ControlPlane) error {
 	wanted := cmp.Or(settings.IdentityTrustDomain, settings.ClusterDomain)
-	if running, err := stored.Mesh(ctx, r.State, r.Namespace); err == nil && running.IdentityTrustDomain != wanted && !r.Force {
+	if running != nil && running.IdentityTrustDomain != wanted && !r.Force {
 		return fmt.Errorf("the trust domain would change from %q to %q, which cuts off every running proxy; keep it with --identity-trust-domain %[1]s, or go ahead with --force and restart them all",
 			running.IdentityTrustDomain, wanted)
 	}

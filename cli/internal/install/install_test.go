@@ -105,6 +105,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		{[]string{"--set", "proxy.opaquePorts=1,2"}, `\,`},
 		{[]string{"--set", "pki.caBundle=x"}, "use --ca-cert-file"},
 		{[]string{"--set", "resources.identity.memory.limit=1Mi"}, "resources.identity: the request"},
+		{[]string{"--set", "controller.drainDelay=1h"}, "controller.drainDelay: use less than"},
 		{[]string{"--proxy-memory-limit", "1 gig"}, "proxy.resources.memory.limit"},
 		{[]string{"--controller-image", "Not An Image"}, "controller.image"},
 		{[]string{"--registry", "https://example.com"}, "registry"},

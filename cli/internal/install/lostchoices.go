@@ -12,13 +12,13 @@ import (
 
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/cli/internal/values"
+	"example.com/linkerd/internal/config"
 )
 
 // guardLostChoices refuses an install that would silently put a running mesh back to defaults, such as those that allow plaintext.
-func (r ControlPlaneRequest) guardLostChoices(ctx context.Context, plan *Plan) error {
-	running, err := stored.Mesh(ctx, r.State, r.Namespace)
-	if err != nil || r.Force || r.Reset {
-		return nil //nolint:nilerr // there is nothing to compare with
+func (r ControlPlaneRequest) guardLostChoices(ctx context.Context, running *config.Mesh, plan *Plan) error {
+	if running == nil || r.Force || r.Reset {
+		return nil
 	}
 	planned, err := stored.Mesh(ctx, stored.Manifests(plan.Objects), r.Namespace)
 	before, beforeErr := values.ToTree(running)

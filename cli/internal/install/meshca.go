@@ -65,15 +65,12 @@ func (r ControlPlaneRequest) readTrust(ctx context.Context, externalCA bool) (tr
 }
 
 // meshCA returns the mesh's CA material, and records in choices where it came from.
-func (r ControlPlaneRequest) meshCA(ctx context.Context, setup *config.Setup, settings *values.ControlPlane, choices values.Tree, plan *Plan) (values.ControlPlanePKI, error) {
+func (r ControlPlaneRequest) meshCA(ctx context.Context, setup *config.Setup, running *config.Mesh, settings *values.ControlPlane, choices values.Tree, plan *Plan) (values.ControlPlanePKI, error) {
 	var none values.ControlPlanePKI
 	identity := settings.Identity
-	running, err := stored.Mesh(ctx, r.State, r.Namespace)
-	if err != nil && !isAbsent(err) {
-		return none, err
-	}
 	// Roots that come as a value get the same checks as those that come as a file.
 	if _, given := values.Get(r.Choices, "identity.trustAnchorsPEM"); given && identity.TrustAnchorsPEM != "" && r.TrustAnchors == nil {
+		var err error
 		if r.TrustAnchors, err = pki.ParseCerts([]byte(identity.TrustAnchorsPEM)); err != nil {
 			return none, fmt.Errorf("identity.trustAnchorsPEM: %w", err)
 		}

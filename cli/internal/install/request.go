@@ -128,3 +128,6 @@ func keyPair(authority *pki.Authority) values.KeyPair {
 
 // isAbsent reports a stored record that is missing or beyond reading, as opposed to one that could not be fetched.
 func isAbsent(err error) bool { return apierrors.IsNotFound(err) || errors.Is(err, stored.ErrCorrupt) }
+
+// failedRead reports a record that may well exist. A guard that took it for absent would let anything through.
+func failedRead(err error) bool { return err != nil && !isAbsent(err) }

@@ -96,7 +96,11 @@ func (r SetupRequest) previous(ctx context.Context) (*config.Setup, error) {
 	}
 	// The copy is not believed, but it may stop an install from silently widening a scope.
 	if _, chosen := r.Choices["scope"]; !chosen && r.Choices["dataPlaneNamespaces"] == nil {
-		if copied, err := stored.SetupCopy(ctx, r.State, r.Namespace); err == nil && copied.Scope != config.ScopeCluster {
+		copied, err := stored.SetupCopy(ctx, r.State, r.Namespace)
+		if failedRead(err) {
+			return nil, err
+		}
+		if err == nil && copied.Scope != config.ScopeCluster {
 			return nil, fmt.Errorf("namespace %q holds a control plane with the scope %q, of which there is no admin's record; "+
 				`say which scope you want: --data-plane-namespaces a,b, or "" for lockdown, or "*" for the whole cluster`, r.Namespace, copied.Scope)
 		}
