@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -179,6 +180,19 @@ func TestProfileNeedsNoCluster(t *testing.T) {
 	stdout, stderr, _ := pipeThrough(t, "service A { rpc B(C) returns (C); }", "profile", "--proto", "-", "-o", "json", "web")
 	if !strings.Contains(stdout, `"name": "web.default.svc.cluster.local"`) || !strings.Contains(stdout, `"pathRegex": "/A/B"`) || !strings.Contains(stderr, "--cluster-domain") {
 		t.Errorf("got %s and %s", stdout, stderr)
+	}
+}
+
+func TestALargeProfileNamesServerSideApply(t *testing.T) {
+	for methods, advised := range map[int]bool{1: false, 3000: true} {
+		var service strings.Builder
+		for i := range methods {
+			fmt.Fprintf(&service, "rpc Method%d(C) returns (C);", i)
+		}
+		_, stderr, code := pipeThrough(t, "service Warehouse {"+service.String()+"}", "profile", "--proto", "-", "web")
+		if code != 0 || strings.Contains(stderr, "--server-side") != advised {
+			t.Errorf("%d routes: status %d, and %s", methods, code, stderr)
+		}
 	}
 }
 
