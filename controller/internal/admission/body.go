@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"time"
 
 	kjson "sigs.k8s.io/json"
 )
@@ -17,6 +19,8 @@ const (
 	// Reviews above smallBody are read maxLarge at a time, which bounds memory and never delays an ordinary one.
 	smallBody = 128 << 10
 	maxLarge  = 2
+	// largeReadTimeout frees a stalled sender's place while the API server still waits for the next review.
+	largeReadTimeout = 5 * time.Second
 	// maxValues bounds what an object decodes into, as a list item of two bytes can become a struct of hundreds.
 	maxValues = 100_000
 )
@@ -52,7 +56,10 @@ func (b *body) read(ctx context.Context, w http.ResponseWriter, r *http.Request)
 		case <-ctx.Done():
 			return "", nil, http.StatusServiceUnavailable, errors.New("too many large reviews at once")
 		}
-		_, err = text.ReadFrom(io.LimitReader(r.Body, maxBody+1-smallBody))
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(largeReadTimeout)) // if it cannot be set, the server's own holds
+		if _, err = text.ReadFrom(io.LimitReader(r.Body, maxBody+1-smallBody)); errors.Is(err, os.ErrDeadlineExceeded) {
+			return "", nil, http.StatusRequestTimeout, fmt.Errorf("a large review took more than the limit of %s to arrive", largeReadTimeout)
+		}
 	}
 	if text.Len() > maxBody {
 		return "", nil, http.StatusRequestEntityTooLarge, errTooLarge

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -105,6 +107,37 @@ func TestLargeReviewsTakeTurns(t *testing.T) {
 		t.Fatalf("with places free again, a large review got %d", status)
 	}
 	senders.Wait()
+}
+
+func TestStalledSendersLoseTheirPlaces(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(NewHandler("test", slog.New(slog.DiscardHandler), NewMetrics(prometheus.NewRegistry()), func(context.Context, *Request) Response { return Response{} }))
+	defer server.Close()
+	start := `{"request":{"object":"` + strings.Repeat("a", smallBody)
+	var stalled []net.Conn
+	for range maxLarge {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", server.Listener.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: test\r\nContent-Length: %d\r\n\r\n%s", 2*smallBody, start)
+		stalled = append(stalled, conn)
+	}
+	for _, conn := range stalled {
+		_ = conn.SetDeadline(time.Now().Add(time.Minute))
+		if answer, err := io.ReadAll(conn); !strings.HasPrefix(string(answer), "HTTP/1.1 408") {
+			t.Fatalf("a stalled sender got %q, %v", answer, err)
+		}
+	}
+	answer, err := server.Client().Post(server.URL+"?timeout=1m", "application/json", strings.NewReader(start+`"}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer answer.Body.Close()
+	if answer.StatusCode != http.StatusOK {
+		t.Errorf("the next large review got %s", answer.Status)
+	}
 }
 
 func TestBadRequests(t *testing.T) {

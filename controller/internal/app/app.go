@@ -78,6 +78,7 @@ func (a *App) Serve(ctx context.Context, addr string, server *http.Server) error
 	server.ReadTimeout, server.WriteTimeout = exchangeTimeout, exchangeTimeout
 	server.MaxHeaderBytes = cmp.Or(server.MaxHeaderBytes, maxHeaderBytes)
 	server.Handler = a.closingWhenDraining(server.Handler)
+	server.ConnState = newConnections(maxConnections).track
 	server.ErrorLog = slog.NewLogLogger(a.Log.Handler(), slog.LevelWarn)
 	a.Log.Info("listening", "addr", listener.Addr().String(), "tls", server.TLSConfig != nil)
 	a.Go(func() error {

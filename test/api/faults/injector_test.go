@@ -111,13 +111,18 @@ func (i *injector) awaitLog(t *testing.T, text string, count int) {
 	})
 }
 
-// client calls the injector as the API server does.
-func (i *injector) client(t *testing.T) *http.Client {
+func (i *injector) tlsConfig(t *testing.T) *tls.Config {
 	t.Helper()
 	secret := must(i.c.Admin.Client.CoreV1().Secrets(i.home).Get(t.Context(), names.WebhookCASecret, metav1.GetOptions{}))
 	roots := pki.Pool(must(pki.ParseCerts(secret.Data[corev1.TLSCertKey]))...)
+	return &tls.Config{RootCAs: roots, ServerName: names.Workload(names.Injector) + "." + i.home + ".svc"}
+}
+
+// client calls the injector as the API server does.
+func (i *injector) client(t *testing.T) *http.Client {
+	t.Helper()
 	client := &http.Client{Transport: &http.Transport{
-		TLSClientConfig:   &tls.Config{RootCAs: roots, ServerName: names.Workload(names.Injector) + "." + i.home + ".svc"},
+		TLSClientConfig:   i.tlsConfig(t),
 		ForceAttemptHTTP2: true, MaxConnsPerHost: connections, MaxIdleConnsPerHost: connections,
 		// So that a refusal by length does not race with the upload.
 		ExpectContinueTimeout: time.Minute,

@@ -2,6 +2,7 @@ package faults_test
 
 import (
 	"bytes"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -55,7 +56,7 @@ func dropsASilentClient(t *testing.T, addr string) (wait func()) {
 func testInjectorLimits(t *testing.T, c *harness.Cluster) {
 	i := startInjector(t, c, "limited", nil)
 	confine(t, i.Controller)
-	defer dropsASilentClient(t, i.Addr)()
+	dropped := dropsASilentClient(t, i.Addr)
 	defer dropsASilentClient(t, i.AdminAddr)()
 
 	client := i.client(t)
@@ -96,6 +97,28 @@ func testInjectorLimits(t *testing.T, c *harness.Cluster) {
 		many[fmt.Sprint("config.linkerd.io/unknown-", n)] = ""
 	}
 	must(i.create(t, many))
+	i.servesOn(t)
+	dropped()
+	servesThroughACrowd(t, i)
+}
+
+// servesThroughACrowd fills the webhook's port with idle clients, of which the first must make room for later ones.
+func servesThroughACrowd(t *testing.T, i *injector) {
+	t.Helper()
+	const limit = 2048
+	first := must((&tls.Dialer{Config: i.tlsConfig(t)}).DialContext(t.Context(), "tcp", i.Addr))
+	defer first.Close()
+	// Once it has had an answer, a client may idle for minutes.
+	must(fmt.Fprint(first, "GET / HTTP/1.1\r\nHost: test\r\n\r\n"))
+	must(first.Read(make([]byte, 1)))
+	// The first may be marked idle only after a few of these have come.
+	for range limit + 256 {
+		defer must(new(net.Dialer).DialContext(t.Context(), "tcp", i.Addr)).Close()
+	}
+	must(0, first.SetDeadline(time.Now().Add(time.Minute)))
+	if _, err := io.ReadAll(first); errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("the webhook holds more than %d connections", limit)
+	}
 	i.servesOn(t)
 }
 
