@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"example.com/linkerd/internal/notices"
 	"example.com/linkerd/internal/ociimage"
 )
 
@@ -26,8 +27,8 @@ type platformImage struct {
 	image v1.Image
 }
 
-func controllerImage(arch, version, binary string) (platformImage, error) {
-	files, err := ociimage.Tar(ociimage.ControllerFile(binary))
+func controllerImage(arch, version string, built program) (platformImage, error) {
+	files, err := ociimage.Tar(ociimage.ControllerFile(built.binary), ociimage.File{Path: notices.FileName, Mode: 0o644, Source: built.notices})
 	if err != nil {
 		return platformImage{}, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/spf13/cobra"
 
+	"example.com/linkerd/internal/notices"
 	"example.com/linkerd/internal/ociimage"
 	"example.com/linkerd/internal/version"
 )
@@ -31,8 +32,11 @@ func main() {
 	}
 }
 
-// A compiler writes the controller's binary for Linux on arch to path.
-type compiler func(ctx context.Context, arch, version, path string) error
+// A compiler writes the controller for Linux on arch.
+type compiler func(ctx context.Context, arch, version string, to program) error
+
+// A program is the paths of a binary, and of the licences of all that is in it.
+type program struct{ binary, notices string }
 
 type options struct {
 	output, repository, version string
@@ -85,11 +89,11 @@ func (o options) run(ctx context.Context, compile compiler, stdout io.Writer) er
 	defer os.RemoveAll(work)
 	var images []platformImage
 	for _, arch := range arches {
-		binary := filepath.Join(work, arch)
-		if err := compile(ctx, arch, o.version, binary); err != nil {
+		built := program{binary: filepath.Join(work, arch), notices: filepath.Join(work, arch+".txt")}
+		if err := compile(ctx, arch, o.version, built); err != nil {
 			return fmt.Errorf("building the controller for %s: %w", arch, err)
 		}
-		image, err := controllerImage(arch, o.version, binary)
+		image, err := controllerImage(arch, o.version, built)
 		if err != nil {
 			return err
 		}
@@ -130,15 +134,20 @@ func (o options) architectures() ([]string, error) {
 	return slices.Compact(slices.Sorted(slices.Values(arches))), nil
 }
 
-func compileController(ctx context.Context, arch, version, path string) error {
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", path,
+func compileController(ctx context.Context, arch, version string, to program) error {
+	const controller = "./controller/linkerd-controller"
+	root, settings := os.Getenv("LINKERD_ROOT"), []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + arch}
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", to.binary,
 		// gRPC's debug pages use templates, for which the linker must keep every exported method: a fifth of the program.
 		"-tags", "grpcnotrace",
-		"-ldflags", "-s -w -X example.com/linkerd/internal/version.stamp="+version, "./controller/linkerd-controller")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
-	cmd.Dir = os.Getenv("LINKERD_ROOT")
+		"-ldflags", "-s -w -X example.com/linkerd/internal/version.stamp="+version, controller)
+	cmd.Dir, cmd.Env = root, append(os.Environ(), settings...)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return errors.Join(err, errors.New(string(output)))
 	}
-	return nil
+	text, err := notices.For(ctx, root, controller, settings...)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(to.notices, text, 0o600)
 }

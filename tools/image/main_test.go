@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"log"
 	"net/http/httptest"
@@ -24,8 +25,8 @@ import (
 // run replaces the compiler with one whose "binary" says what was asked for.
 // The release suite runs a real image on a node.
 func run(args ...string) (string, error) {
-	cmd := newCommand(func(_ context.Context, arch, version, path string) error {
-		return os.WriteFile(path, []byte(arch+" "+version), 0o600)
+	cmd := newCommand(func(_ context.Context, arch, version string, to program) error {
+		return errors.Join(os.WriteFile(to.binary, []byte(arch+" "+version), 0o600), os.WriteFile(to.notices, nil, 0o600))
 	})
 	var stdout strings.Builder
 	cmd.SetOut(&stdout)
@@ -57,6 +58,9 @@ func checkImage(t *testing.T, image v1.Image, arch string) {
 	must(t, err)
 	if "/"+header.Name != config.Config.Entrypoint[0] || header.Mode != 0o755 || string(content) != arch+" 1.2.3" {
 		t.Errorf("the %s image runs %v, but holds %s (mode %o): %q", arch, config.Config.Entrypoint, header.Name, header.Mode, content)
+	}
+	if header, err = files.Next(); err != nil || header.Name != "NOTICES.txt" {
+		t.Errorf("the %s image has no notices: %v, %v", arch, header, err)
 	}
 }
 
