@@ -19,20 +19,15 @@ func (s *subject) helmUpgrade(stage names.Stage, record *unstructured.Unstructur
 	if live, err := s.Get(context.Background(), record); err == nil {
 		owner = live.GetAnnotations()
 	}
-	kept, changed := "--reuse-values", []string(nil)
+	words := []string{fmt.Sprintf("helm upgrade %s charts/%s -n %s --reuse-values",
+		quote(cmp.Or(owner["meta.helm.sh/release-name"], "RELEASE")), stage, quote(cmp.Or(owner["meta.helm.sh/release-namespace"], "NAMESPACE")))}
 	for _, flag := range flags {
-		switch {
-		case flag != "--reset-values":
-			changed = append(changed, s.helmFlag(flag))
-		case stage == names.StageSetup:
-			kept = flag + " --set namespace=" + s.Namespace
-		default:
-			kept = flag
+		// Helm has its own copy of the choices, and its reset would also drop the scope and the user's keys.
+		if flag != "--reset-values" {
+			words = append(words, s.helmFlag(flag))
 		}
 	}
-	command := fmt.Sprintf("helm upgrade %s charts/%s -n %s %s",
-		quote(cmp.Or(owner["meta.helm.sh/release-name"], "RELEASE")), stage, quote(cmp.Or(owner["meta.helm.sh/release-namespace"], "NAMESPACE")), kept)
-	return strings.Join(append([]string{command}, changed...), " ")
+	return strings.Join(words, " ")
 }
 
 // helmFlag returns what does a CLI flag's work under Helm. Helm makes no keys, so the user brings those.

@@ -29,7 +29,7 @@ func (s *subject) planeRecord(ctx context.Context) error {
 	case errors.Is(err, stored.ErrCorrupt):
 		return failf("%v; install again with the original flags, which keeps the keys", err).
 			fixedBy(kubectl("delete", "ConfigMap", s.Namespace, names.ChoicesConfigMap), reinstall)
-	case apierrors.IsNotFound(err) && (meshErr == nil || s.hasIssuer(ctx)):
+	case apierrors.IsNotFound(err) && (meshErr == nil || s.hasPlaneObjects(ctx)):
 		return failf("ConfigMap %s/%s is missing; install again with the original flags, which keeps the keys", s.Namespace, names.ChoicesConfigMap).fixedBy(reinstall)
 	case apierrors.IsNotFound(err):
 		return failf("no control plane is installed in namespace %s; its owner installs it", s.Namespace).fixedBy(reinstall)
@@ -40,9 +40,15 @@ func (s *subject) planeRecord(ctx context.Context) error {
 	return err
 }
 
-func (s *subject) hasIssuer(ctx context.Context) bool {
-	_, err := stored.Secret(ctx, s, s.Namespace, names.IssuerSecret)
-	return err == nil
+// hasPlaneObjects reports what is left of a control plane. An external issuer's Secret may be there before the first install.
+func (s *subject) hasPlaneObjects(ctx context.Context) bool {
+	return slices.ContainsFunc(objects.List{
+		objects.Reference(corev1.SchemeGroupVersion.WithKind("Secret"), s.Namespace, names.IssuerSecret),
+		objects.Reference(appsv1.SchemeGroupVersion.WithKind("Deployment"), s.Namespace, names.Workload(names.Identity)),
+	}, func(reference *unstructured.Unstructured) bool {
+		live, err := s.Get(ctx, reference)
+		return err == nil && live.GetLabels()[names.LabelStage] == string(names.StageControlPlane)
+	})
 }
 
 func (s *subject) planeSettings(context.Context) error {
