@@ -35,7 +35,7 @@ const (
 func install(b *testing.B, c *harness.Cluster, setupFlags ...string) {
 	b.Helper()
 	c.Admin.LinkerdApply(b, append([]string{"install", "setup"}, setupFlags...)...)
-	c.Admin.Kubectl(b, "wait", "--for=condition=Established", "crd/"+names.ServiceProfileCRD).OK()
+	c.AwaitCRDs(b)
 	c.Admin.LinkerdApply(b, "install", "control-plane")
 }
 

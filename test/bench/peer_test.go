@@ -73,7 +73,7 @@ func startPeerDestination(b *testing.B, c *harness.Cluster) discovery {
 	b.Helper()
 	crds := harness.NoCluster(b).Run(b, *peerCLI, "install", "--crds", "--ignore-cluster", "--set", "installGatewayAPI=true").OK()
 	c.Admin.Apply(b, crds, "--server-side", "--force-conflicts")
-	c.Admin.Kubectl(b, "wait", "--for=condition=Established", "crd", "--all").OK()
+	c.AwaitCRDs(b)
 	p, addr, admin := startPeer(b, c, "destination", "-cluster-domain", "cluster.local", "-identity-trust-domain", "cluster.local")
 	return discovery{Process: p, admin: admin, dial: func() (*grpc.ClientConn, error) {
 		return grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()),

@@ -58,6 +58,14 @@ func (c *Cluster) User(t testing.TB, name string, grants ...Grant) *User {
 	return u
 }
 
+// OwnerOf makes a user who holds only the admin role in a namespace, and waits until that covers ServiceProfiles.
+func (c *Cluster) OwnerOf(t testing.TB, namespace string) *User {
+	t.Helper()
+	owner := c.User(t, "owner-"+namespace, AdminOf(namespace))
+	owner.AwaitAccess(t, "yes", "create", "serviceprofiles.linkerd.io", "-n", namespace)
+	return owner
+}
+
 // ExpiredUser makes a user whose client certificate has expired.
 func (c *Cluster) ExpiredUser(t testing.TB, name string) *User {
 	t.Helper()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 )
@@ -45,4 +46,23 @@ func poll(timeout time.Duration, check func(context.Context) error) error {
 		}
 		time.Sleep(pause)
 	}
+}
+
+// AwaitCRDs waits until every CustomResourceDefinition is served. By itself, kubectl wait fails on one that has no status yet.
+func (c *Cluster) AwaitCRDs(t testing.TB) {
+	t.Helper()
+	Eventually(t, "the CRDs to be established", func() error {
+		return c.own.Kubectl(t, "wait", "--for=condition=Established", "crd", "--all").Err()
+	})
+}
+
+// AwaitAccess waits until kubectl auth can-i gives an answer, yes or no. A change of RBAC reaches the authorizer through a cache.
+func (u *User) AwaitAccess(t testing.TB, answer string, question ...string) {
+	t.Helper()
+	Eventually(t, "the answer "+answer+" to can-i "+strings.Join(question, " "), func() error {
+		if run := u.Kubectl(t, append([]string{"auth", "can-i"}, question...)...); !strings.HasPrefix(run.Stdout, answer) {
+			return errors.New(run.String())
+		}
+		return nil
+	})
 }

@@ -74,7 +74,7 @@ func TestBrokenControlPlaneIsNamedAndRepairedByItsOwner(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	install(t, c, "linkerd")
-	owner := ownerOf(t, c, "linkerd")
+	owner := c.OwnerOf(t, "linkerd")
 	checktest.Green(t, owner)
 
 	checktest.VerifyAll(t, owner, append(deleted("control-plane-objects",
@@ -82,6 +82,10 @@ func TestBrokenControlPlaneIsNamedAndRepairedByItsOwner(t *testing.T) {
 		"serviceprofile/linkerd-identity.linkerd.svc.cluster.local", "configmap/linkerd-pod-mutations",
 	), []checktest.Breakage{
 		{Name: "delete the choices", Script: "kubectl delete -n linkerd configmap linkerd-config", ID: "control-plane-record", Cause: "linkerd-config is missing"},
+		{
+			Name: "delete the choices and the settings", ID: "control-plane-record", Cause: "linkerd-config is missing",
+			Script: "kubectl delete -n linkerd configmap linkerd-config linkerd-mesh",
+		},
 		{Name: "delete the settings", Script: "kubectl delete -n linkerd configmap linkerd-mesh", ID: "control-plane-settings", Cause: "not found"},
 		{Name: "delete the webhook CA", Script: "kubectl delete -n linkerd secret linkerd-webhook-ca", ID: "webhook-ca", Cause: "is missing"},
 		{Name: "delete the trust roots", Script: "kubectl delete -n linkerd configmap linkerd-identity-trust-roots", ID: "identity-anchors", Cause: "is missing"},

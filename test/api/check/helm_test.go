@@ -25,7 +25,7 @@ func TestHelmInstallInControllerMode(t *testing.T) {
 	c.StartController(t, harness.ControllerSpec{Subcommand: "identity", Namespace: "linkerd", ServiceAccount: "linkerd-identity"})
 	startInjector(t, c, "linkerd")
 	checktest.Green(t, c.Admin)
-	checktest.Green(t, ownerOf(t, c, "linkerd")).Expect(t, "webhook-injects", "success")
+	checktest.Green(t, c.OwnerOf(t, "linkerd")).Expect(t, "webhook-injects", "success")
 
 	c.Admin.Shell(t, "kubectl delete "+validating+"\nkubectl delete -n linkerd service linkerd-destination").OK()
 	report := checktest.Run(t, c.Admin)
@@ -39,6 +39,8 @@ func TestHelmInstallInControllerMode(t *testing.T) {
 
 	t.Run("the advice rotates the trust anchor", func(t *testing.T) { rotateAnchorUnderHelm(t, c) })
 	t.Run("the advice rotates a webhook CA of the user's", func(t *testing.T) { rotateCAUnderHelm(t, c) })
+	t.Run("the advice publishes an external issuer's next root", func(t *testing.T) { publishRootUnderHelm(t, c) })
+	t.Run("the advice widens a scope only as asked", func(t *testing.T) { keepScopeUnderHelm(t, c) })
 }
 
 // followWith runs a result's commands from the checkout, with a file in place of each placeholder.
@@ -104,4 +106,35 @@ func rotateCAUnderHelm(t *testing.T, c *harness.Cluster) {
 	followWith(t, c, checktest.Await(t, c.Admin, "setup-ca-bundle", "error", "sooner than", longLived).Find("setup-ca-bundle").Fix, files)
 	followWith(t, c, checktest.Await(t, c.Admin, "ca-rotation", "warning", "retires it").Find("ca-rotation").Fix, files)
 	checktest.Green(t, c.Admin, longLived)
+}
+
+func publishRootUnderHelm(t *testing.T, c *harness.Cluster) {
+	old, next := newCA(t, day, 400*day), newCA(t, 0, 2*pki.TenYears)
+	files := map[string][]byte{"OLD_ROOT": old.CertPEM(), "OLD_AND_NEW_ROOTS": pki.EncodeCerts(old.Cert, next.Cert)}
+	followWith(t, c, []string{
+		"helm upgrade mesh charts/control-plane -n linkerd --reuse-values --set identity.externalIssuer=true " +
+			"--set-string pki.trustAnchors=,pki.issuer.crt=,pki.issuer.key= --set-file identity.trustAnchorsPEM=OLD_ROOT",
+		"kubectl delete secret -n linkerd --ignore-not-found " + names.IssuerSecret,
+		"kubectl create secret generic -n linkerd " + names.IssuerSecret,
+		putCA(names.IssuerSecret, old),
+	}, files)
+	followWith(t, c, checktest.Await(t, c.Admin, "identity-anchors", "error", "sooner than", longLived).Find("identity-anchors").Fix, files)
+	published := c.Admin.Kubectl(t, "get", "configmap", "-n", "linkerd", names.TrustRootsConfigMap, "-o", `jsonpath={.data.ca-bundle\.crt}`).OK()
+	if roots, err := pki.ParseCerts([]byte(published)); err != nil || !pki.Contains(roots, old.Cert) || !pki.Contains(roots, next.Cert) {
+		t.Errorf("the published roots are not the old and the new: %v\n%s", err, published)
+	}
+	checktest.Green(t, c.Admin)
+}
+
+func keepScopeUnderHelm(t *testing.T, c *harness.Cluster) {
+	c.Namespace(t, "a")
+	c.Namespace(t, "b")
+	followWith(t, c, []string{"helm upgrade mesh-setup charts/setup --reuse-values --set 'scope=namespaces,dataPlaneNamespaces={a}'"}, nil)
+	c.Admin.Shell(t, `kubectl get clusterrole linkerd-linkerd-setup -o json | sed -E 's/(\\"choices\\": \{)/\1\\"unknown\\": 1,/' | kubectl replace -f -`).OK()
+	followWith(t, c, checktest.Await(t, c.Admin, "setup-objects", "error", "stored choices", "setup").Find("setup-objects").Fix, nil)
+	checktest.Green(t, c.Admin, "setup")
+
+	outside := checktest.Await(t, c.Admin, "data-plane-scope", "warning", "outside the scope", "data-plane", "-n", "b").Find("data-plane-scope")
+	followWith(t, c, []string{strings.ReplaceAll(outside.Fix[0], "NAMESPACES", "a,b")}, nil)
+	checktest.Await(t, c.Admin, "data-plane-scope", "success", "", "data-plane", "-n", "b")
 }

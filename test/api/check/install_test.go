@@ -15,7 +15,7 @@ import (
 func install(t testing.TB, c *harness.Cluster, namespace string) {
 	t.Helper()
 	c.Admin.LinkerdApply(t, "install", "setup", "-l", namespace)
-	c.Admin.Kubectl(t, "wait", "--for", "condition=established", "crd/"+names.ServiceProfileCRD).OK()
+	c.AwaitCRDs(t)
 	c.Admin.LinkerdApply(t, "install", "control-plane", "-l", namespace)
 	startInjector(t, c, namespace)
 }
@@ -61,14 +61,4 @@ END
 // rolledOut returns the command that waits until a Deployment has only its newest pods.
 func rolledOut(namespace, name string) string {
 	return fmt.Sprintf("kubectl rollout status -n %s deployment/%s --timeout 1m\n", namespace, name)
-}
-
-// ownerOf returns a user who holds only the admin role in a namespace, once that covers ServiceProfiles.
-func ownerOf(t *testing.T, c *harness.Cluster, namespace string) *harness.User {
-	t.Helper()
-	owner := c.User(t, "owner-"+namespace, harness.AdminOf(namespace))
-	harness.Eventually(t, "the admin role covers ServiceProfiles", func() error {
-		return owner.Kubectl(t, "auth", "can-i", "create", "serviceprofiles.linkerd.io", "-n", namespace).Err()
-	})
-	return owner
 }

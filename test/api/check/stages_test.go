@@ -69,24 +69,28 @@ func TestCheckLeadsThroughAnInstall(t *testing.T) {
 		checktest.Follow(t, admin, checktest.Run(t, admin).Find("setup-record"))
 		checktest.Green(t, admin, "config")
 		checktest.Green(t, admin, "pre", "setup").Expect(t, "pre-overlap", "success")
-		owner := ownerOf(t, c, "linkerd")
+		owner := c.OwnerOf(t, "linkerd")
 		checktest.Green(t, owner, "setup").Expect(t, "setup-objects", "skipped", "could not verify")
 		report := checktest.Green(t, owner, "pre")
 		report.Expect(t, "pre-permissions", "success")
 		expectNext(t, report, "linkerd install control-plane")
 		checktest.Run(t, c.User(t, "viewer", harness.ViewerOf("linkerd")), "pre").Expect(t, "pre-permissions", "error", `cannot create resource "deployments"`)
+		owner.Kubectl(t, "create", "secret", "generic", "-n", "linkerd", "linkerd-identity-issuer").OK()
 		report = checktest.Run(t, owner)
+		report.Expect(t, "control-plane-record", "error", "no control plane is installed")
+		owner.Kubectl(t, "delete", "secret", "-n", "linkerd", "linkerd-identity-issuer").OK()
 		expectNext(t, report, "linkerd install control-plane")
 		checktest.Follow(t, owner, report.Find("control-plane-record"))
 	})
 	step("pods that are ready do not pass for an injector that cannot be reached", func(t *testing.T) {
+		checktest.Await(t, admin, "control-plane-pods", "success", "", "control-plane")
 		checktest.Await(t, admin, "webhook-injects", "error", "cannot reach it", "control-plane").Expect(t, "control-plane-pods", "success")
 		admin.Shell(t, "kubectl patch "+mutating+` -p '{"webhooks":[{"name":"probe.proxy-injector.linkerd.io","failurePolicy":"Ignore"}]}'`).OK()
 		checktest.Follow(t, admin, checktest.Await(t, admin, "webhook-injects", "error", "came back without one", "control-plane").Find("webhook-injects"))
 	})
 	startInjector(t, c, "linkerd")
 	step("a healthy install is green for everyone", func(t *testing.T) {
-		for _, user := range []*harness.User{admin, ownerOf(t, c, "linkerd")} {
+		for _, user := range []*harness.User{admin, c.OwnerOf(t, "linkerd")} {
 			report := checktest.Green(t, user)
 			report.Expect(t, "webhook-injects", "success")
 			expectNext(t, report, "linkerd inject")
@@ -133,7 +137,7 @@ func TestCheckLeadsThroughAnInstall(t *testing.T) {
 		report := checktest.Run(t, admin)
 		expectNext(t, report, "linkerd upgrade control-plane")
 		checktest.Follow(t, admin, report.Expect(t, "ca-rotation", "warning"))
-		report = checktest.Run(t, ownerOf(t, c, "linkerd"))
+		report = checktest.Run(t, c.OwnerOf(t, "linkerd"))
 		if report.Expect(t, "ca-rotation", "warning", "upgrade setup -l linkerd --retire-ca"); !report.Success {
 			t.Errorf("a rotation failed the run:\n%s", report)
 		}
@@ -197,12 +201,14 @@ func TestScopedInstalls(t *testing.T) {
 	t.Run("without RBAC, exactly what is lacking is listed", func(t *testing.T) {
 		admin.LinkerdApply(t, "install", "setup", "-l", "own", "--data-plane-namespaces", "c", "--no-rbac")
 		admin.Shell(t, "kubectl create role -n c pods --verb get,list --resource pods\nkubectl create rolebinding -n c pods --role pods --group system:serviceaccounts:own").OK()
+		admin.AwaitAccess(t, "yes", "list", "pods", "-n", "c", "--as", "system:serviceaccount:own:linkerd-destination")
 		result := checktest.Run(t, admin, "setup", "-l", "own").Expect(t, "setup-grants", "error", "own/linkerd-destination may not watch pods in namespace c")
 		if strings.Contains(result.Error, "list pods") || strings.Contains(result.Error, "linkerd-identity") {
 			t.Errorf("granted permissions are listed:\n%s", result.Error)
 		}
 		checktest.Follow(t, admin, result)
-		checktest.Green(t, admin, "setup", "-l", "own").Expect(t, "setup-grants", "success")
+		checktest.Await(t, admin, "setup-grants", "success", "", "setup", "-l", "own")
+		checktest.Green(t, admin, "setup", "-l", "own")
 	})
 	t.Run("an orphaned webhook is named", func(t *testing.T) {
 		admin.LinkerdApply(t, "install", "setup", "-l", "gone", "--data-plane-namespaces", "")
@@ -234,12 +240,13 @@ func TestScopedInstalls(t *testing.T) {
 	})
 	t.Run("self-service says what an admin would run", func(t *testing.T) {
 		admin.LinkerdApply(t, "install", "setup", "--data-plane-namespaces", "", "--control-plane-namespaces", "")
-		owner := ownerOf(t, c, "team")
+		owner := c.OwnerOf(t, "team")
 		checktest.Green(t, owner, "pre", "-l", "team").Expect(t, "pre-permissions", "success")
 		checktest.Follow(t, owner, checktest.Run(t, owner, "-l", "team").Expect(t, "control-plane-record", "error"))
 		checktest.Green(t, admin, "-l", "team")
 		checktest.Breakage{
-			Script: deployment("team", "web", "", "linkerd.io/inject: enabled", ""), ID: "data-plane-injected", Cause: "has no webhook", Settle: rolledOut("team", "web"),
+			Script: deployment("team", "web", "", "linkerd.io/inject: enabled", "") + rolledOut("team", "web"),
+			ID:     "data-plane-injected", Cause: "has no webhook", Settle: rolledOut("team", "web"),
 		}.Verify(t, owner, "-l", "team")
 		checktest.Follow(t, admin, checktest.Green(t, owner, "-l", "team").Expect(t, "webhook-injects", "skipped", "inject --manual", "install setup -l team"))
 		startInjector(t, c, "team")

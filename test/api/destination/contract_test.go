@@ -200,6 +200,7 @@ func testReusedAddress(t *testing.T, s space) {
 	forward := func(account string) string { return fmt.Sprintf("forward %s %s.%s h2 via 4143", addr, account, s.name) }
 
 	s.pod("first", "10.9.0.1", as("first"))
+	s.known("first")
 	w := s.outbound(addr)
 	w.reaches("detect", forward("first"))
 

@@ -49,7 +49,7 @@ func install(t testing.TB, c *harness.Cluster, setupFlags []string, planeFlags .
 	t.Helper()
 	p := &plane{Cluster: c}
 	c.Admin.LinkerdApply(t, append([]string{"install", "setup"}, setupFlags...)...)
-	c.Admin.Kubectl(t, "wait", "--for=condition=Established", "crd/"+names.ServiceProfileCRD).OK()
+	c.AwaitCRDs(t)
 	c.Admin.LinkerdApply(t, append([]string{"install", "control-plane"}, planeFlags...)...)
 	injector := p.spec(names.Injector)
 	injector.Service = names.Workload(names.Injector)

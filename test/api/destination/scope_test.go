@@ -142,6 +142,7 @@ func TestFaults(t *testing.T) {
 	w.reaches(s.meshed("10.1.0.1:8080"), s.meshed("10.1.0.2:8080"))
 	p.awaitFailing(t, "endpointslices", 0)
 	p.Admin.Kubectl(t, "delete", binding).OK()
+	p.Admin.AwaitAccess(t, "no", "list", "pods", "--all-namespaces", "--as", destinationUser)
 	spec := p.spec(names.Destination, p.flags...)
 	spec.NoWait = true
 	blind := p.StartController(t, spec)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -80,9 +81,12 @@ func (m *mesh) testWarningsAndEvents(t *testing.T) {
 	}
 	skipped(m.dryRun(t, namespace, asks, "os: {name: windows}, "+app), "Windows")
 	skipped(create(t, m.Cluster, namespace, "", app), "")
+	period := func() time.Time { return time.Now().Truncate(10 * time.Minute) }
+	began := period()
 	for range 3 {
 		skipped(create(t, m.Cluster, namespace, owned, "hostNetwork: true, "+app), "hostNetwork")
 	}
+	mayRepeat := !period().Equal(began)
 	skipped(create(t, m.Cluster, namespace, `name: last, annotations: {linkerd.io/inject: "true"}`, app), "enabled, ingress or disabled")
 
 	// Events are sent in order, so the last pod's shows that no other is on its way.
@@ -94,7 +98,10 @@ func (m *mesh) testWarningsAndEvents(t *testing.T) {
 		}
 		return expect(slices.Contains(got, "Pod/last InjectionSkipped"), "got %q", got)
 	})
-	if slices.Sort(got); !slices.Equal(got, []string{"DaemonSet/agent InjectionSkipped", "Pod/last InjectionSkipped"}) {
+	if slices.Sort(got); mayRepeat {
+		got = slices.Compact(got)
+	}
+	if !slices.Equal(got, []string{"DaemonSet/agent InjectionSkipped", "Pod/last InjectionSkipped"}) {
 		t.Errorf("got the Events %q", got)
 	}
 }

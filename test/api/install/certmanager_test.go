@@ -31,7 +31,7 @@ func TestCertManagerMode(t *testing.T) {
 			c.Admin.Apply(t, fmt.Sprintf(openCRD, kind, strings.ToLower(kind)))
 		}
 	}
-	c.Admin.Kubectl(t, "wait", "--for", "condition=Established", "crd", "--all").OK()
+	c.AwaitCRDs(t)
 	manifests := c.Admin.Linkerd(t, "install", "--webhook-ca", "cert-manager").OK()
 	c.Admin.Apply(t, manifests, "--validate=strict")
 

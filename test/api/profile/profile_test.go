@@ -22,7 +22,7 @@ func profileWith(spec string) string {
 func TestWithTheWebhooksRunning(t *testing.T) {
 	c := harness.Start(t)
 	c.Admin.LinkerdApply(t, "install", "setup")
-	c.Admin.Kubectl(t, "wait", "--for=condition=Established", "crd/"+names.ServiceProfileCRD).OK()
+	c.AwaitCRDs(t)
 	c.Admin.LinkerdApply(t, "install", "control-plane", "--cluster-domain", "corp.example", "--proxy-uid", "3000")
 	c.Admin.Apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: shop, annotations: {config.linkerd.io/proxy-log-level: debug}}}")
 	c.Namespace(t, "shop")

@@ -151,6 +151,7 @@ func (p *plane) exerciseInjector(t *testing.T, apps string) {
 		admin.Kubectl(t, "-n", p.namespace, "patch", role, "-p", `{"rules":`+rules+`}`).OK()
 	}
 	setRules(strings.Replace(rules, `"resources":["namespaces"],"verbs":["get","watch"]`, `"resources":["namespaces"],"verbs":["get"]`, 1))
+	p.Admin.AwaitAccess(t, "no", "watch", "namespaces/"+apps, "-n", apps, "--as", "system:serviceaccount:"+p.namespace+":linkerd-proxy-injector")
 	injector := p.run(t, names.Injector)
 	awaitInjectedBy(t, p.Cluster, apps, p.namespace)
 	harness.Eventually(t, "the injector to be refused again", func() error {

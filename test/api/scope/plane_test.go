@@ -38,7 +38,8 @@ func start(t *testing.T, options ...harness.Option) *harness.Cluster {
 	t.Helper()
 	c := harness.Start(t, options...)
 	c.Admin.LinkerdApply(t, "install", "setup", "--crds")
-	c.Admin.Kubectl(t, "wait", "--for=condition=Established", "crd/"+names.ServiceProfileCRD).OK()
+	c.AwaitCRDs(t)
+	c.OwnerOf(t, "default")
 	return c
 }
 

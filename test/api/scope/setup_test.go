@@ -132,7 +132,8 @@ func testNoRBAC(t *testing.T, c *harness.Cluster) {
 		return nil
 	})
 	checktest.Follow(t, admin, result)
-	checktest.Green(t, admin, "setup").Expect(t, "setup-grants", "success")
+	checktest.Await(t, admin, "setup-grants", "success", "", "setup")
+	checktest.Green(t, admin, "setup")
 	expectEqual(t, "the admin's own bindings to prune", "", admin.Linkerd(t, "prune", "setup").OK())
 	expectEqual(t, "bindings after an upgrade", nil, described(t, admin.Linkerd(t, "upgrade", "setup").OK(), "Binding"))
 

@@ -188,7 +188,7 @@ func (p plane) requests(t *testing.T, like harness.Request) []harness.Request {
 }
 
 func testRotation(t *testing.T, c *harness.Cluster) {
-	p := install(t, c, "rotation", "controller", "--set", "webhook.caLifetime=60s,webhook.servingLifetime=10s")
+	p := install(t, c, "rotation", "controller", "--set", "webhook.caLifetime=60s,webhook.servingLifetime=20s")
 	replicas, _ := p.start(t, 2)
 	first := p.awaitRest(t, "the first CA", anyCA, replicas...)
 	stop := p.watchOver(t, replicas...)
@@ -207,7 +207,7 @@ func testRotation(t *testing.T, c *harness.Cluster) {
 }
 
 func testRepair(t *testing.T, c *harness.Cluster) {
-	p := install(t, c, "repair", "controller", "--set", "webhook.servingLifetime=10s")
+	p := install(t, c, "repair", "controller", "--set", "webhook.servingLifetime=20s")
 	replicas, unroute := p.start(t, 3)
 	ca := p.awaitRest(t, "one CA for all", anyCA, replicas...)
 	labels := must(p.secret(t.Context())).Labels

@@ -51,7 +51,7 @@ func (p *plane) podNames(t *testing.T) string {
 
 func TestGeneratedMode(t *testing.T) {
 	t.Parallel()
-	p := newPlane(t, "generated", "generated", "--set", "webhook.servingLifetime=15s")
+	p := newPlane(t, "generated", "generated", "--set", "webhook.servingLifetime=60s")
 	p.green(t)
 
 	p.underLoad(t, "serving certificate renewal", func(t *testing.T) {
@@ -134,7 +134,7 @@ func (p *plane) awaitTerminations(t *testing.T) {
 
 func TestControllerModeHighlyAvailable(t *testing.T) {
 	t.Parallel()
-	p := newPlane(t, "controller", "controller", "--ha", "--set", "webhook.servingLifetime=10s,webhook.caLifetime=60s")
+	p := newPlane(t, "controller", "controller", "--ha", "--set", "webhook.servingLifetime=20s,webhook.caLifetime=60s")
 	p.ReadyPods(t, p.namespace, names.LabelComponent, 9)
 
 	p.underLoad(t, "CA rotation", func(t *testing.T) {

@@ -30,7 +30,7 @@ func TestStagedInstall(t *testing.T) {
 	checktest.Green(t, c.Admin, "pre", "-l", "mesh")
 	c.Admin.Shell(t, "linkerd install setup -l mesh | kubectl apply -f -").OK()
 	checktest.Green(t, c.Admin, "setup", "-l", "mesh")
-	owner := c.User(t, "owner", harness.AdminOf("mesh"))
+	owner := c.OwnerOf(t, "mesh")
 	owner.Shell(t, "linkerd install control-plane -l mesh | kubectl apply -f -").OK()
 	for _, user := range []*harness.User{owner, c.Admin} {
 		checktest.Green(t, user, "-l", "mesh").Expect(t, "webhook-injects", "success")
@@ -85,8 +85,7 @@ func TestPlainHelm(t *testing.T) {
 	for _, release := range releases {
 		c.Admin.Helm(t, append([]string{"install"}, release...)...).OK()
 	}
-	owner := c.User(t, "helm-owner", harness.AdminOf("helmed"))
-	harness.Eventually(t, "the CRD's role", func() error { return owner.Kubectl(t, "-n", "helmed", "get", "serviceprofiles").Err() })
+	owner := c.OwnerOf(t, "helmed")
 	owner.Helm(t, "install", "linkerd", chart("control-plane"), "-n", "helmed", "--set", "proxy.logLevl=debug").Fails("logLevl")
 	owner.Helm(t, "install", "linkerd", chart("control-plane"), "-n", "helmed").OK()
 	checktest.Green(t, c.Admin, "-l", "helmed")

@@ -78,8 +78,7 @@ func TestReadme(t *testing.T) {
 		}
 		// The owner goes on from where the README names them, for as long as the commands are about their stage.
 		if command.comment == "namespace owner" {
-			user = c.User(t, "owner", harness.AdminOf("linkerd"))
-			harness.Eventually(t, "the CRD's role", func() error { return user.Kubectl(t, "-n", "linkerd", "get", "serviceprofiles").Err() })
+			user = c.OwnerOf(t, "linkerd")
 		} else if !strings.Contains(command.text, "control-plane") {
 			user = c.Admin
 		}

@@ -22,7 +22,7 @@ func away(t *testing.T, dir string, u *harness.User, script string) string {
 func stagedInstall(t *testing.T, c *harness.Cluster, dir string) (owner *harness.User) {
 	t.Helper()
 	away(t, dir, c.Admin, "./linkerd install setup | kubectl apply -f - && ./linkerd check setup")
-	owner = c.User(t, "owner", harness.AdminOf("linkerd"))
+	owner = c.OwnerOf(t, "linkerd")
 	away(t, dir, owner, "./linkerd install control-plane | kubectl apply -f -")
 	return owner
 }
@@ -34,7 +34,8 @@ func TestInstallFromARelease(t *testing.T) {
 	away(t, dir, c.Admin, `"$ROOT/bin/release" v`+version+` --platforms linux/`+runtime.GOARCH+` --output dist
 		(cd dist && sha256sum --check SHA256SUMS)
 		tar -xzf dist/linkerd-`+version+`-linux-*.tar.gz --strip-components 1
-		test -s docs/troubleshooting.md`)
+		test -s docs/troubleshooting.md
+		grep -q '^==== helm.sh/helm/v3@.*/LICENSE' NOTICES.txt`)
 
 	charts := away(t, dir, c.Admin, `for chart in dist/*.tgz; do helm show chart "$chart" | grep -iE '^(app)?version'; done | sort -u`)
 	if want := "appVersion: " + version + "\nversion: " + version + "\n"; charts != want {

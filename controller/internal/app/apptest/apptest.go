@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -22,7 +23,7 @@ const patience = 30 * time.Second
 type Process struct {
 	App *app.App
 	// Signal starts the drain, as SIGTERM would.
-	Signal context.CancelFunc
+	Signal func()
 
 	stop context.CancelFunc
 	log  syncBuffer
@@ -32,7 +33,12 @@ type Process struct {
 func Start(t testing.TB, clk clock.Clock, start func(context.Context, *app.App) error) *Process {
 	t.Helper()
 	signalled, signal := context.WithCancel(context.Background())
-	p := &Process{Signal: signal}
+	p := &Process{}
+	p.Signal = func() {
+		// One that has not yet counted itself started would stop without draining.
+		Eventually(t, "the start to be logged", func() bool { return strings.Contains(p.Log(), "msg=started") })
+		signal()
+	}
 	started, ended := make(chan struct{}), make(chan error, 1)
 	options := app.Options{Addr: "127.0.0.1:0", AdminAddr: "127.0.0.1:0", LogLevel: "info", LogFormat: "text", DrainDelay: 1000 * 24 * time.Hour}
 	go func() {
