@@ -3,10 +3,13 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+
+	"k8s.io/klog/v2"
 
 	"example.com/linkerd/cli/internal/cmd"
 )
@@ -23,6 +26,8 @@ func main() {
 		debug.SetGCPercent(gcPercent)
 		debug.SetMemoryLimit(softMemoryLimit)
 	}
+	// client-go also logs errors that it returns, and requests that were cancelled on purpose.
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal kills
 	// A closed pipe then fails the write, and the command can say so.
