@@ -56,12 +56,15 @@ func (s *subject) templatesAsking(ctx context.Context, namespace metav1.ObjectMe
 }
 
 // admitted overrules a prediction, for what settings do not show: an exemption, a PodMutation, another webhook.
-func (s *subject) admitted(ctx context.Context, namespace string, template *corev1.Pod) bool {
+func (s *subject) admitted(ctx context.Context, namespace string, template *corev1.Pod) (bool, error) {
 	pod := probePod(namespace)
 	pod.Labels = template.Labels
 	maps.Copy(pod.Annotations, template.Annotations)
-	injected, _ := s.admit(ctx, pod)
-	return injected
+	injected, err := s.admit(ctx, pod)
+	if undecided(err) {
+		return false, err
+	}
+	return injected, nil
 }
 
 func (s *subject) podSecurity(ctx context.Context) error {
@@ -78,8 +81,11 @@ func (s *subject) podSecurity(ctx context.Context) error {
 			return nil
 		}
 		asking, err := s.templatesAsking(ctx, namespace)
-		if len(asking) == 0 || s.admitted(ctx, namespace.Name, asking[0]) {
+		if len(asking) == 0 {
 			return err
+		}
+		if admitted, admitErr := s.admitted(ctx, namespace.Name, asking[0]); admitted || admitErr != nil {
+			return all(err, admitErr)
 		}
 		return failf("namespace %s enforces the Pod Security level %s, which refuses the init container of every injected pod; use the CNI stage, or label it %s=privileged", namespace.Name, level, labelPodSecurity).
 			fixedBy(s.installCNI(), s.repair(names.StageSetup, "--linkerd-cni-enabled"), s.repair(names.StageControlPlane, "--linkerd-cni-enabled"))
@@ -176,8 +182,12 @@ func (s *subject) quotaRefuses(ctx context.Context, mesh *config.Mesh, namespace
 	var keys, settings []string
 	for _, template := range asking {
 		lacks := slices.DeleteFunc(slices.Clone(unmet), func(d demand) bool { return d.met(mesh, ranges.Items, template.Annotations) })
-		if len(lacks) == 0 || len(keys) == 0 && s.admitted(ctx, namespace.Name, template) {
-			continue
+		if len(lacks) > 0 && len(keys) == 0 {
+			if admitted, err := s.admitted(ctx, namespace.Name, template); err != nil {
+				return err
+			} else if admitted {
+				continue
+			}
 		}
 		for _, d := range lacks {
 			keys, settings = appendNew(keys, string(d.quotaKeys()[0])), appendNew(settings, d.annotation()+"="+d.suggested)

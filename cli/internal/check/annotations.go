@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/pkg/inject"
 )
@@ -98,6 +99,8 @@ func (s *subject) annotationsValid(ctx context.Context) error {
 	var allowedEnv []string
 	if mesh, err := s.mesh(); err == nil {
 		allowedEnv = mesh.Proxy.AllowedEnv
+	} else if stored.Unread(err) != nil {
+		return err
 	}
 	return each([]func() error{
 		func() error { return s.namespaceAndPodAnnotations(allowedEnv) },

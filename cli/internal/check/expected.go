@@ -20,7 +20,7 @@ func (s *subject) renderSetup(context.Context) (objects.List, error) {
 	}
 	list, err := install.ExpectedSetup(setup)
 	if err != nil {
-		return nil, s.unrenderable(names.StageSetup, setup.Version, err)
+		return nil, s.unrenderable(names.StageSetup, setup.Stored, err)
 	}
 	return list, nil
 }
@@ -36,25 +36,33 @@ func (s *subject) renderPlane(context.Context) (objects.List, error) {
 	}
 	list, err := install.ExpectedControlPlane(setup, plane)
 	if err != nil {
-		return nil, s.unrenderable(names.StageControlPlane, plane.Version, err)
+		return nil, s.unrenderable(names.StageControlPlane, plane.Stored, err)
 	}
 	return list, nil
 }
 
-func (s *subject) unrenderable(stage names.Stage, release string, err error) error {
-	if install.Newer(release, version.String()) {
-		return unverifiedf("this CLI does not know the choices of release %s: %v", release, err)
+func (s *subject) unrenderable(stage names.Stage, record config.Stored, err error) error {
+	if install.Newer(record.Version, version.String()) {
+		return unverifiedf("this CLI does not know the choices of release %s: %v", record.Version, err)
 	}
-	return failf("the stored choices of the %s stage are not valid: %v", stage, err).fixedBy(s.repair(stage, "--reset-values"))
+	problem := failf("the stored choices of the %s stage are not valid: %v", stage, err)
+	if record.Helm {
+		// Helm has its own copy of the choices, and its reset would also drop the scope and the user's keys.
+		return all(problem.fixedBy(s.repair(stage)), notef("if you gave Helm that value, add --set with a correct one"))
+	}
+	return problem.fixedBy(s.repair(stage, "--reset-values"))
 }
 
 // readPlan returns what the stage that was named, or else the next one, would apply.
 func (s *subject) readPlan(ctx context.Context) (*plan, error) {
 	setup, setupErr := s.setup()
 	_, planeErr := s.plane()
+	_, copyErr := stored.SetupCopy(ctx, s, s.Namespace)
+	if err := stored.Unread(setupErr, planeErr, copyErr); err != nil {
+		return nil, err
+	}
 	stage := s.Stage
 	if stage == "" {
-		_, copyErr := stored.SetupCopy(ctx, s, s.Namespace)
 		switch {
 		case setupErr == nil && apierrors.IsNotFound(planeErr):
 			stage = names.StageControlPlane

@@ -22,10 +22,7 @@ func (s *subject) helmUpgrade(stage names.Stage, record *unstructured.Unstructur
 	words := []string{fmt.Sprintf("helm upgrade %s charts/%s -n %s --reuse-values",
 		quote(cmp.Or(owner["meta.helm.sh/release-name"], "RELEASE")), stage, quote(cmp.Or(owner["meta.helm.sh/release-namespace"], "NAMESPACE")))}
 	for _, flag := range flags {
-		// Helm has its own copy of the choices, and its reset would also drop the scope and the user's keys.
-		if flag != "--reset-values" {
-			words = append(words, s.helmFlag(flag))
-		}
+		words = append(words, s.helmFlag(flag))
 	}
 	return strings.Join(words, " ")
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/names"
 )
 
@@ -29,7 +30,7 @@ func (s *subject) prePermissions(ctx context.Context) error {
 		err := s.dryRun(ctx, object)
 		status, ok := errors.AsType[*apierrors.StatusError](err)
 		switch {
-		case !ok || apierrors.IsTooManyRequests(err) || apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err):
+		case !ok || undecided(err):
 			return err
 		case apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err):
 			return nil // allowed, and someone else was quicker
@@ -67,7 +68,9 @@ func (s *subject) dryRun(ctx context.Context, object *unstructured.Unstructured)
 		delete(object.Object, "stringData")
 	}
 	dry := []string{metav1.DryRunAll}
-	if _, err := s.client.Get(ctx, object); err != nil {
+	if _, err := s.client.Get(ctx, object); stored.Unread(err) != nil {
+		return err
+	} else if err != nil {
 		_, err = s.client.For(object).Create(ctx, object, metav1.CreateOptions{DryRun: dry})
 		return err
 	}

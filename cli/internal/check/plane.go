@@ -25,13 +25,18 @@ import (
 func (s *subject) planeRecord(ctx context.Context) error {
 	_, err := s.plane()
 	reinstall := apply("install control-plane", s.Namespace)
-	switch _, meshErr := s.mesh(); {
+	switch {
 	case errors.Is(err, stored.ErrCorrupt):
 		return failf("%v; install again with the original flags, which keeps the keys", err).
 			fixedBy(kubectl("delete", "ConfigMap", s.Namespace, names.ChoicesConfigMap), reinstall)
-	case apierrors.IsNotFound(err) && (meshErr == nil || s.hasPlaneObjects(ctx)):
-		return failf("ConfigMap %s/%s is missing; install again with the original flags, which keeps the keys", s.Namespace, names.ChoicesConfigMap).fixedBy(reinstall)
 	case apierrors.IsNotFound(err):
+		remains, err := s.planeRemains(ctx)
+		if err != nil {
+			return err
+		}
+		if remains {
+			return failf("ConfigMap %s/%s is missing; install again with the original flags, which keeps the keys", s.Namespace, names.ChoicesConfigMap).fixedBy(reinstall)
+		}
 		return failf("no control plane is installed in namespace %s; its owner installs it", s.Namespace).fixedBy(reinstall)
 	case err != nil:
 		return err
@@ -40,15 +45,20 @@ func (s *subject) planeRecord(ctx context.Context) error {
 	return err
 }
 
-// hasPlaneObjects reports what is left of a control plane. An external issuer's Secret may be there before the first install.
-func (s *subject) hasPlaneObjects(ctx context.Context) bool {
-	return slices.ContainsFunc(objects.List{
+// planeRemains looks for what is left of a control plane. It goes by labels, as an external issuer's Secret may precede the first install.
+func (s *subject) planeRemains(ctx context.Context) (bool, error) {
+	for _, reference := range (objects.List{
+		objects.Reference(corev1.SchemeGroupVersion.WithKind("ConfigMap"), s.Namespace, names.MeshConfigMap),
 		objects.Reference(corev1.SchemeGroupVersion.WithKind("Secret"), s.Namespace, names.IssuerSecret),
 		objects.Reference(appsv1.SchemeGroupVersion.WithKind("Deployment"), s.Namespace, names.Workload(names.Identity)),
-	}, func(reference *unstructured.Unstructured) bool {
-		live, err := s.Get(ctx, reference)
-		return err == nil && live.GetLabels()[names.LabelStage] == string(names.StageControlPlane)
-	})
+	}) {
+		if live, err := s.Get(ctx, reference); stored.Unread(err) != nil {
+			return false, err
+		} else if err == nil && live.GetLabels()[names.LabelStage] == string(names.StageControlPlane) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 func (s *subject) planeSettings(context.Context) error {

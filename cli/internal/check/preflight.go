@@ -13,6 +13,7 @@ import (
 	"example.com/linkerd/cli/internal/check/report"
 	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
 )
@@ -70,8 +71,8 @@ func (s *subject) preFailClosed(ctx context.Context) error {
 			return nil // the same apply starts it
 		}
 		// A repair must go through even while the injector is down.
-		if current, err := s.recordOf(ctx, record.Namespace); err == nil && current.FailClosed {
-			return nil
+		if current, err := s.recordOf(ctx, record.Namespace); stored.Unread(err) != nil || err == nil && current.FailClosed {
+			return err
 		}
 		injector, err := s.client.AppsV1().Deployments(record.Namespace).Get(ctx, name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) || err == nil && injector.Status.ReadyReplicas == 0 {

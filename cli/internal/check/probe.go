@@ -2,7 +2,9 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,6 +41,16 @@ func (s *subject) admit(ctx context.Context, pod *corev1.Pod) (injected bool, er
 	return err == nil && cluster.ProxyContainer(admitted) != nil, err
 }
 
+// undecided reports a dry run on which admission gave no verdict. A webhook that fails or refuses is one, whatever its code.
+func undecided(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return err != nil
+	}
+	code := status.ErrStatus.Code
+	return (code == http.StatusTooManyRequests || code >= http.StatusInternalServerError) && !strings.Contains(status.Error(), `webhook "`)
+}
+
 func (s *subject) webhookInjects(ctx context.Context) error {
 	setup, err := s.setup()
 	if err != nil {
@@ -66,7 +78,7 @@ func (s *subject) webhookInjects(ctx context.Context) error {
 		return failf("a dry-run pod that asks for a proxy came back without one: the webhook is missing, does not match it, or is set to ignore failures and cannot be reached").
 			fixedBy(s.repair(names.StageSetup)).waiting(briefly)
 	case !strings.Contains(message, names.Injector+".linkerd.io"):
-		if apierrors.IsForbidden(err) {
+		if apierrors.IsForbidden(err) || undecided(err) {
 			return err
 		}
 		return unverifiedf("the cluster refuses the dry-run pod for a reason of its own: %v", err)

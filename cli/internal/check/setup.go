@@ -34,6 +34,9 @@ func (s *subject) setupRecord(ctx context.Context) error {
 	_, recordErr := stored.Record(ctx, s, s.Namespace)
 	copied, copyErr := stored.SetupCopy(ctx, s, s.Namespace)
 	_, planeErr := s.plane()
+	if err := stored.Unread(copyErr, planeErr); err != nil {
+		return err
+	}
 	switch {
 	case apierrors.IsForbidden(recordErr) && (planeErr == nil || errors.Is(copyErr, stored.ErrCorrupt)):
 		return failf("%v; a cluster admin can restore it", err).fixedBy(s.repair(names.StageSetup))
@@ -203,7 +206,7 @@ func (s *subject) setupGrants(ctx context.Context) error {
 	}
 	bindings, err := install.WithheldBindings(setup)
 	if err != nil {
-		return s.unrenderable(names.StageSetup, setup.Version, err)
+		return s.unrenderable(names.StageSetup, setup.Stored, err)
 	}
 	return each(bindings, func(object *unstructured.Unstructured) error {
 		binding, err := objects.As[rbacv1.RoleBinding](object)

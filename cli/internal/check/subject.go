@@ -113,12 +113,16 @@ func (s *subject) recordOf(ctx context.Context, namespace string) (*config.Setup
 	}
 	copied, copyErr := stored.SetupCopy(ctx, s, namespace)
 	if apierrors.IsNotFound(copyErr) {
-		if note, err := stored.SetupCopy(ctx, s, names.PublicNamespace); err == nil && note.Scope == config.ScopeSelfService {
+		note, noteErr := stored.SetupCopy(ctx, s, names.PublicNamespace)
+		if stored.Unread(noteErr) != nil {
+			return nil, noteErr
+		}
+		if noteErr == nil && note.Scope == config.ScopeSelfService {
 			note.Namespace, note.DataPlaneNamespaces = namespace, []string{namespace}
 			return note, nil
 		}
 	}
-	if apierrors.IsForbidden(err) || copyErr == nil && copied.Scope == config.ScopeSelfService {
+	if apierrors.IsForbidden(err) || stored.Unread(copyErr) != nil || copyErr == nil && copied.Scope == config.ScopeSelfService {
 		return copied, copyErr
 	}
 	return nil, err

@@ -129,7 +129,11 @@ func (r ControlPlaneRequest) setup(ctx context.Context) (*config.Setup, error) {
 	}
 	// A namespace that has had an injector has a setup stage of its own, whatever the public note says.
 	_, injectorErr := stored.Secret(ctx, r.State, r.Namespace, names.WebhookCASecret)
-	if note, noteErr := stored.SetupCopy(ctx, source, names.PublicNamespace); noteErr == nil && !note.HasWebhook() && apierrors.IsNotFound(injectorErr) {
+	note, noteErr := stored.SetupCopy(ctx, source, names.PublicNamespace)
+	if err := stored.Unread(injectorErr, noteErr); err != nil {
+		return nil, err
+	}
+	if noteErr == nil && !note.HasWebhook() && apierrors.IsNotFound(injectorErr) {
 		note.Namespace, note.DataPlaneNamespaces = r.Namespace, []string{r.Namespace}
 		return note, nil
 	}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/linkerd/cli/internal/cluster"
@@ -26,22 +27,24 @@ const (
 	listedWorkloads = 50
 )
 
-// meshedPods returns the pods of a mesh that have not finished. On an error it also returns those it could list.
+// meshedPods returns the pods of a mesh that have not finished. Where some lists are forbidden, it returns the rest with that error.
 func meshedPods(ctx context.Context, client *cluster.Client, setup *config.Setup) ([]corev1.Pod, error) {
 	var pods []corev1.Pod
-	var failures []error
+	var refusals []error
 	for _, namespace := range setup.Watched() {
 		list, err := client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{
 			LabelSelector: names.LabelNamespace + "=" + setup.Namespace + ",!" + names.LabelComponent,
 			FieldSelector: "status.phase!=Succeeded,status.phase!=Failed",
 		})
-		if err != nil {
-			failures = append(failures, err)
+		if apierrors.IsForbidden(err) {
+			refusals = append(refusals, err)
 			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("listing the meshed pods: %w", err)
 		}
 		pods = append(pods, list.Items...)
 	}
-	return pods, errors.Join(failures...)
+	return pods, errors.Join(refusals...)
 }
 
 // guardProxies refuses a change of roots or issuer that a running proxy would not survive.

@@ -171,13 +171,19 @@ func andMore(count int) string {
 
 // otherContents describes what the namespace holds besides the doomed objects and what Kubernetes itself puts there.
 func (r UninstallRequest) otherContents(ctx context.Context, doomed objects.List) ([]string, error) {
-	// An extension that is down stores nothing that can be seen, or deleted with the namespace.
 	served, err := r.Client.Discovery().ServerPreferredNamespacedResources()
-	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+	silent, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
 		return nil, fmt.Errorf("finding what namespace %q can hold: %w", r.Namespace, err)
 	}
-	var mu sync.Mutex
 	var others []string
+	// Kubernetes would wait for such an API, and then delete its objects. Our own stores none.
+	for api := range silent {
+		if api.Group != names.MetricsGroup(r.Namespace) {
+			others = append(others, fmt.Sprintf("any objects of %s, which does not answer", api))
+		}
+	}
+	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, served) {
 		for _, resource := range list.APIResources {

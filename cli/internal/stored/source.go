@@ -2,6 +2,7 @@ package stored
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -30,6 +31,16 @@ func (m Manifests) Get(_ context.Context, reference *unstructured.Unstructured) 
 		}
 	}
 	return nil, apierrors.NewNotFound(objects.Resource(reference).GroupResource(), reference.GetName())
+}
+
+// Unread returns the first of errs that says nothing of its object: not that it is missing, forbidden or corrupt.
+func Unread(errs ...error) error {
+	for _, err := range errs {
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) && !errors.Is(err, ErrCorrupt) {
+			return err
+		}
+	}
+	return nil
 }
 
 func get[T any](ctx context.Context, source Source, apiVersion, kind, namespace, name string) (*T, error) {
