@@ -32,6 +32,8 @@ type Cluster struct {
 	router *router
 
 	apiServerFlags []string
+	// sharing is held while the shared objects are applied.
+	sharing sync.Mutex
 
 	mu        sync.Mutex
 	apiServer *Process
@@ -111,6 +113,16 @@ func (c *Cluster) startOnLoopback(o options) error {
 		return err
 	}
 	return c.awaitControllers()
+}
+
+// ApplyShared installs the objects that all control planes share. Parallel tests call it before their own setup stages,
+// as of two applies that both find an object missing, the second fails.
+func (c *Cluster) ApplyShared(t testing.TB) {
+	t.Helper()
+	c.sharing.Lock()
+	defer c.sharing.Unlock()
+	c.own.LinkerdApply(t, "install", "setup", "--crds")
+	c.AwaitCRDs(t)
 }
 
 func (c *Cluster) onClose(f func()) {

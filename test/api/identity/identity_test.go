@@ -33,7 +33,7 @@ func TestIdentity(t *testing.T) {
 	}
 	rotateKey()
 	c := harness.Start(t, harness.WithAPIServerFlags("--service-account-signing-key-file="+signingKey, "--service-account-key-file="+verifyingKeys))
-	c.Admin.LinkerdApply(t, "install", "setup", "--crds")
+	c.ApplyShared(t)
 
 	t.Run("side by side", func(t *testing.T) {
 		for name, test := range map[string]func(*testing.T, *harness.Cluster){

@@ -37,8 +37,7 @@ func must[T any](value T, err error) func(testing.TB) T {
 func start(t *testing.T, options ...harness.Option) *harness.Cluster {
 	t.Helper()
 	c := harness.Start(t, options...)
-	c.Admin.LinkerdApply(t, "install", "setup", "--crds")
-	c.AwaitCRDs(t)
+	c.ApplyShared(t)
 	c.OwnerOf(t, "default")
 	return c
 }

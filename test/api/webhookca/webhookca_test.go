@@ -34,7 +34,7 @@ func must[T any](value T, err error) T {
 
 func TestWebhookCA(t *testing.T) {
 	c := harness.Start(t)
-	c.Admin.LinkerdApply(t, "install", "setup", "--crds")
+	c.ApplyShared(t)
 	var group sync.WaitGroup
 	// The tests mostly wait for certificates to age, so they run together however few CPUs there are.
 	for name, test := range map[string]func(*testing.T, *harness.Cluster){

@@ -32,6 +32,7 @@ type plane struct {
 func newPlane(t *testing.T, name, caMode string, flags ...string) *plane {
 	t.Helper()
 	c := harness.Node(t)
+	c.ApplyShared(t)
 	p := &plane{Cluster: c, namespace: name, apps: c.Namespace(t, name+"-apps"), admin: c.Admin.WithEnv("LINKERD_NAMESPACE=" + name)}
 	p.admin.LinkerdApply(t, "install", "setup", "--data-plane-namespaces", p.apps, "--webhook-ca", caMode)
 	p.owner = c.User(t, name+"-owner", harness.AdminOf(name)).WithEnv("LINKERD_NAMESPACE=" + name)

@@ -14,6 +14,7 @@ func TestTwoTeamsSideBySide(t *testing.T) {
 	t.Parallel()
 	c := harness.Node(t)
 	c.ProxyImage(t)
+	c.ApplyShared(t)
 	red, blue := newTeam(t, c, "red", "red-apps"), newTeam(t, c, "blue", "blue")
 	teams := []team{red, blue}
 	c.Admin.LinkerdApply(t, "install", "setup", "--control-plane-namespaces", "red=red-apps,blue=")
@@ -93,6 +94,7 @@ func TestTotalLockdown(t *testing.T) {
 	t.Parallel()
 	c := harness.Node(t)
 	c.ProxyImage(t)
+	c.ApplyShared(t)
 	green := newTeam(t, c, "green", "green")
 	green.Linkerd(t, "install", "control-plane").Fails("linkerd install setup -l green")
 	c.Admin.LinkerdApply(t, "install", "setup", "--data-plane-namespaces=", "--control-plane-namespaces=")
