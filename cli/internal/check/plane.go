@@ -63,7 +63,7 @@ func (s *subject) planeRemains(ctx context.Context) (bool, error) {
 
 func (s *subject) planeSettings(context.Context) error {
 	mesh, err := s.mesh()
-	if apierrors.IsNotFound(err) || errors.Is(err, stored.ErrCorrupt) {
+	if stored.Absent(err) {
 		return failf("%v; running controllers keep their last good settings, and new ones will not start", err).fixedBy(s.repair(names.StageControlPlane))
 	}
 	if err != nil {

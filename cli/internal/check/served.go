@@ -94,7 +94,7 @@ func (s *subject) meshCertificates(ctx context.Context) error {
 
 // lacking turns a failure to read what another check is about into a skip.
 func lacking(err error) error {
-	if f, ok := errors.AsType[*finding](err); ok && f.status == report.Error || apierrors.IsNotFound(err) || errors.Is(err, stored.ErrCorrupt) {
+	if f, ok := errors.AsType[*finding](err); ok && f.status == report.Error || stored.Absent(err) {
 		return skipf("%v", err)
 	}
 	return err

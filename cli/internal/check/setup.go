@@ -28,7 +28,7 @@ func (s *subject) setupRecord(ctx context.Context) error {
 	switch {
 	case err == nil && !setup.HasWebhook():
 		return notef("the admin lets any namespace's owner install, with no webhook")
-	case !apierrors.IsNotFound(err) && !errors.Is(err, stored.ErrCorrupt):
+	case !stored.Absent(err):
 		return err
 	}
 	_, recordErr := stored.Record(ctx, s, s.Namespace)
@@ -102,7 +102,7 @@ func (s *subject) setupCopy(ctx context.Context) error {
 	}
 	copied, err := stored.SetupCopy(ctx, s, s.Namespace)
 	switch {
-	case apierrors.IsNotFound(err) || errors.Is(err, stored.ErrCorrupt):
+	case stored.Absent(err):
 		return failf("%v", err).fixedBy(s.repair(names.StageSetup))
 	case err != nil:
 		return err

@@ -18,7 +18,6 @@ import (
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/config"
-	"example.com/linkerd/internal/names"
 )
 
 // A subject is the cluster as one pass of the checks sees it. Each fact is read once, when a check first asks for it.
@@ -113,13 +112,8 @@ func (s *subject) recordOf(ctx context.Context, namespace string) (*config.Setup
 	}
 	copied, copyErr := stored.SetupCopy(ctx, s, namespace)
 	if apierrors.IsNotFound(copyErr) {
-		note, noteErr := stored.SetupCopy(ctx, s, names.PublicNamespace)
-		if stored.Unread(noteErr) != nil {
-			return nil, noteErr
-		}
-		if noteErr == nil && note.Scope == config.ScopeSelfService {
-			note.Namespace, note.DataPlaneNamespaces = namespace, []string{namespace}
-			return note, nil
+		if note, noteErr := stored.SelfService(ctx, s, namespace); note != nil || stored.Unread(noteErr) != nil {
+			return note, noteErr
 		}
 	}
 	if apierrors.IsForbidden(err) || stored.Unread(copyErr) != nil || copyErr == nil && copied.Scope == config.ScopeSelfService {

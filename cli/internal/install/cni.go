@@ -50,7 +50,7 @@ func CNI(ctx context.Context, r Request) (*Plan, error) {
 		if !r.Upgrade {
 			plan.notef("Namespace %q already holds the CNI stage; its stored choices are kept.", r.Namespace)
 		}
-	case !isAbsent(err):
+	case !stored.Absent(err):
 		return nil, err
 	case r.Upgrade:
 		return nil, r.noCNIRecord(err)
@@ -200,7 +200,7 @@ func PruneCNI(ctx context.Context, r Request) (objects.List, error) {
 	}
 	stage, err := storedCNI(ctx, r.State, r.Namespace)
 	switch {
-	case isAbsent(err):
+	case stored.Absent(err):
 		return nil, r.noCNIRecord(err)
 	case err != nil:
 		return nil, err

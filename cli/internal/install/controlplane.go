@@ -119,7 +119,7 @@ func (r ControlPlaneRequest) setup(ctx context.Context) (*config.Setup, error) {
 		return setup, r.guardStaleSetup(ctx, setup)
 	case apierrors.IsForbidden(err):
 		steps := "kubectl create rolebinding linkerd-owner -n " + r.Namespace + " --clusterrole admin --user YOU"
-		if selfService, _ := stored.SelfService(ctx, source); !selfService {
+		if note, _ := stored.SelfService(ctx, source, r.Namespace); note == nil {
 			steps = r.apply("install setup") + "\n  " + steps
 		}
 		return nil, fmt.Errorf("%w\nThe control-plane stage needs the admin role in namespace %q. If yours is another, pass -l. Otherwise ask a cluster admin to run:\n  %s",
@@ -129,12 +129,11 @@ func (r ControlPlaneRequest) setup(ctx context.Context) (*config.Setup, error) {
 	}
 	// A namespace that has had an injector has a setup stage of its own, whatever the public note says.
 	_, injectorErr := stored.Secret(ctx, r.State, r.Namespace, names.WebhookCASecret)
-	note, noteErr := stored.SetupCopy(ctx, source, names.PublicNamespace)
+	note, noteErr := stored.SelfService(ctx, source, r.Namespace)
 	if err := stored.Unread(injectorErr, noteErr); err != nil {
 		return nil, err
 	}
-	if noteErr == nil && !note.HasWebhook() && apierrors.IsNotFound(injectorErr) {
-		note.Namespace, note.DataPlaneNamespaces = r.Namespace, []string{r.Namespace}
+	if note != nil && apierrors.IsNotFound(injectorErr) {
 		return note, nil
 	}
 	switch {
@@ -177,7 +176,7 @@ func (r ControlPlaneRequest) previous(ctx context.Context, plan *Plan) (*config.
 			plan.notef("Namespace %q already holds a control plane; its keys and stored choices are kept.", r.Namespace)
 		}
 		return &record.Stored, r.guardStored(names.StageControlPlane, record.Stored)
-	case !isAbsent(err):
+	case !stored.Absent(err):
 		return nil, err
 	case r.Upgrade && !r.Reset:
 		return nil, fmt.Errorf("the control plane's stored choices cannot be kept (%w)\nRun this with the flags of the first install; it keeps every key:\n  %s", err, r.apply("install control-plane"))

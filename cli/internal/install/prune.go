@@ -61,7 +61,7 @@ func (r Request) requireRecord(ctx context.Context, verb string) (*config.Setup,
 		return record, nil
 	case apierrors.IsForbidden(err):
 		return nil, fmt.Errorf("%w\nThe setup stage needs a cluster admin. For your own stage, run '%s'", err, Command(verb+" control-plane", r.Namespace))
-	case isAbsent(err):
+	case stored.Absent(err):
 		return nil, r.noRecord(err)
 	}
 	return nil, err

@@ -1,13 +1,11 @@
 package install
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/Masterminds/semver/v3"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/objects"
@@ -126,8 +124,5 @@ func keyPair(authority *pki.Authority) values.KeyPair {
 	return values.KeyPair{Crt: string(authority.CertPEM()), Key: string(authority.KeyPEM())}
 }
 
-// isAbsent reports a stored record that is missing or beyond reading, as opposed to one that could not be fetched.
-func isAbsent(err error) bool { return apierrors.IsNotFound(err) || errors.Is(err, stored.ErrCorrupt) }
-
-// failedRead reports a record that may well exist. A guard that took it for absent would let anything through.
-func failedRead(err error) bool { return err != nil && !isAbsent(err) }
+// failedRead reports a record that may well exist, a forbidden one included. A guard that took it for absent would let anything through.
+func failedRead(err error) bool { return err != nil && !stored.Absent(err) }

@@ -89,7 +89,7 @@ func (r SetupRequest) previous(ctx context.Context) (*config.Setup, error) {
 		return record, r.guardStored(names.StageSetup, record.Stored)
 	case apierrors.IsForbidden(err):
 		return nil, r.needsAdmin(err)
-	case !isAbsent(err):
+	case !stored.Absent(err):
 		return nil, err
 	case r.Upgrade:
 		return nil, r.noRecord(err)

@@ -62,7 +62,7 @@ func (r UninstallRequest) scope(ctx context.Context, plan *Plan) (*config.Setup,
 	unknown := &config.Setup{Namespace: r.Namespace, Scope: config.ScopeCluster, CAMode: config.CAGenerated, NoNamespace: true}
 	if !r.Setup {
 		setup, err := stored.SetupCopy(ctx, r.State, r.Namespace)
-		if isAbsent(err) {
+		if stored.Absent(err) {
 			return unknown, nil
 		}
 		return setup, err
@@ -71,9 +71,9 @@ func (r UninstallRequest) scope(ctx context.Context, plan *Plan) (*config.Setup,
 	switch {
 	case err == nil && record.Helm:
 		plan.notef("A Helm release manages this install; 'helm uninstall' also removes its history.")
-	case isAbsent(err) && r.Force:
+	case stored.Absent(err) && r.Force:
 		return unknown, nil
-	case isAbsent(err):
+	case stored.Absent(err):
 		return nil, fmt.Errorf("%w\nOr, to remove whatever still carries this control plane's labels, add --force", err)
 	}
 	return record, err
@@ -256,7 +256,7 @@ func (r UninstallRequest) sharedUser(ctx context.Context, doomed objects.List) (
 			return fmt.Sprintf("the control plane in namespace %q", record.Namespace), nil
 		}
 	}
-	if selfService, err := stored.SelfService(ctx, r.State); err != nil || selfService && r.Namespace != names.PublicNamespace {
+	if note, err := stored.SelfService(ctx, r.State, r.Namespace); err != nil || note != nil && r.Namespace != names.PublicNamespace {
 		return "self-service control planes", err
 	}
 	kind := kinds("linkerd.io/v1alpha2", "ServiceProfile")[0]

@@ -70,14 +70,18 @@ func Mesh(ctx context.Context, source Source, namespace string) (*config.Mesh, e
 	return parsed(ctx, source, namespace, names.MeshConfigMap, config.ParseMesh)
 }
 
-// SelfService reports whether the admin lets any namespace's owner install a control plane.
-func SelfService(ctx context.Context, source Source) (bool, error) {
+// SelfService returns the setup that the admin's public note gives a namespace, or nil if owners may not install by themselves.
+func SelfService(ctx context.Context, source Source, namespace string) (*config.Setup, error) {
 	note, err := SetupCopy(ctx, source, names.PublicNamespace)
 	// The note comes with a Role that lets everyone read it, so Forbidden means that there is none.
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
-		return false, nil
+		return nil, nil
 	}
-	return err == nil && note.Scope == config.ScopeSelfService, err
+	if err != nil || note.Scope != config.ScopeSelfService {
+		return nil, err
+	}
+	note.Namespace, note.DataPlaneNamespaces = namespace, []string{namespace}
+	return note, nil
 }
 
 func parsed[T any](ctx context.Context, source Source, namespace, name string, parse func(*corev1.ConfigMap) (*T, error)) (*T, error) {
