@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,6 +13,9 @@ import (
 
 // Format is the version of the stored records that this build writes.
 const Format = 1
+
+// ErrTooNew marks a record in the format of a later release.
+var ErrTooNew = errors.New("the record is from a newer release")
 
 // A CAMode says who makes and rotates the webhook CA.
 type CAMode string
@@ -146,6 +150,15 @@ func ParseControlPlane(configMap *corev1.ConfigMap) (*ControlPlane, error) {
 }
 
 func parseStored(text string, record any, stored *Stored) error {
+	// The format is read alone first, because a later one may give any other field another type.
+	var header struct {
+		Format  int `json:"format"`
+		Version any `json:"version"`
+	}
+	if json.Unmarshal([]byte(text), &header) == nil && header.Format > Format {
+		return fmt.Errorf("%w: it has format %d (written by version %.40q), and this build reads format %d",
+			ErrTooNew, header.Format, fmt.Sprint(header.Version), Format)
+	}
 	if err := json.Unmarshal([]byte(text), record); err != nil {
 		return fmt.Errorf("the record is not valid JSON: %w", err)
 	}

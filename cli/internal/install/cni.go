@@ -80,13 +80,9 @@ func cniRelease(namespace string, as config.Stored, choices values.Tree) release
 
 // cniRecord reads the stage's stored choices. Only admins can write its namespace, so they are believed.
 func cniRecord(ctx context.Context, state stored.Source, namespace string) (*config.Stored, error) {
-	configMap, err := stored.ConfigMap(ctx, state, namespace, names.CNIConfigMap)
+	record, err := stored.CNI(ctx, state, namespace)
 	if err != nil {
 		return nil, err
-	}
-	record, err := config.ParseControlPlane(configMap) // the two records have one format
-	if err != nil {
-		return nil, fmt.Errorf("a stored record %w: %w", stored.ErrCorrupt, err)
 	}
 	return &record.Stored, nil
 }

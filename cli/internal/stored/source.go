@@ -2,7 +2,6 @@ package stored
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -31,19 +30,6 @@ func (m Manifests) Get(_ context.Context, reference *unstructured.Unstructured) 
 		}
 	}
 	return nil, apierrors.NewNotFound(objects.Resource(reference).GroupResource(), reference.GetName())
-}
-
-// Absent reports a read that found nothing to use: the object is missing or corrupt.
-func Absent(err error) bool { return apierrors.IsNotFound(err) || errors.Is(err, ErrCorrupt) }
-
-// Unread returns the first of errs that says nothing of its object: not that it is missing, forbidden or corrupt.
-func Unread(errs ...error) error {
-	for _, err := range errs {
-		if err != nil && !Absent(err) && !apierrors.IsForbidden(err) {
-			return err
-		}
-	}
-	return nil
 }
 
 func get[T any](ctx context.Context, source Source, apiVersion, kind, namespace, name string) (*T, error) {
