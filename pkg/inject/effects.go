@@ -1,16 +1,14 @@
 package inject
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// adapt fits the sidecar's resources to the pod, and returns warnings of what the sidecar does to it.
+// adapt fits the sidecar's resources to the pod, and returns the warnings that matter only before the pod is admitted.
 func (s *settings) adapt(spec *podSpec) (warnings []string) {
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	switch {
@@ -22,25 +20,9 @@ func (s *settings) adapt(spec *podSpec) (warnings []string) {
 		s.cpu, s.memory = bounds{}, bounds{}
 	case s.cpu.guaranteed() && s.memory.guaranteed():
 	case spec.every(requirements.guaranteed):
-		warn("the proxy lowers the pod's QoS class from Guaranteed to Burstable; set %sproxy-cpu-limit and proxy-memory-limit, with no lower requests", prefix)
+		// The caveat about the QoS class asks for the same limits.
 	case spec.every(requirements.limited) && (s.cpu.limit == nil || s.memory.limit == nil):
 		warn("only the proxy lacks a CPU or memory limit, which a ResourceQuota on limits refuses; set %sproxy-cpu-limit and proxy-memory-limit", prefix)
-	}
-	if !s.native && (spec.RestartPolicy == corev1.RestartPolicyNever || spec.RestartPolicy == corev1.RestartPolicyOnFailure) {
-		warn("the pod will not complete while a classic sidecar runs; set %s to true", keyNative)
-	}
-	for c := range spec.all {
-		if user := cmp.Or(c.SecurityContext.User, spec.SecurityContext.User); user != nil && *user == s.uid {
-			warn("container %s runs as the proxy's user %d, so its traffic bypasses the mesh; change that or %s", quote(c.Name), s.uid, keyUID)
-		}
-		if group := cmp.Or(c.SecurityContext.Group, spec.SecurityContext.Group); group != nil && *group == s.gid {
-			warn("container %s runs in the proxy's group %d, so its traffic bypasses the mesh; change that or %s", quote(c.Name), s.gid, keyGID)
-		}
-		for _, port := range c.Ports {
-			if key := s.ports.keyOf(port.ContainerPort); key != "" && isTCP(port) {
-				warn("container %s declares port %d, which is the proxy's; if it listens there, move the proxy with %s", quote(c.Name), port.ContainerPort, key)
-			}
-		}
 	}
 	return warnings
 }

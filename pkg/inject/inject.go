@@ -80,7 +80,7 @@ type Result struct {
 	Patch Patch
 	// Problems are the pod's and the namespace's bad settings. The patch does without them.
 	Problems []Problem
-	// Warnings are side effects of the sidecar on this pod.
+	// Warnings are side effects of the sidecar on this pod. They include its [Caveats].
 	Warnings []string
 }
 
@@ -115,6 +115,9 @@ func (i *Injector) Inject(request Request) (Result, error) {
 	served := p.Spec.servedPorts()
 	env := s.proxyEnv(i.env.variables, served)
 	warnings := s.adapt(&p.Spec)
+	for _, caveat := range s.meshedPod(&annotated, env).caveats() {
+		warnings = append(warnings, caveat.Message)
+	}
 
 	i.mark(e, s, &request)
 	s.publish(e, served)

@@ -119,16 +119,11 @@ func TestWarnings(t *testing.T) {
 		annotations values
 		spec, want  string
 	}{
-		"QoS lowered":       {nil, guaranteed, "from Guaranteed to Burstable"},
-		"QoS kept":          {limits, guaranteed, ""},
-		"quota":             {nil, limited, "ResourceQuota"},
-		"quota met":         {limits, limited, ""},
-		"pod resources":     {limits, `{resources: {limits: {memory: 32Mi}}, containers: [{name: app}]}`, "spec.resources"},
-		"native Job":        {nil, `{restartPolicy: Never, containers: [{name: app}]}`, ""},
-		"classic Job":       {values{"proxy-enable-native-sidecar": "false"}, `{restartPolicy: Never, containers: [{name: app}]}`, "will not complete"},
-		"the proxy's user":  {nil, `{securityContext: {runAsUser: 2102}, containers: [{name: app}]}`, "bypasses the mesh"},
-		"the proxy's group": {values{"proxy-gid": "7"}, `{containers: [{name: app, securityContext: {runAsGroup: 7}}]}`, "proxy-gid"},
-		"the proxy's port":  {nil, `{containers: [{name: app, ports: [{containerPort: 4191}]}]}`, "admin-port"},
+		"QoS lowered":   {nil, guaranteed, "from Guaranteed to Burstable"},
+		"QoS kept":      {limits, guaranteed, ""},
+		"quota":         {nil, limited, "ResourceQuota"},
+		"quota met":     {limits, limited, ""},
+		"pod resources": {limits, `{resources: {limits: {memory: 32Mi}}, containers: [{name: app}]}`, "spec.resources"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := run(t, injector(), inject.Request{Pod: podWith(c.annotations, c.spec)})

@@ -77,6 +77,14 @@ type podSpec struct {
 	OS                 named                `json:"os"`
 	SecurityContext    runAs                `json:"securityContext"`
 	Resources          requirements         `json:"resources"`
+	RuntimeClassName   string               `json:"runtimeClassName"`
+	GracePeriod        *int64               `json:"terminationGracePeriodSeconds"`
+	DNSPolicy          corev1.DNSPolicy     `json:"dnsPolicy"`
+	DNSConfig          dnsConfig            `json:"dnsConfig"`
+}
+
+type dnsConfig struct {
+	Searches []string `json:"searches"`
 }
 
 type named struct {
@@ -88,7 +96,9 @@ type container struct {
 	Image           string                 `json:"image"`
 	Ports           []corev1.ContainerPort `json:"ports"`
 	Resources       requirements           `json:"resources"`
-	SecurityContext runAs                  `json:"securityContext"`
+	SecurityContext containerSecurity      `json:"securityContext"`
+	RestartPolicy   corev1.RestartPolicy   `json:"restartPolicy"`
+	Lifecycle       lifecycle              `json:"lifecycle"`
 	LivenessProbe   *probe                 `json:"livenessProbe"`
 	ReadinessProbe  *probe                 `json:"readinessProbe"`
 	StartupProbe    *probe                 `json:"startupProbe"`
@@ -99,6 +109,17 @@ type runAs struct {
 	Group *int64 `json:"runAsGroup"`
 }
 
+type containerSecurity struct {
+	runAs
+	Capabilities corev1.Capabilities `json:"capabilities"`
+}
+
+type lifecycle struct {
+	PostStart *probe `json:"postStart"`
+	PreStop   *probe `json:"preStop"`
+}
+
+// A probe is also a lifecycle hook, which has the same fields.
 type probe struct {
 	HTTPGet   probeTarget `json:"httpGet"`
 	TCPSocket probeTarget `json:"tcpSocket"`
@@ -106,7 +127,10 @@ type probe struct {
 }
 
 type probeTarget struct {
-	Port intstr.IntOrString `json:"port"`
+	Port   intstr.IntOrString `json:"port"`
+	Host   string             `json:"host"`
+	Path   string             `json:"path"`
+	Scheme corev1.URIScheme   `json:"scheme"`
 }
 
 type requirements struct {

@@ -16,19 +16,27 @@ func Remove(object []byte) (Patch, error) {
 	if err != nil {
 		return nil, err
 	}
-	record, meshed := readUndo(p.Metadata.Annotations), p.Spec.has(ProxyContainerName)
+	record, meshed := readUndo(p.Metadata.Annotations), p.Spec.hasSidecarPart()
 	patch := record.restoreMetadata(object, p.Metadata, meshed)
 	if !meshed {
 		return patch, nil
 	}
-	ours := func(c container) bool {
-		return c.Name == ProxyContainerName || c.Name == names.InitContainer || c.Name == names.ValidatorContainer || c.Name == names.DebugContainer && !record.OwnDebug
-	}
 	return slices.Concat(patch,
-		removeItems(record, pathInitContainers, p.Spec.InitContainers, ours),
-		removeItems(record, pathContainers, p.Spec.Containers, ours),
+		removeItems(record, pathInitContainers, p.Spec.InitContainers, record.injected),
+		removeItems(record, pathContainers, p.Spec.Containers, record.injected),
 		removeItems(record, pathVolumes, p.Spec.Volumes, func(volume named) bool { return isOurVolume(volume.Name) }),
 	), nil
+}
+
+// hasSidecarPart is also true of a pod whose proxy was deleted by hand, as the init container alone cuts off its network.
+func (s *podSpec) hasSidecarPart() bool {
+	return s.has(ProxyContainerName) || s.has(names.InitContainer) || s.has(names.ValidatorContainer)
+}
+
+// injected reports whether injection added the container.
+func (u undo) injected(c container) bool {
+	return c.Name == ProxyContainerName || c.Name == names.InitContainer || c.Name == names.ValidatorContainer ||
+		c.Name == names.DebugContainer && !u.OwnDebug
 }
 
 func (u undo) restoreMetadata(object []byte, meta *metadata, meshed bool) Patch {
