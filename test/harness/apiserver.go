@@ -104,7 +104,10 @@ func (c *Cluster) StartAPIServer(t testing.TB) {
 
 // startDaemon runs one of the cluster's programs in its state directory, until the cluster closes.
 func (c *Cluster) startDaemon(name string, args ...string) (*Process, error) {
-	cmd := exec.Command(c.programs.path(name), args...)
+	return c.startDaemonCommand(name, exec.Command(c.programs.path(name), args...))
+}
+
+func (c *Cluster) startDaemonCommand(name string, cmd *exec.Cmd) (*Process, error) {
 	cmd.Dir = c.dir
 	// Fewer collections make Kubernetes start in much less CPU time.
 	cmd.Env = append(cleanEnv(), "GOGC=300")

@@ -1,7 +1,7 @@
 // Package harness runs tests against real Kubernetes programs.
 //
 // [Start] gives a test an API server of its own, on loopback, as any user. [Node] gives a test
-// the one-node cluster that [NodeMain] seals its package into; that needs Linux and root.
+// the cluster that [NodeMain] or [NodesMain] seals its package into; that needs Linux and root.
 // Neither reads the caller's kubeconfig, and neither outlives the test binary.
 package harness
 
@@ -30,6 +30,8 @@ type Cluster struct {
 	own *User
 	// router is nil on a node, where Services work by themselves.
 	router *router
+	// nodes is empty on the API-server tier.
+	nodes []*node
 
 	apiServerFlags []string
 	// sharing is held while the shared objects are applied.

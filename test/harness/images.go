@@ -6,10 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -44,14 +45,13 @@ func (c *Cluster) LoadRelease(t testing.TB, stamp string) (cli string) {
 	return Build(t, CLIPackage, stamp)
 }
 
-// LoadArchive loads a docker-save or OCI archive into the node.
+// LoadArchive loads a docker-save or OCI archive into every node.
 func (c *Cluster) LoadArchive(t testing.TB, path string) {
 	t.Helper()
-	_, err := output(ctr("images", "import", path))
-	must(t, err)
+	must(t, ctr(nil, "images", "import", path))
 }
 
-// PackImage loads a directory into the node as an image. Root owns its files.
+// PackImage loads a directory into every node as an image. Root owns its files.
 func (c *Cluster) PackImage(t testing.TB, image, dir string, entrypoint ...string) {
 	t.Helper()
 	files, err := ociimage.Dir(dir)
@@ -59,7 +59,7 @@ func (c *Cluster) PackImage(t testing.TB, image, dir string, entrypoint ...strin
 	must(t, loadFiles(image, v1.Config{Entrypoint: entrypoint, Env: []string{imagePath}}, files...))
 }
 
-func loadBaseImages(containerd *Process) error {
+func (c *Cluster) loadBaseImages() error {
 	busybox, err := busyboxFiles()
 	if err != nil {
 		return err
@@ -72,11 +72,10 @@ func loadBaseImages(containerd *Process) error {
 	if err != nil {
 		return err
 	}
-	if err := containerd.awaitReady(func(context.Context) error {
-		_, err := output(ctr("version"))
-		return err
-	}); err != nil {
-		return err
+	for _, n := range c.nodes {
+		if err := n.containerd.awaitReady(func(context.Context) error { return n.ctr(nil, "version") }); err != nil {
+			return err
+		}
 	}
 
 	idle := []string{"/bin/sh", "-c", "trap 'exit 0' TERM INT; sleep 2147483647 & wait"}
@@ -130,19 +129,32 @@ func loadFiles(image string, config v1.Config, files ...ociimage.File) error {
 	if err := tarball.Write(tag, built, &archive); err != nil {
 		return err
 	}
-	cmd := ctr("images", "import", "-")
-	cmd.Stdin = &archive
-	if _, err := output(cmd); err != nil {
+	if err := ctr(archive.Bytes(), "images", "import", "-"); err != nil {
 		return fmt.Errorf("loading %s: %w", image, err)
 	}
 	return nil
 }
 
-func ctr(args ...string) *exec.Cmd {
-	cmd := exec.Command("ctr", append([]string{"--namespace", "k8s.io"}, args...)...)
-	if os.Getenv(stageEnv) != stageSealed {
+// ctr runs the same command against the containerd of every node, side by side.
+func ctr(stdin []byte, args ...string) error {
+	if !Sealed() {
 		// Outside the node's namespaces, the default socket is the machine's own containerd.
-		cmd.Err = errors.New("images need the node tier")
+		return errors.New("images need the node tier")
 	}
-	return cmd
+	nodes := plannedNodes()
+	errs := make([]error, len(nodes))
+	var commands sync.WaitGroup
+	for i, n := range nodes {
+		commands.Go(func() { errs[i] = n.ctr(stdin, args...) })
+	}
+	commands.Wait()
+	return errors.Join(errs...)
+}
+
+func (n *node) ctr(stdin []byte, args ...string) error {
+	socket := filepath.Join(n.containerdDir(), "containerd.sock")
+	cmd := exec.Command("ctr", append([]string{"--address", socket, "--namespace", "k8s.io"}, args...)...)
+	cmd.Stdin = bytes.NewReader(stdin)
+	_, err := output(cmd)
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -17,9 +18,9 @@ import (
 )
 
 const (
-	// NodeName is the name of the one node.
+	// NodeName is the name of the one node of [NodeMain].
 	NodeName = "node"
-	// NodeIP is its address, where cluster DNS also answers.
+	// NodeIP is its address, where the API server and cluster DNS also answer. Under [NodesMain] they still do, but no kubelet does.
 	NodeIP = "10.200.0.1"
 	// PodCIDR holds every pod's address.
 	PodCIDR = "10.244.0.0/16"
@@ -36,6 +37,7 @@ const (
 	stageEnv       = "LINKERD_TEST_NODE_STAGE"
 	programsEnv    = "LINKERD_TEST_NODE_PROGRAMS"
 	cgroupEnv      = "LINKERD_TEST_NODE_CGROUP"
+	workersEnv     = "LINKERD_TEST_NODE_WORKERS"
 	unavailableEnv = "LINKERD_TEST_NODE_UNAVAILABLE"
 
 	stageInit   = "init"
@@ -50,7 +52,13 @@ var packageNode = sync.OnceValues(startNode)
 //
 //	func TestMain(m *testing.M) { os.Exit(harness.NodeMain(m, harness.NeedsProxy)) }
 func NodeMain(m interface{ Run() int }, needs ...StockImage) int {
-	code, err := runStage(m, needs)
+	return NodesMain(m, 1, needs...)
+}
+
+// NodesMain is [NodeMain] with up to nine nodes. If there are several, each has its own network namespace, containerd,
+// kubelet and kube-proxy, and the control plane and the tests run outside all of them.
+func NodesMain(m interface{ Run() int }, nodes int, needs ...StockImage) int {
+	code, err := runStage(m, nodes, needs)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "node tier:", err)
 		return 1
@@ -61,7 +69,10 @@ func NodeMain(m interface{ Run() int }, needs ...StockImage) int {
 // Sealed reports whether this process runs in the namespaces of [NodeMain], where /run is its own.
 func Sealed() bool { return os.Getenv(stageEnv) == stageSealed }
 
-func runStage(m interface{ Run() int }, needs []StockImage) (int, error) {
+func runStage(m interface{ Run() int }, nodes int, needs []StockImage) (int, error) {
+	if nodes < 1 || nodes > maxNodes {
+		return 0, fmt.Errorf("TestMain asks for %d nodes; ask for 1 to %d", nodes, maxNodes)
+	}
 	switch os.Getenv(stageEnv) {
 	case stageInit:
 		return runInit()
@@ -81,7 +92,7 @@ func runStage(m interface{ Run() int }, needs []StockImage) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	env := []string{builtEnv + "=" + built, programsEnv + "=" + string(found)}
+	env := []string{builtEnv + "=" + built, programsEnv + "=" + string(found), workersEnv + "=" + strconv.Itoa(nodes)}
 	for _, image := range needs {
 		env = append(env, image.fetch())
 	}
@@ -92,7 +103,7 @@ func findNodePrograms() (programs, error) {
 	if err := canSeal(); err != nil {
 		return "", err
 	}
-	for _, name := range []string{"containerd", "ctr", "runc", "iptables", "ip", "conntrack", "busybox"} {
+	for _, name := range []string{"containerd", "ctr", "runc", "iptables", "ip", "conntrack", "busybox", "unshare", "nsenter"} {
 		if _, err := exec.LookPath(name); err != nil {
 			return "", fmt.Errorf("%w; bin/test installs it", err)
 		}
@@ -113,7 +124,7 @@ func findCNIPlugins() (string, error) {
 }
 
 // Node returns the cluster that the package's tests share, starting it on first use. It has
-// [ControllerImage], [BusyboxImage] and [TestAppImage]. The package must use [NodeMain].
+// [ControllerImage], [BusyboxImage] and [TestAppImage]. The package must use [NodeMain] or [NodesMain].
 func Node(t testing.TB) *Cluster {
 	t.Helper()
 	if why := os.Getenv(unavailableEnv); why != "" {
@@ -137,12 +148,14 @@ func startNode() (*Cluster, error) {
 	if err := c.configureNode(); err != nil {
 		return nil, err
 	}
-	containerd, err := c.startDaemon("containerd", "--config=containerd.toml")
-	if err != nil {
-		return nil, err
+	for _, n := range plannedNodes() {
+		if err := c.startContainerd(n); err != nil {
+			return nil, err
+		}
+		c.nodes = append(c.nodes, n)
 	}
 	loaded := make(chan error, 1)
-	go func() { loaded <- loadBaseImages(containerd) }()
+	go func() { loaded <- c.loadBaseImages() }()
 
 	if err := c.startControlPlane(NodeIP, []string{
 		"--kubelet-preferred-address-types=InternalIP",
@@ -155,49 +168,72 @@ func startNode() (*Cluster, error) {
 	if err := errors.Join(<-loaded, c.startControllerManager()); err != nil {
 		return nil, err
 	}
+	if err := c.connectWorkers(); err != nil {
+		return nil, err
+	}
 	if err := c.startNodeDaemons(); err != nil {
 		return nil, err
 	}
 	return c, c.awaitControllers()
 }
 
-func (c *Cluster) startNodeDaemons() error {
+// A daemon is a program that a cluster with nodes needs besides its API server.
+type daemon struct {
+	// node is nil for a daemon that runs beside the API server.
+	node  *node
+	name  string
+	args  []string
+	ready func(context.Context) error
+}
+
+func (c *Cluster) nodeDaemons() []daemon {
 	kubeconfig := "--kubeconfig=" + c.own.Kubeconfig
+	kubeProxy := func(n *node) []string {
+		return []string{
+			kubeconfig, "--hostname-override=" + n.name, "--cluster-cidr=" + PodCIDR,
+			"--conntrack-max-per-core=0", "--oom-score-adj=0", "--iptables-min-sync-period=100ms",
+		}
+	}
+	var daemons []daemon
+	for _, n := range c.nodes {
+		daemons = append(daemons, daemon{n, "kubelet", []string{
+			kubeconfig, "--config=" + n.name + "-kubelet.yaml", "--node-ip=" + n.ip, "--housekeeping-interval=1m",
+		}, func(ctx context.Context) error { return c.nodeReady(ctx, n.name) }})
+		if n.isWorker() {
+			daemons = append(daemons, daemon{n, "kube-proxy", kubeProxy(n), n.routesServices})
+		}
+	}
+	return append(daemons,
+		daemon{nil, "kube-scheduler", []string{kubeconfig, "--leader-elect=false", "--secure-port=0"}, func(context.Context) error { return nil }},
+		// The API server and the tests dial Services too. Their kube-proxy needs some Node to exist, so it takes the first one's name.
+		daemon{nil, "kube-proxy", kubeProxy(c.nodes[0]), dials(apiServiceIP + ":443")},
+		daemon{nil, "coredns", []string{"-conf", "Corefile"}, resolves("kubernetes.default.svc.cluster.local.")},
+	)
+}
+
+func (c *Cluster) startNodeDaemons() error {
 	if err := c.writeFiles(map[string]string{"Corefile": fmt.Sprintf(corefile, c.own.Kubeconfig)}); err != nil {
 		return err
 	}
-	daemons := []struct {
-		name  string
-		args  []string
-		ready func(context.Context) error
-	}{
-		{"kubelet", []string{
-			kubeconfig, "--config=kubelet.yaml", "--node-ip=" + NodeIP, "--housekeeping-interval=1m",
-		}, c.nodeReady},
-		{"kube-scheduler", []string{kubeconfig, "--leader-elect=false", "--secure-port=0"}, func(context.Context) error { return nil }},
-		{"kube-proxy", []string{
-			kubeconfig, "--cluster-cidr=" + PodCIDR, "--conntrack-max-per-core=0", "--oom-score-adj=0", "--iptables-min-sync-period=100ms",
-		}, dials(apiServiceIP + ":443")},
-		{"coredns", []string{"-conf", "Corefile"}, resolves("kubernetes.default.svc.cluster.local.")},
-	}
+	daemons := c.nodeDaemons()
 	var started []*Process
-	for _, daemon := range daemons {
-		p, err := c.startDaemon(daemon.name, daemon.args...)
+	for _, d := range daemons {
+		p, err := c.startOn(d.node, d.name, d.args...)
 		if err != nil {
 			return err
 		}
 		started = append(started, p)
 	}
-	for i, daemon := range daemons {
-		if err := started[i].awaitReady(daemon.ready); err != nil {
+	for i, d := range daemons {
+		if err := started[i].awaitReady(d.ready); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Cluster) nodeReady(ctx context.Context) error {
-	node, err := c.own.Client.CoreV1().Nodes().Get(ctx, NodeName, metav1.GetOptions{})
+func (c *Cluster) nodeReady(ctx context.Context, name string) error {
+	node, err := c.own.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
@@ -244,10 +280,5 @@ func (c *Cluster) configureNode() error {
 			return err
 		}
 	}
-	return errors.Join(
-		os.WriteFile(filepath.Join(CNIConfDir, "10-pods.conflist"), []byte(podNetwork), 0o644),
-		c.writeFiles(map[string]string{
-			"containerd.toml": containerdConfig,
-			"kubelet.yaml":    fmt.Sprintf(kubeletConfig, os.Getenv(cgroupEnv)),
-		}))
+	return c.writeFiles(map[string]string{"containerd.toml": containerdConfig})
 }

@@ -8,7 +8,7 @@ const (
   "name": "pods",
   "plugins": [
     {"type": "bridge", "bridge": "cni0", "isDefaultGateway": true, "hairpinMode": true,
-     "ipam": {"type": "host-local", "subnet": "` + PodCIDR + `"}},
+     "ipam": {"type": "host-local", "subnet": "%s"}},
     {"type": "portmap", "capabilities": {"portMappings": true}}
   ]
 }

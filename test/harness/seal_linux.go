@@ -166,9 +166,10 @@ func sealNetwork() error {
 		return err
 	}
 	// Service addresses need a route before kube-proxy can rewrite them. This one leads nowhere.
+	// The bridge has a fixed MAC address, as it would otherwise take a new one whenever a worker joins or leaves.
 	ip := exec.Command("ip", "-batch", "-")
 	ip.Stdin = strings.NewReader(`link set lo up
-link add node0 type bridge
+link add node0 address 02:00:00:00:00:01 type bridge
 addr add ` + NodeIP + `/24 dev node0
 link set node0 up
 route add default dev node0
@@ -176,7 +177,7 @@ route add default dev node0
 	if _, err := output(ip); err != nil {
 		return err
 	}
-	if err := os.WriteFile("/proc/sys/net/bridge/bridge-nf-call-iptables", []byte("1"), 0); err != nil {
+	if err := os.WriteFile(bridgeFilterSetting, []byte("1"), 0); err != nil {
 		return fmt.Errorf("%w; run modprobe br_netfilter", err)
 	}
 	return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0)
@@ -207,6 +208,19 @@ func createCgroup(name string) error {
 		}
 	}
 	return nil
+}
+
+// createChildCgroup makes the parent of one worker's pods. It is inside the run's cgroup, so it is removed with that.
+func createChildCgroup(name string) error {
+	// Under cgroup v2, a child has only the controllers that its parent passes on.
+	parent := filepath.Join(cgroupMount, filepath.Dir(name))
+	if controllers, err := os.ReadFile(filepath.Join(parent, "cgroup.controllers")); err == nil {
+		enable := "+" + strings.Join(strings.Fields(string(controllers)), " +")
+		if err := os.WriteFile(filepath.Join(parent, "cgroup.subtree_control"), []byte(enable), 0); err != nil {
+			return err
+		}
+	}
+	return createCgroup(name)
 }
 
 // removeCgroups removes this run's cgroups, and the empty ones left by runs that were killed.

@@ -61,24 +61,38 @@ func (c *Cluster) stockImage(t testing.TB, image StockImage) string {
 
 var errNoStockImage = errors.New("no stock image")
 
+// SkipWithout skips the test as [Cluster.ProxyImage] would, but before a cluster has been started for nothing.
+func SkipWithout(t testing.TB, image StockImage) {
+	t.Helper()
+	if _, err := image.archive(); errors.Is(err, errNoStockImage) {
+		skip(t, err.Error())
+	}
+}
+
+func (image StockImage) archive() (string, error) {
+	if archive := os.Getenv(image.env()); archive != "" {
+		return archive, nil
+	}
+	why := os.Getenv(image.failureEnv())
+	if why == "" {
+		return "", fmt.Errorf("TestMain must tell harness.NodeMain that it needs %s", image)
+	}
+	return "", fmt.Errorf("%w %s (%s); set %s to an archive of it", errNoStockImage, image, why, image.env())
+}
+
 func (c *Cluster) loadStock(image StockImage) error {
-	archive := os.Getenv(image.env())
-	if archive == "" {
-		why := os.Getenv(image.failureEnv())
-		if why == "" {
-			return fmt.Errorf("TestMain must tell harness.NodeMain that it needs %s", image)
-		}
-		return fmt.Errorf("%w %s (%s); set %s to an archive of it", errNoStockImage, image, why, image.env())
+	archive, err := image.archive()
+	if err != nil {
+		return err
 	}
 	load := sync.OnceValue(func() error {
 		// Not straight to the pinned name: if the archive uses it too, one record replaces the
 		// other, and containerd may collect the loser's content in the middle of the import.
 		imported := string(image) + "-imported"
-		if _, err := output(ctr("images", "import", "--index-name", imported, archive)); err != nil {
+		if err := ctr(nil, "images", "import", "--index-name", imported, archive); err != nil {
 			return err
 		}
-		_, err := output(ctr("images", "tag", "--force", imported, string(image)))
-		return err
+		return ctr(nil, "images", "tag", "--force", imported, string(image))
 	})
 	c.mu.Lock()
 	if earlier, ok := c.stockLoads[image]; ok {

@@ -2,6 +2,7 @@
 //
 //	testapp serve [--name NAME] [--fail SHARE] [--drain DURATION]
 //	testapp load [--requests N] [--duration DURATION] [--interval DURATION] [--until-eof] URL...
+//	testapp relay
 package main
 
 import (
@@ -37,8 +38,10 @@ func run(ctx context.Context, args []string) error {
 		return serve(ctx, args[1:])
 	case args[0] == "load":
 		return sendLoad(ctx, args[1:])
+	case args[0] == "relay":
+		return relay(ctx)
 	}
-	return fmt.Errorf("unknown command %q: use serve or load", args[0])
+	return fmt.Errorf("unknown command %q: use serve, load or relay", args[0])
 }
 
 // sendLoad prints a load.Report, and fails if any request did.

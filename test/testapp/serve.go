@@ -75,6 +75,7 @@ func handler(name string, defaultShare float64) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, name) })
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(load.ClientHeader, r.Header.Get("l5d-client-id"))
 		if delay, err := time.ParseDuration(r.FormValue("delay")); err == nil {
 			select {
 			case <-time.After(delay):

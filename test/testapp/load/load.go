@@ -22,6 +22,8 @@ import (
 const (
 	// NameHeader carries the server's name in gRPC answers.
 	NameHeader = "testapp-name"
+	// ClientHeader carries, in HTTP answers, the mesh identity that the server's proxy saw. It is empty if the request was plaintext.
+	ClientHeader = "testapp-client"
 	// Shorter than a proxy waits to detect a protocol, so that a port wrongly taken for HTTP fails.
 	requestTimeout = 8 * time.Second
 	maxErrorKinds  = 20
