@@ -11,6 +11,7 @@ import (
 	"crypto/x509/pkix"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -97,8 +98,13 @@ func ParseAuthority(certPEM, keyPEM []byte) (*Authority, error) {
 		return nil, err
 	}
 	cert := certs[0]
-	if public, ok := key.Public().(interface{ Equal(crypto.PublicKey) bool }); !ok || !public.Equal(cert.PublicKey) {
+	public, ok := key.Public().(interface{ Equal(crypto.PublicKey) bool })
+	switch at := slices.IndexFunc(certs, func(cert *x509.Certificate) bool { return ok && public.Equal(cert.PublicKey) }); {
+	case at < 0:
 		return nil, fmt.Errorf("the private key does not match certificate %q", cert.Subject.CommonName)
+	case at > 0:
+		return nil, fmt.Errorf("the chain is out of order: the private key belongs to certificate %d (%q), which must come first, before those that signed it",
+			at+1, certs[at].Subject.CommonName)
 	}
 	if err := CheckCA(cert); err != nil {
 		return nil, err

@@ -32,9 +32,30 @@ func ParseCerts(text []byte) ([]*x509.Certificate, error) {
 		return nil, fmt.Errorf("%d of %d PEM certificates are damaged or cut short", begun-len(certs), begun)
 	}
 	if len(certs) == 0 {
+		if err := otherForm(text); err != nil {
+			return nil, fmt.Errorf("no PEM certificate found: %w", err)
+		}
+		if block, _ := pem.Decode(text); block != nil {
+			return nil, fmt.Errorf("no PEM certificate found, only a block of type %.40q", block.Type)
+		}
 		return nil, errors.New("no PEM certificate found")
 	}
 	return certs, nil
+}
+
+// otherForm names a form that is often mistaken for PEM certificates, with the command that converts it.
+func otherForm(text []byte) error {
+	// Every PEM block begins with five hyphens and BEGIN, which look like this in base64.
+	const encodedBegin = "LS0tLS1CRUdJTi"
+	switch {
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte(encodedBegin)):
+		return errors.New("this is PEM encoded in base64, as a Secret holds it; decode it with 'base64 -d FILE'")
+	case bytes.Contains(text, []byte("-----BEGIN PKCS7-----")):
+		return errors.New("this is a PKCS #7 bundle; convert it with 'openssl pkcs7 -print_certs -in FILE'")
+	case bytes.Contains(text, []byte("-----BEGIN TRUSTED CERTIFICATE-----")):
+		return errors.New("a TRUSTED CERTIFICATE is in a form that only OpenSSL reads; convert it with 'openssl x509 -in FILE'")
+	}
+	return nil
 }
 
 // indentation also takes the byte order marks of files that were joined.
@@ -43,8 +64,8 @@ var indentation = regexp.MustCompile(`(?m)^[ \t\x{FEFF}]+`)
 // Tidy undoes what editors and pasting from YAML do to a PEM file. What is stored in a cluster gets no such
 // allowance, because the proxy and the API server give it none.
 func Tidy(text []byte) ([]byte, error) {
-	if bytes.Contains(text, []byte("-----BEGIN TRUSTED CERTIFICATE-----")) {
-		return nil, errors.New("a TRUSTED CERTIFICATE is in a form that only OpenSSL reads; convert it with 'openssl x509 -in FILE'")
+	if err := otherForm(text); err != nil {
+		return nil, err
 	}
 	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
 	return []byte(indentation.ReplaceAllString(lines, "")), nil

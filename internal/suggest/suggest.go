@@ -10,7 +10,7 @@ import (
 const (
 	// Nothing this long is a misspelling, and distance costs the product of both lengths.
 	longestWord = 256
-	// A misspelling has one edit, and one more for every so many characters, up to mostEdits. Two swapped letters are two edits.
+	// A misspelling has one edit, and one more for every so many characters, up to mostEdits.
 	charactersPerEdit, mostEdits = 5, 3
 	// An abbreviation has at least this many characters.
 	shortestPrefix = 3
@@ -36,11 +36,22 @@ func Near(word string, candidates []string) string {
 	for _, candidate := range candidates {
 		lower := strings.ToLower(candidate)
 		allowed := min(max(len(word), len(lower))/charactersPerEdit+1, mostEdits, len(word)-1)
-		if levenshtein.ComputeDistance(word, lower) <= allowed || len(word) >= shortestPrefix && strings.HasPrefix(lower, word) {
+		abbreviated := len(word) >= shortestPrefix && strings.HasPrefix(lower, word)
+		if abbreviated || swapped(word, lower) || levenshtein.ComputeDistance(word, lower) <= allowed {
 			plausible = append(plausible, candidate)
 		}
 	}
 	return Nearest(word, plausible)
+}
+
+// swapped reports words that differ only in the order of two neighbouring letters, which is one slip but two edits.
+func swapped(a, b string) bool {
+	for i := 0; len(a) == len(b) && i+1 < len(a); i++ {
+		if a[i] != b[i] {
+			return a[i] == b[i+1] && a[i+1] == b[i] && a[i+2:] == b[i+2:]
+		}
+	}
+	return false
 }
 
 // Hint returns "; the nearest is X" to end a message with, or "" if no candidate is Near.
