@@ -1,7 +1,7 @@
 # The DNS suffix of the cluster's Services.
 clusterDomain: cluster.local
-# The pod and Service ranges. Traffic to any other address is not meshed.
-clusterNetworks: 10.0.0.0/8,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16,fd00::/8
+# The pod and Service ranges. Traffic to any other address is not meshed. The default is the private ranges, and the one that GKE gives to Services.
+clusterNetworks: 10.0.0.0/8,34.118.224.0/20,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16,fd00::/8
 # The suffix of every mesh identity. Empty means clusterDomain. It cannot change after the install.
 identityTrustDomain: ""
 # Leave traffic redirection to the CNI stage, so that pods need no privileged init container.

@@ -65,67 +65,71 @@ type jsonSchema struct {
 	Type                 []string               `json:"type,omitempty"`
 	Enum                 []string               `json:"enum,omitempty"`
 	Pattern              string                 `json:"pattern,omitempty"`
-	Minimum              *int64                 `json:"minimum,omitempty"`
-	Maximum              *int64                 `json:"maximum,omitempty"`
+	Required             []string               `json:"required,omitempty"`
 	Items                *jsonSchema            `json:"items,omitempty"`
 	Properties           map[string]*jsonSchema `json:"properties,omitempty"`
 	AdditionalProperties any                    `json:"additionalProperties,omitempty"`
 }
 
-func schemaFor(t reflect.Type, tag reflect.StructTag) *jsonSchema {
+// schemaFor gives the types and the keys. A chart's templates check formats, for which they can give a better message.
+// They also rewrite other spellings of a value, but not inside a list or a mapping, where nested is set.
+func schemaFor(t reflect.Type, tag reflect.StructTag, nested bool) *jsonSchema {
 	switch t {
 	case reflect.TypeFor[json.RawMessage]():
 		return &jsonSchema{Type: []string{"object"}}
 	case reflect.TypeFor[metav1.Duration]():
-		return schemaFor(reflect.TypeFor[string](), `format:"duration"`)
+		return &jsonSchema{Type: []string{"string", "integer"}}
 	case reflect.TypeFor[resource.Quantity]():
-		return schemaFor(reflect.TypeFor[string](), `format:"quantity"`)
+		return &jsonSchema{Type: []string{"string", "integer"}, Pattern: `^[0-9]+([mkMG]|[KMG]i)?$`}
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
-		return schemaFor(t.Elem(), tag)
+		return schemaFor(t.Elem(), tag, nested)
 	case reflect.Struct:
 		schema := &jsonSchema{Type: []string{"object"}, Properties: map[string]*jsonSchema{}, AdditionalProperties: false}
 		for key, field := range fields(t) {
-			schema.Properties[key] = schemaFor(field.Type, field.Tag)
+			schema.Properties[key] = schemaFor(field.Type, field.Tag, nested)
+			// To Helm a null removes the default, and these have no meaning when they are empty.
+			if enum := schema.Properties[key].Enum; len(enum) > 0 && !slices.Contains(enum, "") {
+				schema.Required = append(schema.Required, key)
+			}
 		}
+		slices.Sort(schema.Required)
 		return schema
 	case reflect.Map:
-		return &jsonSchema{Type: []string{"object"}, AdditionalProperties: schemaFor(t.Elem(), tag)}
+		return &jsonSchema{Type: []string{"object"}, AdditionalProperties: schemaFor(t.Elem(), tag, true)}
 	case reflect.Slice:
-		return &jsonSchema{Type: []string{"array"}, Items: schemaFor(t.Elem(), tag)}
+		return &jsonSchema{Type: []string{"array"}, Items: schemaFor(t.Elem(), tag, true)}
 	case reflect.Bool:
 		return &jsonSchema{Type: []string{"boolean"}}
 	case reflect.String:
-		schema := &jsonSchema{Type: []string{"string"}}
-		if enum, ok := tag.Lookup("enum"); ok {
-			schema.Enum = strings.Split(enum, ",")
-		}
-		format, optional := strings.CutSuffix(tag.Get("format"), ",optional")
-		pattern := map[string]string{
-			"namespace": `[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?`,
-			"domain":    `[a-z0-9]([-.a-z0-9]*[a-z0-9])?`,
-			"duration":  `([0-9.]+(ns|us|ms|s|m|h))+`,
-			"quantity":  `[0-9.]+([numkMGTPE]|[KMGTPE]i|[eE][0-9]+)?`,
-		}[format]
-		if schema.Pattern = "^(" + pattern + ")$"; pattern == "" {
-			schema.Pattern = ""
-		} else if optional {
-			schema.Pattern = "^(" + pattern + ")?$"
-		}
-		return schema
-	default:
-		schema := &jsonSchema{Type: []string{"integer"}}
-		if low, high, ok := bounds(tag); ok {
-			schema.Minimum, schema.Maximum = &low, &high
-		}
-		return schema
+		return textSchema(tag, nested)
 	}
+	if _, _, bounded := bounds(tag); bounded && !nested {
+		return &jsonSchema{Type: []string{"integer", "string"}, Pattern: `^(0|-?[1-9][0-9]{0,17})$`}
+	}
+	return &jsonSchema{Type: []string{"integer"}}
+}
+
+// textSchema admits a number only where its spelling does not matter, since Helm reads the tag 1.10 as 1.1.
+func textSchema(tag reflect.StructTag, nested bool) *jsonSchema {
+	schema := &jsonSchema{Type: []string{"string"}}
+	if enum, ok := tag.Lookup("enum"); ok {
+		schema.Enum = strings.Split(enum, ",")
+	}
+	switch format := strings.TrimSuffix(tag.Get("format"), ",optional"); {
+	case nested:
+	case format == "quantity":
+		schema.Type = append(schema.Type, "number")
+	case isCommaList(format):
+		schema.Type, schema.Items = append(schema.Type, "integer", "array"), &jsonSchema{Type: []string{"string", "integer"}}
+	}
+	return schema
 }
 
 func TestHelmSchemasAreCurrent(t *testing.T) {
 	for _, c := range chartTable() {
-		schema := schemaFor(c.schema.root, "")
+		schema := schemaFor(c.schema.root, "", false)
 		// Helm adds this key when the chart is a dependency of another.
 		schema.Properties["global"] = &jsonSchema{Type: []string{"object"}}
 		var lines []string
@@ -136,9 +140,14 @@ func TestHelmSchemasAreCurrent(t *testing.T) {
 			}
 			lines = append(lines, fmt.Sprintf("    %q: %s", key, text))
 		}
+		required, err := json.Marshal(schema.Required)
+		if err != nil {
+			t.Fatal(err)
+		}
 		golden.Equal(t, c.path("values.schema.json"), fmt.Sprintf(
-			"{\n  \"$comment\": \"Generated from cli/internal/values.\",\n  \"type\": \"object\",\n  \"additionalProperties\": false,\n  \"properties\": {\n%s\n  }\n}\n",
-			strings.Join(lines, ",\n")))
+			"{\n  \"$comment\": \"Generated from cli/internal/values.\",\n  \"type\": \"object\",\n  \"additionalProperties\": false,\n"+
+				"  \"required\": %s,\n  \"properties\": {\n%s\n  }\n}\n",
+			required, strings.Join(lines, ",\n")))
 	}
 }
 

@@ -79,7 +79,7 @@ func CheckPath(path string, schemas ...Schema) error {
 		}
 		known = append(known, paths("", schema.root)...)
 	}
-	return fmt.Errorf("%s: no such value; the nearest is %s", path, suggest.Nearest(path, known))
+	return fmt.Errorf("%s: %s", path, noSuchValue(nearestPath(path, known)))
 }
 
 // fields returns a struct's values by key, those of embedded structs included.
@@ -129,7 +129,7 @@ func (c *checker) object(prefix string, tree Tree, known map[string]reflect.Stru
 		field, ok := known[key]
 		switch {
 		case !ok:
-			c.failf(prefix+key, "no such value; the nearest is %s", c.nearest(prefix, key, known))
+			c.failf(prefix+key, "%s", noSuchValue(c.nearest(prefix, key, known)))
 		case c.fromUser && field.Tag.Get("cli") != "":
 			c.failf(prefix+key, "not a value to set here; %s", field.Tag.Get("cli"))
 		case tree[key] != nil:
@@ -139,20 +139,33 @@ func (c *checker) object(prefix string, tree Tree, known map[string]reflect.Stru
 	return checked
 }
 
-// nearest looks among a key's siblings, and elsewhere for one that was put at the wrong depth.
+// nearest looks for the key at another depth, then among its siblings, then for a misspelling at another depth. It may find none.
 func (c *checker) nearest(prefix, key string, siblings map[string]reflect.StructField) string {
-	var candidates []string
-	for _, sibling := range slices.Sorted(maps.Keys(siblings)) {
-		if siblings[sibling].Tag.Get("cli") == "" {
-			candidates = append(candidates, prefix+sibling)
-		}
-	}
 	for _, path := range c.paths {
 		if strings.HasPrefix(path, prefix) && strings.HasSuffix(strings.ToLower(path), "."+strings.ToLower(key)) {
 			return path
 		}
 	}
-	return suggest.Nearest(prefix+key, append(candidates, c.paths...))
+	candidates := slices.DeleteFunc(slices.Sorted(maps.Keys(siblings)), func(sibling string) bool { return siblings[sibling].Tag.Get("cli") != "" })
+	if near := suggest.Near(key, candidates); near != "" {
+		return prefix + near
+	}
+	return nearestPath(prefix+key, c.paths)
+}
+
+// nearestPath returns the closest of the paths whose last key is near that of path. Shared parents would make any two look alike.
+func nearestPath(path string, known []string) string {
+	lastKey := func(path string) string { return path[strings.LastIndex(path, ".")+1:] }
+	return suggest.Nearest(path, slices.DeleteFunc(slices.Clone(known), func(other string) bool {
+		return suggest.Near(lastKey(path), []string{lastKey(other)}) == ""
+	}))
+}
+
+func noSuchValue(nearest string) string {
+	if nearest == "" {
+		return "no such value; docs/reference/values.md lists them all"
+	}
+	return "no such value; the nearest is " + nearest
 }
 
 func (c *checker) value(path string, value any, t reflect.Type, tag reflect.StructTag) any {
@@ -223,6 +236,8 @@ func (c *checker) text(path string, value any, tag reflect.StructTag) any {
 		text = fmt.Sprint(value)
 	case float64:
 		text = strconv.FormatFloat(value, 'f', -1, 64)
+	case []any:
+		return c.commaList(path, value, tag)
 	default:
 		return c.failf(path, "want text, got %s", describe(value))
 	}
@@ -238,8 +253,30 @@ func (c *checker) text(path string, value any, tag reflect.StructTag) any {
 	return text
 }
 
+// isCommaList reports a format of several entries, which a user may also write as a list.
+func isCommaList(format string) bool { return format == "ports" || format == "cidrs" }
+
+func (c *checker) commaList(path string, list []any, tag reflect.StructTag) any {
+	if !isCommaList(strings.TrimSuffix(tag.Get("format"), ",optional")) {
+		return c.failf(path, "want text, got a list")
+	}
+	entries := make([]string, len(list))
+	for i, item := range list {
+		var ok bool
+		if entries[i], ok = c.text(fmt.Sprintf("%s[%d]", path, i), item, "").(string); !ok {
+			return nil
+		}
+	}
+	return c.text(path, strings.Join(entries, ","), tag)
+}
+
 func (c *checker) number(path string, value any, tag reflect.StructTag) any {
 	number, ok := plain(value).(int64)
+	if text, quoted := value.(string); quoted {
+		// Only the plain spelling is taken, as "010" is ten to some tools and eight to others.
+		number, _ = strconv.ParseInt(text, 10, 64)
+		ok = strconv.FormatInt(number, 10) == text
+	}
 	if !ok {
 		return c.failf(path, "want a whole number, got %s", describe(value))
 	}
