@@ -61,7 +61,7 @@ func newRenderCNI(e *env, upgrade bool) *cobra.Command {
 	f.output.register(flags)
 	f.values.register(flags, cniFlagTable(), values.SchemaOf[values.CNI]())
 	flags.BoolVar(&f.skipChecks, "skip-checks", false, "do not run the pre-checks")
-	flags.BoolVar(&f.force, "force", false, "go ahead despite version skew")
+	flags.BoolVar(&f.force, "force", false, "go ahead despite version skew or lost choices")
 	flags.BoolVar(&f.explain, "explain", false, "print a table of the permissions granted, instead of the manifests")
 	if upgrade {
 		cmd.Short, cmd.Example = "Print the CNI stage again, keeping its choices", "  linkerd upgrade cni | kubectl apply -f -"
@@ -92,7 +92,7 @@ func (f *stageFlags) runCNI(ctx context.Context, e *env) error {
 	case err != nil:
 		return err
 	case f.explain:
-		return install.Explain(e.Out, plan.Objects, nil)
+		return f.output.writePermissions(e, plan.Objects, nil)
 	case f.diff:
 		return printDiff(ctx, e, request.State, plan.Objects)
 	case !f.skipChecks && request.Client != nil:

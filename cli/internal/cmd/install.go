@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -73,6 +74,9 @@ func (f *stageFlags) run(cmd *cobra.Command, e *env) error {
 		return f.printExplanation(e, r, all)
 	}
 	if f.diff {
+		for _, plan := range r.planes {
+			e.printWarnings(plan)
+		}
 		return printDiff(ctx, e, r.request.State, all)
 	}
 	if err := f.preflight(ctx, r); err != nil {
@@ -81,7 +85,19 @@ func (f *stageFlags) run(cmd *cobra.Command, e *env) error {
 	for _, plan := range r.planes {
 		e.printNotes(plan)
 	}
+	if f.upgrade && r.request.Client != nil && savedToFile(e) {
+		e.notef("Applying this file later undoes any upgrade made in between. Just before you apply it, run this command again and compare.")
+	}
 	return f.output.write(e, all)
+}
+
+func savedToFile(e *env) bool {
+	file, ok := e.stdout.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
 }
 
 func (f *stageFlags) render(cmd *cobra.Command, e *env) (*rendering, error) {
@@ -128,7 +144,11 @@ func (f *stageFlags) render(cmd *cobra.Command, e *env) (*rendering, error) {
 			return nil, err
 		}
 		if f.setup {
-			plan = &install.Plan{Objects: append(r.planes[0].Objects, plan.Objects...), Notes: append(r.planes[0].Notes, plan.Notes...)}
+			first := r.planes[0]
+			plan = &install.Plan{
+				Objects: append(first.Objects, plan.Objects...),
+				Notes:   append(first.Notes, plan.Notes...), Warnings: append(first.Warnings, plan.Warnings...),
+			}
 		}
 		r.planes = []*install.Plan{plan}
 	}
@@ -139,7 +159,15 @@ func (f *stageFlags) render(cmd *cobra.Command, e *env) (*rendering, error) {
 func (f *stageFlags) request(ctx context.Context, e *env) (install.Request, error) {
 	r := install.Request{
 		Namespace: e.namespace, State: stored.Manifests{}, Now: e.clock.Now(),
-		Upgrade: f.upgrade, Force: f.force, Reset: f.reset, Unset: f.unset,
+		Upgrade: f.upgrade, Reset: f.reset, Unset: f.unset,
+		// An explanation is never applied, so it has nothing to be kept from.
+		Explain: f.explain, Force: f.force || f.explain,
+	}
+	switch {
+	case f.diff && f.explain:
+		return r, errors.New("--diff and --explain each replace the manifests; drop one")
+	case f.diff && f.output.json:
+		return r, errors.New("--diff prints a diff of YAML, and has no JSON form; drop -o")
 	}
 	var err error
 	if r.CA, err = readAuthority(e, f.caCert, f.caKey); err != nil || f.ignoreCluster {
@@ -192,7 +220,7 @@ func (f *stageFlags) printExplanation(e *env, r *rendering, all objects.List) er
 		}
 		all = append(all, owners...)
 	}
-	return install.Explain(e.Out, all, r.records)
+	return f.output.writePermissions(e, all, r.records)
 }
 
 func printDiff(ctx context.Context, e *env, state stored.Source, desired objects.List) error {

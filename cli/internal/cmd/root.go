@@ -2,6 +2,7 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -25,6 +26,7 @@ type env struct {
 	Streams
 	// stdout is what Out writes to, for asking whether it is a terminal.
 	stdout io.Writer
+	args   []string
 	getenv func(string) string
 	clock  clock.Clock
 
@@ -50,7 +52,7 @@ It prints YAML for you to apply, and never writes to a cluster itself.`,
 	root.SetOut(e.Out)
 	root.SetErr(e.Err)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+		return fmt.Errorf("%w; see '%s --help'", cmp.Or(unknownSubcommand(cmd, e.args), err), cmd.CommandPath())
 	})
 
 	flags := root.PersistentFlags()
@@ -84,6 +86,20 @@ It prints YAML for you to apply, and never writes to a cluster itself.`,
 	)
 	addCNI(root, e)
 	return root
+}
+
+// unknownSubcommand reports a word where cmd wants a subcommand. Cobra parses flags first, and would blame one that was meant for it.
+func unknownSubcommand(cmd *cobra.Command, commandLine []string) error {
+	_, rest, err := cmd.Root().Find(commandLine)
+	if err != nil || !cmd.HasSubCommands() {
+		return err
+	}
+	flags := cmd.Flags()
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	if parsed := flags.Parse(rest) == nil; parsed && flags.NArg() > 0 {
+		return cmd.ValidateArgs(flags.Args())
+	}
+	return nil
 }
 
 // resolve settles the global flags once they are parsed.

@@ -199,7 +199,7 @@ func readAuthority(e *env, certPath, keyPath string) (*pki.Authority, error) {
 func readPEM(e *env, path string) ([]byte, error) {
 	text, err := textfile.Read(path, e.In)
 	if _, binary := errors.AsType[textfile.EncodingError](err); binary {
-		return nil, fmt.Errorf("%s is not PEM; convert DER or PKCS #12 with openssl", path)
+		return nil, fmt.Errorf("%s is not PEM; convert DER, PKCS #7 or PKCS #12 with openssl", path)
 	} else if err != nil {
 		return nil, err
 	}

@@ -1,14 +1,19 @@
 package cmd
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"sigs.k8s.io/yaml"
 
 	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/suggest"
 )
 
@@ -38,11 +43,14 @@ func noUnknownStage(cmd *cobra.Command, args []string) error {
 	for _, stage := range cmd.Commands() {
 		known = append(known, stage.Name())
 	}
-	return fmt.Errorf("%q is not a stage; the nearest is '%s %s'", args[0], cmd.CommandPath(), suggest.Nearest(args[0], known))
+	if near := suggest.Near(args[0], known); near != "" {
+		return fmt.Errorf("%q is not a stage; the nearest is '%s %s'", args[0], cmd.CommandPath(), near)
+	}
+	return fmt.Errorf("%q is not a stage of '%s'; use one of %s", args[0], cmd.CommandPath(), strings.Join(known, ", "))
 }
 
 // outputFormat is the -o flag of a command that prints manifests.
-type outputFormat struct{ json bool }
+type outputFormat struct{ json, given bool }
 
 func (o *outputFormat) register(flags *pflag.FlagSet) { flags.VarP(o, "output", "o", "yaml or json") }
 
@@ -56,6 +64,7 @@ func (o *outputFormat) String() string {
 }
 
 func (o *outputFormat) Set(text string) error {
+	o.given = true
 	if o.json = text == "json"; !o.json && text != "yaml" {
 		return errors.New("use yaml or json")
 	}
@@ -78,8 +87,40 @@ func (o *outputFormat) write(e *env, list objects.List) error {
 	return nil
 }
 
+// writePermissions prints what --explain shows: a table, unless -o asks for a list.
+func (o *outputFormat) writePermissions(e *env, list objects.List, setups []*config.Setup) error {
+	permissions, err := install.Explain(list, setups)
+	switch {
+	case err != nil:
+		return err
+	case o.json:
+		encoder := json.NewEncoder(e.Out)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(permissions)
+	case o.given:
+		text, err := yaml.Marshal(permissions)
+		if err == nil {
+			_, err = e.Out.Write(text)
+		}
+		return err
+	}
+	table := tabwriter.NewWriter(e.Out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "WHO\tWHERE\tMAY\tWHAT\tWHY")
+	for _, p := range permissions {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", p.Who, p.Where, p.May, p.What, p.Why)
+	}
+	return table.Flush()
+}
+
 func (e *env) printNotes(plan *install.Plan) {
 	for _, note := range plan.Notes {
 		e.notef("%s", note)
+	}
+	e.printWarnings(plan)
+}
+
+func (e *env) printWarnings(plan *install.Plan) {
+	for _, warning := range plan.Warnings {
+		e.notef("Warning: %s", warning)
 	}
 }

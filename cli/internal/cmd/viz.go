@@ -48,11 +48,11 @@ func (e *env) forInstall(render func(*config.Setup, *config.Mesh) ([]byte, error
 		}
 		setup, err := stored.SetupCopy(ctx, client, e.namespace)
 		if err != nil {
-			return nil, fmt.Errorf("%w; install the control plane first, or pass -l", err)
+			return nil, notInstalled(err)
 		}
 		mesh, err := stored.Mesh(ctx, client, e.namespace)
 		if err != nil {
-			return nil, fmt.Errorf("%w; install the control plane first, or pass -l", err)
+			return nil, notInstalled(err)
 		}
 		if mesh.Prometheus.URL == "" {
 			e.notef("The install has no --viz --prometheus-url, so only inbound policies that admit anyone let your Prometheus scrape.")
@@ -66,4 +66,12 @@ func (e *env) forInstall(render func(*config.Setup, *config.Mesh) ([]byte, error
 		}
 		return render(setup, mesh)
 	}
+}
+
+// notInstalled adds the next step to a failed read, if what it looked for is missing.
+func notInstalled(err error) error {
+	if stored.StateOf(err) == stored.Missing {
+		return fmt.Errorf("%w; install the control plane first, or pass -l", err)
+	}
+	return err
 }

@@ -70,7 +70,9 @@ func CNI(ctx context.Context, r Request) (*Plan, error) {
 	if listeners := []int32{ports.Inbound, ports.Outbound, ports.Control, ports.Admin}; len(slices.Compact(slices.Sorted(slices.Values(listeners)))) < len(listeners) {
 		return nil, fmt.Errorf("proxy.ports: two listeners share a port in %+v; give each its own", ports)
 	}
-	plan.Objects, err = stage.render()
+	if plan.Objects, err = stage.render(); err == nil && previous == nil {
+		err = r.guardLostCNIChoices(ctx, plan)
+	}
 	return plan, err
 }
 
@@ -126,10 +128,14 @@ func (r Request) guardCNINamespace(ctx context.Context) error {
 	case !apierrors.IsNotFound(err):
 		return fmt.Errorf("namespace %q holds a control plane; %s", r.Namespace, advice)
 	}
-	records, err := stored.Records(ctx, r.Client)
-	for _, record := range records {
-		if record.Namespace == r.Namespace || slices.Contains(record.DataPlaneNamespaces, r.Namespace) {
-			return fmt.Errorf("namespace %q belongs to the control plane in %q; %s", r.Namespace, record.Namespace, advice)
+	planes, err := stored.Planes(ctx, r.Client)
+	for _, plane := range planes {
+		if plane.Namespace == r.Namespace || plane.Record != nil && slices.Contains(plane.Record.DataPlaneNamespaces, r.Namespace) {
+			return fmt.Errorf("namespace %q belongs to the control plane in %q; %s", r.Namespace, plane.Namespace, advice)
+		}
+		if plane.Err != nil && !r.Force {
+			return fmt.Errorf("cannot tell whether namespace %q belongs to the control plane in %q: %w\nIf it does not, go ahead with --force",
+				r.Namespace, plane.Namespace, plane.Err)
 		}
 	}
 	return err
@@ -262,7 +268,7 @@ func (r UninstallRequest) guardCNIUsers(ctx context.Context, plan *Plan) error {
 		return fmt.Errorf("cannot tell whether pods depend on the CNI plugin: %w; or go ahead with --force", err)
 	}
 	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || cluster.ProxyContainer(&pod) == nil ||
+		return pod.DeletionTimestamp != nil || finished(&pod) || cluster.ProxyContainer(&pod) == nil ||
 			slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == names.InitContainer })
 	})
 	if len(pods) > 0 {

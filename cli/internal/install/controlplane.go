@@ -46,13 +46,8 @@ func ControlPlane(ctx context.Context, r ControlPlaneRequest) (*Plan, error) {
 		return nil, fmt.Errorf("this CLI (%s) is newer than the setup stage (%s), which must be upgraded first. With this CLI, a cluster admin runs:\n  %s\nOr go ahead with --force",
 			version.String(), setup.Version, r.apply(upgradeSetup(setup)))
 	}
-	previous, err := r.previous(ctx, plan)
+	previous, running, err := r.installed(ctx, setup, plan)
 	if err != nil {
-		return nil, err
-	}
-	// It is nil on a first install.
-	running, err := stored.Mesh(ctx, r.State, r.Namespace)
-	if failedRead(err) {
 		return nil, err
 	}
 	choices, err := r.choices(values.SchemaOf[values.ControlPlane](), previous,
@@ -88,8 +83,16 @@ func ControlPlane(ctx context.Context, r ControlPlaneRequest) (*Plan, error) {
 	if !setup.HasWebhook() {
 		plan.notef("This mesh is confined to namespace %q and has no webhook: add workloads with '%s FILE'.", r.Namespace, Command("inject --manual", r.Namespace))
 	}
-	if plan.Objects, err = stage.render(); err == nil && previous == nil {
-		err = r.guardLostChoices(ctx, running, plan)
+	if plan.Objects, err = stage.render(); err != nil {
+		return nil, err
+	}
+	planned, err := stored.Mesh(ctx, stored.Manifests(plan.Objects), r.Namespace)
+	if err != nil || running == nil {
+		return plan, err
+	}
+	r.warnOfLiveChanges(ctx, setup, running, planned, plan)
+	if previous == nil {
+		err = r.guardLostChoices(running, planned, plan)
 	}
 	return plan, err
 }
@@ -117,7 +120,7 @@ func (r ControlPlaneRequest) setup(ctx context.Context) (*config.Setup, error) {
 	switch {
 	case err == nil && setup.HasWebhook():
 		return setup, r.guardStaleSetup(ctx, setup)
-	case apierrors.IsForbidden(err):
+	case stored.StateOf(err) == stored.Forbidden:
 		steps := "kubectl create rolebinding linkerd-owner -n " + r.Namespace + " --clusterrole admin --user YOU"
 		if note, _ := stored.SelfService(ctx, source, r.Namespace); note == nil {
 			steps = r.apply("install setup") + "\n  " + steps
@@ -139,7 +142,7 @@ func (r ControlPlaneRequest) setup(ctx context.Context) (*config.Setup, error) {
 	switch {
 	case err == nil:
 		return setup, nil
-	case errors.Is(err, stored.ErrCorrupt) || r.Upgrade && r.Client != nil:
+	case stored.StateOf(err) == stored.Corrupt || r.Upgrade && r.Client != nil:
 		return nil, fmt.Errorf("%w\nIf the control plane is in another namespace, pass -l. Otherwise a cluster admin can restore its setup stage:\n  %s", err, r.apply("upgrade setup"))
 	}
 	if saved, ok := r.Setup.(stored.Manifests); ok {
@@ -167,21 +170,49 @@ func (r ControlPlaneRequest) guardStaleSetup(ctx context.Context, saved *config.
 	return nil
 }
 
-// previous returns the owner's stored record, or nil if there is none to keep.
-func (r ControlPlaneRequest) previous(ctx context.Context, plan *Plan) (*config.Stored, error) {
-	record, err := stored.ControlPlane(ctx, r.State, r.Namespace)
+// installed returns the owner's stored record and the settings that the mesh runs with. Both are nil on a first install.
+func (r ControlPlaneRequest) installed(ctx context.Context, setup *config.Setup, plan *Plan) (*config.Stored, *config.Mesh, error) {
+	record, recordErr := stored.ControlPlane(ctx, r.State, r.Namespace)
+	if failedRead(recordErr) {
+		return nil, nil, recordErr
+	}
+	running, meshErr := stored.Mesh(ctx, r.State, r.Namespace)
+	corrupt := stored.StateOf(recordErr) == stored.Corrupt || stored.StateOf(meshErr) == stored.Corrupt
 	switch {
-	case err == nil:
+	case failedRead(meshErr):
+		return nil, nil, meshErr
+	case recordErr == nil:
 		if !r.Upgrade {
 			plan.notef("Namespace %q already holds a control plane; its keys and stored choices are kept.", r.Namespace)
 		}
-		return &record.Stored, r.guardStored(names.StageControlPlane, record.Stored)
-	case !stored.Absent(err):
-		return nil, err
+		if running == nil {
+			running = recordedMesh(ctx, setup, record)
+		}
+		return &record.Stored, running, r.guardStored(names.StageControlPlane, record.Stored)
 	case r.Upgrade && !r.Reset:
-		return nil, fmt.Errorf("the control plane's stored choices cannot be kept (%w)\nRun this with the flags of the first install; it keeps every key:\n  %s", err, r.apply("install control-plane"))
+		return nil, nil, fmt.Errorf("the control plane's stored choices cannot be kept (%w)\n"+
+			"Run this with the flags of the first install; it keeps every key:\n  %s", recordErr, r.apply("install control-plane"))
+	case running == nil && corrupt && !r.Force && !r.Reset && !r.holdsAnotherLinkerd(ctx):
+		return nil, nil, fmt.Errorf("this is not a first install, and nothing is left to compare these flags with:\n%w\n"+
+			"Give the flags of the first install, and go ahead with --force; it keeps every key", errors.Join(recordErr, meshErr))
 	}
-	return nil, nil //nolint:nilnil // a first install has no record
+	return nil, running, nil
+}
+
+// holdsAnotherLinkerd reports a ConfigMap with our record's name that is not ours, such as upstream's. A pre-check explains that one.
+func (r ControlPlaneRequest) holdsAnotherLinkerd(ctx context.Context) bool {
+	configMap, err := stored.ConfigMap(ctx, r.State, r.Namespace, names.ChoicesConfigMap)
+	return err == nil && configMap.Labels[names.LabelStage] == "" && configMap.Data[names.ChoicesKey] == ""
+}
+
+// recordedMesh stands in for lost settings, which the controllers still run with. It is nil if the stored choices do not render.
+func recordedMesh(ctx context.Context, setup *config.Setup, record *config.ControlPlane) *config.Mesh {
+	expected, err := ExpectedControlPlane(setup, record)
+	if err != nil {
+		return nil
+	}
+	mesh, _ := stored.Mesh(ctx, stored.Manifests(expected), setup.Namespace)
+	return mesh
 }
 
 // guardTrustDomain refuses to rename the identities of a running mesh.

@@ -2,11 +2,8 @@ package install
 
 import (
 	"cmp"
-	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -23,35 +20,45 @@ const (
 	annotationAccount = "linkerd.io/account"
 )
 
-// Explain writes a table of every permission in the objects: to whom, where, and why.
-func Explain(w io.Writer, list objects.List, setups []*config.Setup) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "WHO\tWHERE\tMAY\tWHAT\tWHY")
+// A Permission is one thing that an install lets someone do.
+type Permission struct {
+	Who   string `json:"who"`
+	Where string `json:"where"`
+	May   string `json:"may"`
+	What  string `json:"what"`
+	Why   string `json:"why"`
+}
+
+// Explain returns every permission in the objects.
+func Explain(list objects.List, setups []*config.Setup) ([]Permission, error) {
+	all := []Permission{}
 	for _, object := range list {
+		var found []Permission
 		var err error
 		switch object.GetKind() {
 		case "Role", "ClusterRole":
-			err = explainRole(table, object, list)
+			found, err = explainRole(object, list)
 		case "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
-			err = explainWebhook(table, object, setups)
+			found, err = explainWebhook(object, setups)
 		case "APIService":
-			explainExtension(table, object)
+			found = explainExtension(object)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
+		all = append(all, found...)
 	}
-	return table.Flush()
+	return all, nil
 }
 
-func explainRole(w io.Writer, object *unstructured.Unstructured, list objects.List) error {
+func explainRole(object *unstructured.Unstructured, list objects.List) (found []Permission, _ error) {
 	role, err := objects.As[rbacv1.ClusterRole](object)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	who, where, err := holders(object, list)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	reasons := strings.Split(role.Annotations[annotationReasons], "\n")
 	for i, rule := range role.Rules {
@@ -65,9 +72,9 @@ func explainRole(w io.Writer, object *unstructured.Unstructured, list objects.Li
 		if len(rule.ResourceNames) > 0 {
 			target += " named " + strings.Join(rule.ResourceNames, ",")
 		}
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", who, where, strings.Join(rule.Verbs, ","), target, reasons[min(i, len(reasons)-1)])
+		found = append(found, Permission{who, where, strings.Join(rule.Verbs, ","), target, reasons[min(i, len(reasons)-1)]})
 	}
-	return nil
+	return found, nil
 }
 
 // holders says whom a role is bound to, and where.
@@ -105,11 +112,11 @@ func holders(role *unstructured.Unstructured, list objects.List) (who, where str
 	return role.GetLabels()[names.LabelNamespace] + "/" + role.GetAnnotations()[annotationAccount], "not bound", nil
 }
 
-func explainWebhook(w io.Writer, object *unstructured.Unstructured, setups []*config.Setup) error {
+func explainWebhook(object *unstructured.Unstructured, setups []*config.Setup) ([]Permission, error) {
 	// The two kinds share every field that is read here.
 	configuration, err := objects.As[admissionv1.ValidatingWebhookConfiguration](object)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	webhook := configuration.Webhooks[0]
 	service := webhook.ClientConfig.Service
@@ -122,13 +129,13 @@ func explainWebhook(w io.Writer, object *unstructured.Unstructured, setups []*co
 	if object.GetKind() == "MutatingWebhookConfiguration" {
 		may, which, why = "see,change,refuse", "new", "a mutating webhook: add the proxy; whoever runs it can make any change"
 	}
-	_, err = fmt.Fprintf(w, "%s/%s\t%s\t%s\t%s %s\t%s\n", service.Namespace, service.Name, where, may, which, strings.Join(webhook.Rules[0].Resources, ","), why)
-	return err
+	return []Permission{{service.Namespace + "/" + service.Name, where, may, which + " " + strings.Join(webhook.Rules[0].Resources, ","), why}}, nil
 }
 
-func explainExtension(w io.Writer, object *unstructured.Unstructured) {
+func explainExtension(object *unstructured.Unstructured) []Permission {
 	group, _, _ := unstructured.NestedString(object.Object, "spec", "group")
 	namespace, _, _ := unstructured.NestedString(object.Object, "spec", "service", "namespace")
 	service, _, _ := unstructured.NestedString(object.Object, "spec", "service", "name")
-	fmt.Fprintf(w, "%s/%s\twhole cluster\tserve\tAPI group %s\tan API extension: answer for metrics; while it is down, no namespace finishes deleting\n", namespace, service, group)
+	const why = "an API extension: answer for metrics; while it is down, no namespace finishes deleting"
+	return []Permission{{namespace + "/" + service, "whole cluster", "serve", "API group " + group, why}}
 }

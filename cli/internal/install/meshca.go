@@ -135,7 +135,7 @@ func changesMaker(running *config.Mesh, setup *config.Setup) bool {
 
 // keylessMeshCA serves the modes in which the cluster makes the issuer. Only the roots can be the user's.
 func (r ControlPlaneRequest) keylessMeshCA(ctx context.Context, setup *config.Setup, identity values.Identity, choices values.Tree) error {
-	external := identity.ExternalIssuer || setup.CAMode == config.CACertManager
+	external := identity.ExternalIssuer || setup.CAMode == config.CACertManager && setup.HasWebhook()
 	switch {
 	case r.Issuer != nil:
 		return errors.New("--identity-issuer-certificate-file and --identity-external-issuer exclude each other; drop one")

@@ -42,9 +42,33 @@ func meshedPods(ctx context.Context, client *cluster.Client, setup *config.Setup
 		} else if err != nil {
 			return nil, fmt.Errorf("listing the meshed pods: %w", err)
 		}
-		pods = append(pods, list.Items...)
+		pods = append(pods, slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return finished(&pod) })...)
 	}
 	return pods, errors.Join(refusals...)
+}
+
+// finished reports a pod whose own containers have ended for good. Its phase stays Running until its sidecars have stopped too.
+func finished(pod *corev1.Pod) bool {
+	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return true
+	}
+	if pod.Spec.RestartPolicy == corev1.RestartPolicyAlways || len(pod.Status.ContainerStatuses) == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		ended := status.State.Terminated
+		done := ended != nil && (ended.ExitCode == 0 || pod.Spec.RestartPolicy == corev1.RestartPolicyNever)
+		return !done && !cluster.IsInjected(status.Name)
+	})
+}
+
+// holdsNoCertificate reports a pod whose proxy does not run, and so will get a new certificate if it ever does.
+func holdsNoCertificate(pod *corev1.Pod) bool {
+	proxy := cluster.ProxyContainer(pod)
+	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	return pod.Status.PodIP == "" || proxy == nil || slices.ContainsFunc(statuses, func(status corev1.ContainerStatus) bool {
+		return status.Name == proxy.Name && (status.State.Waiting != nil || status.State.Terminated != nil)
+	})
 }
 
 // guardProxies refuses a change of roots or issuer that a running proxy would not survive.
@@ -83,8 +107,9 @@ func (r ControlPlaneRequest) guardProxies(ctx context.Context, setup *config.Set
 	if first == nil {
 		return nil
 	}
-	return fmt.Errorf("this step would cut off %d running proxies: %w\nRestart these first (and inject again those made with --manual), or go ahead with --force:\n%s",
-		len(cutOff), first, restartCommands(cutOff))
+	return fmt.Errorf("this step would cut off %d running proxies: %w\nRestart these first, or go ahead with --force:\n%s\n"+
+		"A workload made with 'inject --manual' keeps its old proxy through a restart. For each of those, run:\n  linkerd uninject FILE | %s",
+		len(cutOff), first, restartCommands(cutOff), Command("inject --manual", r.Namespace)+" - | kubectl apply -f -")
 }
 
 // survives reports why a pod's proxy could not work with the new roots and issuer.
@@ -100,11 +125,16 @@ func (r ControlPlaneRequest) survives(ctx context.Context, pod *corev1.Pod, afte
 		return errors.New("does not trust the new issuer")
 	}
 	// A proxy holds a certificate from one of its own anchors, and one that has not started will get a new one.
-	if !dropsRoot || pod.Status.PodIP == "" || !slices.ContainsFunc(anchors, func(root *x509.Certificate) bool { return !pki.Contains(after.roots, root) }) {
+	if !dropsRoot || holdsNoCertificate(pod) || !slices.ContainsFunc(anchors, func(root *x509.Certificate) bool { return !pki.Contains(after.roots, root) }) {
 		return nil
 	}
 	chain, err := r.Client.ProxyChain(ctx, pod)
 	if err != nil {
+		// A short-lived pod, such as a CronJob's, may have ended since it was listed.
+		latest, readErr := r.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(readErr) || readErr == nil && latest.UID == pod.UID && (finished(latest) || holdsNoCertificate(latest)) {
+			return nil
+		}
 		return fmt.Errorf("did not show its certificate: %w", err)
 	}
 	if _, err := chain[0].Verify(x509.VerifyOptions{Roots: pki.Pool(after.roots...), Intermediates: pki.Pool(chain[1:]...), CurrentTime: r.Now}); err != nil {
@@ -113,15 +143,27 @@ func (r ControlPlaneRequest) survives(ctx context.Context, pod *corev1.Pod, afte
 	return nil
 }
 
+// restartStep returns the command that replaces a pod, or a shell comment where deleting the pod would lose it or its work.
+func restartStep(pod *corev1.Pod) string {
+	switch kind, name := cluster.WorkloadOf(&pod.ObjectMeta); kind {
+	case "Pod":
+		return fmt.Sprintf("# Pod %s/%s has no controller to bring it back: create it again from its manifest, with 'kubectl replace --force -f FILE'",
+			pod.Namespace, name)
+	case "Job":
+		return fmt.Sprintf("# Job %s/%s would lose its work in a restart: let it finish", pod.Namespace, name)
+	}
+	return cluster.RestartCommand(pod)
+}
+
 // restartCommands returns one line for each workload of the pods.
 func restartCommands(pods []corev1.Pod) string {
 	commands := map[string]bool{}
 	for i := range pods {
-		commands["  "+cluster.RestartCommand(&pods[i])] = true
+		commands["  "+restartStep(&pods[i])] = true
 	}
 	lines := slices.Sorted(maps.Keys(commands))
 	if len(lines) > listedWorkloads {
-		lines = append(lines[:listedWorkloads], fmt.Sprintf("  and %d more", len(lines)-listedWorkloads))
+		lines = append(lines[:listedWorkloads], fmt.Sprintf("  # and %d more", len(lines)-listedWorkloads))
 	}
 	return strings.Join(lines, "\n")
 }

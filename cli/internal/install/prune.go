@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/config"
@@ -56,13 +54,14 @@ func (r Request) expectedControlPlane(ctx context.Context) (config.Stored, objec
 // requireRecord returns the admin's record for a command that must not go on without it.
 func (r Request) requireRecord(ctx context.Context, verb string) (*config.Setup, error) {
 	record, err := adminRecord(ctx, r.State, r.Namespace)
-	switch {
-	case err == nil:
+	switch stored.StateOf(err) {
+	case stored.Found:
 		return record, nil
-	case apierrors.IsForbidden(err):
+	case stored.Forbidden:
 		return nil, fmt.Errorf("%w\nThe setup stage needs a cluster admin. For your own stage, run '%s'", err, Command(verb+" control-plane", r.Namespace))
-	case stored.Absent(err):
+	case stored.Missing, stored.Corrupt:
 		return nil, r.noRecord(err)
+	default:
+		return nil, err
 	}
-	return nil, err
 }

@@ -29,6 +29,8 @@ type Request struct {
 	Upgrade bool
 	// Force goes ahead despite version skew, or proxies that would be cut off.
 	Force bool
+	// Explain says that the objects will be described and not applied, so a stage that Helm manages is no obstacle.
+	Explain bool
 	// Choices go over the stored ones, after Reset has dropped those and Unset has dropped some.
 	Choices values.Tree
 	Reset   bool
@@ -42,6 +44,12 @@ type Request struct {
 type Plan struct {
 	Objects objects.List
 	Notes   []string
+	// Warnings are about what applying the objects does to a running mesh.
+	Warnings []string
+}
+
+func (p *Plan) warnf(format string, args ...any) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
 }
 
 func (p *Plan) notef(format string, args ...any) {
@@ -101,7 +109,7 @@ func (r Request) choices(schema values.Schema, previous *config.Stored, structur
 // guardStored refuses to take over a Helm release, or to downgrade.
 func (r Request) guardStored(stage names.Stage, previous config.Stored) error {
 	switch {
-	case previous.Helm:
+	case previous.Helm && !r.Explain:
 		return fmt.Errorf("a Helm release manages the %s stage of namespace %q; change it with 'helm upgrade'", stage, r.Namespace)
 	case Newer(previous.Version, version.String()) && !r.Force:
 		return fmt.Errorf("the %s stage of namespace %q is at version %s, newer than this CLI (%s); use that version of the CLI, or downgrade with --force",
@@ -124,5 +132,6 @@ func keyPair(authority *pki.Authority) values.KeyPair {
 	return values.KeyPair{Crt: string(authority.CertPEM()), Key: string(authority.KeyPEM())}
 }
 
-// failedRead reports a record that may well exist, a forbidden one included. A guard that took it for absent would let anything through.
+// failedRead reports a record that may well be sound, a forbidden or newer one included.
+// A guard that took it for absent would let anything through.
 func failedRead(err error) bool { return err != nil && !stored.Absent(err) }

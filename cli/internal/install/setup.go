@@ -37,7 +37,7 @@ func Setup(ctx context.Context, r SetupRequest) (*Plan, *config.Setup, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	mode, err := r.caMode(previous, choices)
+	mode, err := r.caMode(ctx, previous, choices)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -58,6 +58,9 @@ func Setup(ctx context.Context, r SetupRequest) (*Plan, *config.Setup, error) {
 		return nil, nil, err
 	}
 	if err := r.guardCNIStage(ctx, record); err != nil {
+		return nil, nil, err
+	}
+	if err := r.guardScope(ctx, previous, record, plan); err != nil {
 		return nil, nil, err
 	}
 	r.describeScope(previous, record, plan)
@@ -84,28 +87,17 @@ func adminRecord(ctx context.Context, state stored.Source, namespace string) (*c
 // previous returns the stored record, or nil for a first install.
 func (r SetupRequest) previous(ctx context.Context) (*config.Setup, error) {
 	record, err := adminRecord(ctx, r.State, r.Namespace)
-	switch {
-	case err == nil:
+	switch state := stored.StateOf(err); {
+	case state == stored.Found:
 		return record, r.guardStored(names.StageSetup, record.Stored)
-	case apierrors.IsForbidden(err):
+	case state == stored.Forbidden:
 		return nil, r.needsAdmin(err)
-	case !stored.Absent(err):
+	case state == stored.TooNew || state == stored.Failed:
 		return nil, err
 	case r.Upgrade:
 		return nil, r.noRecord(err)
 	}
-	// The copy is not believed, but it may stop an install from silently widening a scope.
-	if _, chosen := r.Choices["scope"]; !chosen && r.Choices["dataPlaneNamespaces"] == nil {
-		copied, err := stored.SetupCopy(ctx, r.State, r.Namespace)
-		if failedRead(err) {
-			return nil, err
-		}
-		if err == nil && copied.Scope != config.ScopeCluster {
-			return nil, fmt.Errorf("namespace %q holds a control plane with the scope %q, of which there is no admin's record; "+
-				`say which scope you want: --data-plane-namespaces a,b, or "" for lockdown, or "*" for the whole cluster`, r.Namespace, copied.Scope)
-		}
-	}
-	return nil, nil //nolint:nilnil // a first install has no record
+	return nil, r.guardLostRecord(ctx, err)
 }
 
 func (r Request) needsAdmin(cause error) error {
@@ -118,7 +110,7 @@ func (r Request) needsAdmin(cause error) error {
 
 func (r Request) noRecord(cause error) error {
 	return fmt.Errorf("there is no usable record of a setup stage for namespace %q (%w)\n"+
-		"If it is in another namespace, pass -l. Otherwise run this with the flags of the first install; it keeps a CA that is in use:\n  %s",
+		"If it is in another namespace, pass -l. Otherwise run this, which keeps a CA that is in use and names any flag that it still needs:\n  %s",
 		r.Namespace, cause, r.apply("install setup"))
 }
 
@@ -148,23 +140,61 @@ func (r SetupRequest) setupChoices(previous *config.Setup, plan *Plan) (values.T
 	return choices, nil
 }
 
-func (r SetupRequest) caMode(previous *config.Setup, choices values.Tree) (config.CAMode, error) {
+func (r SetupRequest) caMode(ctx context.Context, previous *config.Setup, choices values.Tree) (config.CAMode, error) {
 	chosen, _ := choices["webhookCA"].(string)
 	if previous == nil {
 		return cmp.Or(config.CAMode(chosen), config.CAGenerated), nil
 	}
 	if mode := cmp.Or(config.CAMode(chosen), previous.CAMode); mode != previous.CAMode {
-		holders := "secret"
-		if previous.CAMode == config.CACertManager {
-			holders = "certificate,secret"
+		if !previous.HasWebhook() {
+			return mode, nil
 		}
-		return "", fmt.Errorf("the webhook CA mode cannot change from %s to %s in place, as the webhooks would trust neither CA for a time.\n"+
-			"The safe steps follow; add your other setup flags to the third. Running proxies keep working, but create no meshed pods until the last is done:\n"+
-			"  %s --force --keep-namespace | kubectl delete --ignore-not-found -f -\n  kubectl -n %s delete %s %s\n  %s\n  %s",
-			previous.CAMode, mode, Command("uninstall setup", r.Namespace), r.Namespace, holders, names.WebhookCASecret,
-			r.apply("install setup --webhook-ca "+string(mode)), r.apply("upgrade control-plane"))
+		return "", r.modeChangeSteps(ctx, previous, choices, mode)
 	}
 	return previous.CAMode, nil
+}
+
+// modeChangeSteps returns the error that tells how to reach another CA mode with every other choice kept.
+func (r SetupRequest) modeChangeSteps(ctx context.Context, previous *config.Setup, choices values.Tree, mode config.CAMode) error {
+	// The steps begin by deleting the stage, so they are not offered unless the new one renders.
+	list, err := renderSetup(r.Namespace, config.Stored{}, choices, mode, values.SetupPKI{})
+	if err != nil {
+		return err
+	}
+	wanted, err := stored.SetupCopy(ctx, stored.Manifests(list), r.Namespace)
+	if err != nil {
+		return err
+	}
+	// The scope is judged here, while there is a record to compare it with, and so the install below has --force.
+	if err := r.guardScope(ctx, previous, wanted, &Plan{}); err != nil {
+		return err
+	}
+	flags, err := SetupFlags(wanted)
+	if err != nil {
+		return err
+	}
+	// An install with --fail-closed is refused while the injector is not ready, which would leave the steps half done.
+	flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == "--fail-closed" })
+	holders := "secret"
+	if previous.CAMode == config.CACertManager {
+		holders = "certificate,secret"
+	}
+	steps := []string{
+		Command("uninstall setup", r.Namespace) + " --force --keep-namespace | kubectl delete --ignore-not-found -f -",
+		fmt.Sprintf("kubectl -n %s delete %s %s", r.Namespace, holders, names.WebhookCASecret),
+		r.apply(strings.Join(append([]string{"install setup --force"}, flags...), " ")),
+		r.apply("upgrade control-plane"),
+	}
+	if wanted.FailClosed {
+		steps = append(steps, fmt.Sprintf("kubectl -n %s rollout status deployment/%s", r.Namespace, names.Workload(names.Injector)),
+			r.apply("upgrade setup --fail-closed"))
+	}
+	if wanted.NoRBAC {
+		steps = append(steps, Command("check setup", r.Namespace)+"   # prints the commands for any of your own bindings that the first step deleted")
+	}
+	return fmt.Errorf("the webhook CA mode cannot change from %s to %s in place, as the webhooks would trust neither CA for a time.\n"+
+		"The safe steps follow. Running proxies keep working, but create no meshed pods until the last is done:\n  %s",
+		previous.CAMode, mode, strings.Join(steps, "\n  "))
 }
 
 // describeScope tells the admin how far they are trusting the namespace's owner.
@@ -190,9 +220,20 @@ func (r SetupRequest) describeScope(previous, record *config.Setup, plan *Plan) 
 	if !r.Upgrade {
 		plan.notef("Namespace %q is already set up; its CA and stored choices are kept.", r.Namespace)
 	}
+	if optInOnly(record) && !optInOnly(previous) {
+		plan.warnf("with optInOnly, a new pod that asks for a proxy only by its namespace's annotation gets none; label such namespaces %s=enabled.", names.Inject)
+	}
+	if previous.FailClosed && !record.FailClosed {
+		plan.warnf("this turns --fail-closed off, so a pod that asks only by its namespace's annotation starts with no proxy while the injector is down.")
+	}
 	if record.Scope != previous.Scope || slices.ContainsFunc(previous.DataPlaneNamespaces, func(name string) bool { return !record.Covers(name) }) {
 		plan.notef("The old scope's bindings stay until you run: %s | kubectl delete -f -", Command("prune setup", r.Namespace))
 	}
+}
+
+func optInOnly(record *config.Setup) bool {
+	choices, err := values.ToTree(record.Choices)
+	return err == nil && choices["optInOnly"] == true
 }
 
 // Shared returns the objects that all control planes share. It leaves out any that is another's, or newer.

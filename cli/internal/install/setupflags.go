@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -15,7 +16,35 @@ import (
 // stored choices themselves, so a value that is added to the chart cannot be forgotten. The record may be the copy that the
 // namespace's owner can edit: choices that fail the schema are an error, and so never reach a command line.
 func SetupFlags(record *config.Setup) ([]string, error) {
-	choices, err := storedChoices(values.SchemaOf[values.Setup](), record.Stored)
+	flags, err := choiceFlags(record, func(string) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	switch record.Scope {
+	case config.ScopeNamespaces:
+		scope, err := ScopeChoices(slices.Clone(record.DataPlaneNamespaces))
+		if err != nil {
+			return nil, err
+		}
+		flags = append(flags, "--data-plane-namespaces "+cmp.Or(commaList(scope["dataPlaneNamespaces"]), "''"))
+	case config.ScopeLockdown, config.ScopeSelfService:
+		flags = append(flags, "--data-plane-namespaces ''")
+	case config.ScopeCluster:
+	}
+	// A self-service record is made with no choices, and has these as fields only.
+	for flag, set := range map[string]bool{"--linkerd-cni-enabled": record.CNIEnabled, "--viz": record.Viz} {
+		if set {
+			flags = append(flags, flag)
+		}
+	}
+	slices.Sort(flags)
+	return slices.Compact(flags), nil
+}
+
+// choiceFlags returns the flags for each wanted value that differs from its default, but for the scope.
+func choiceFlags(record *config.Setup, wanted func(key string) bool) ([]string, error) {
+	schema := values.SchemaOf[values.Setup]()
+	choices, err := storedChoices(schema, record.Stored)
 	if err != nil {
 		return nil, err
 	}
@@ -23,22 +52,11 @@ func SetupFlags(record *config.Setup) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if defaults, err = values.SchemaOf[values.Setup]().Check(defaults); err != nil {
-		return nil, err
-	}
-	scope, err := values.SchemaOf[values.Setup]().Check(values.Tree{"dataPlaneNamespaces": anys(record.DataPlaneNamespaces)})
-	if err != nil {
+	if defaults, err = schema.Check(defaults); err != nil {
 		return nil, err
 	}
 	var flags []string
-	switch record.Scope {
-	case config.ScopeNamespaces:
-		flags = append(flags, "--data-plane-namespaces "+commaList(scope["dataPlaneNamespaces"]))
-	case config.ScopeLockdown, config.ScopeSelfService:
-		flags = append(flags, "--data-plane-namespaces ''")
-	case config.ScopeCluster:
-	}
-	if record.CAMode != config.CAGenerated {
+	if record.CAMode != config.CAGenerated && wanted("webhookCA") {
 		flags = append(flags, "--webhook-ca "+string(record.CAMode))
 	}
 	switches := map[string]string{
@@ -48,7 +66,7 @@ func SetupFlags(record *config.Setup) ([]string, error) {
 	for _, key := range slices.Sorted(maps.Keys(choices)) {
 		settled := key == "scope" || key == "dataPlaneNamespaces" || key == "webhookCA"
 		switch value := choices[key]; {
-		case settled || !values.SchemaOf[values.Setup]().Accepts(key) || reflect.DeepEqual(value, defaults[key]):
+		case settled || !wanted(key) || !schema.Accepts(key) || reflect.DeepEqual(value, defaults[key]):
 		case switches[key] != "":
 			flags = append(flags, switches[key])
 		case key == "excludeNamespaces":
@@ -80,14 +98,6 @@ func setFlags(path string, value any) (flags []string) {
 		flags = append(flags, "--set "+assignment)
 	}
 	return flags
-}
-
-func anys(names []string) []any {
-	list := make([]any, len(names))
-	for i, name := range names {
-		list[i] = name
-	}
-	return list
 }
 
 func commaList(value any) string {

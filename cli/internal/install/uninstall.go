@@ -247,13 +247,13 @@ func (r UninstallRequest) unusedShared(ctx context.Context, plan *Plan) (objects
 }
 
 func (r UninstallRequest) sharedUser(ctx context.Context, doomed objects.List) (string, error) {
-	records, err := stored.Records(ctx, r.Client)
+	planes, err := stored.Planes(ctx, r.Client)
 	if err != nil {
 		return "", err
 	}
-	for _, record := range records {
-		if record.Namespace != r.Namespace {
-			return fmt.Sprintf("the control plane in namespace %q", record.Namespace), nil
+	for _, plane := range planes {
+		if plane.Namespace != r.Namespace {
+			return fmt.Sprintf("the control plane in namespace %q", plane.Namespace), nil
 		}
 	}
 	if note, err := stored.SelfService(ctx, r.State, r.Namespace); err != nil || note != nil && r.Namespace != names.PublicNamespace {

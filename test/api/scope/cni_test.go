@@ -48,6 +48,7 @@ func testCNI(t *testing.T, c *harness.Cluster) {
 
 	admin.Helm(t, "install", "plugin", filepath.Join(harness.Root(t), "charts/cni"), "-n", "kube-system", "--set-string", "proxyInit.ignoreInboundPorts=25").OK()
 	admin.Linkerd(t, "upgrade", "cni").Fails("helm upgrade")
+	admin.Linkerd(t, "upgrade", "cni", "--explain").OK()
 	checktest.Run(t, admin, "cni", "--wait", "0").Expect(t, "cni-drift", "success")
 	admin.Kubectl(t, "delete", "clusterrolebinding", "linkerd-cni").OK()
 	checktest.Run(t, admin, "cni", "--wait", "0").Expect(t, "cni-objects", "error", "helm upgrade plugin charts/cni -n kube-system")

@@ -105,5 +105,6 @@ func TestPlainHelm(t *testing.T) {
 		t.Error("helm upgrade changed a key")
 	}
 	c.Admin.Linkerd(t, "upgrade", "-l", "helmed").Fails("helm upgrade")
+	c.Admin.Linkerd(t, "install", "-l", "helmed", "--explain").OK()
 	t.Run("bundle", func(t *testing.T) { testBundle(t, c, owner, "helmed") })
 }
