@@ -20,7 +20,7 @@ type Caveat struct {
 }
 
 // Caveats returns those of a pod that has its proxy, such as one read from a cluster, and nil for any other pod.
-// It reads the pod's annotations, whole spec and conditions. installPolicy is the install's current
+// It reads the pod's annotations, whole spec and status. installPolicy is the install's current
 // [Proxy.DefaultInboundPolicy], which also binds running pods that chose no policy; it may be empty.
 func Caveats(pod *corev1.Pod, installPolicy string) []Caveat {
 	m := readMeshedPod(pod)
@@ -72,7 +72,7 @@ func (m *meshedPod) caveats() []Caveat {
 }
 
 func (r *review) checkProxyCanStart() {
-	if r.ready {
+	if r.ready || r.proxyReady {
 		return
 	}
 	searchesCluster := func(domain string) bool {
@@ -80,8 +80,8 @@ func (r *review) checkProxyCanStart() {
 	}
 	switch {
 	case r.spec.DNSPolicy == corev1.DNSDefault:
-		r.fails("dnsPolicy Default uses the node's resolver, where the proxy cannot look up the control plane, so it never becomes ready; " +
-			"use dnsPolicy ClusterFirst")
+		r.fails("dnsPolicy Default uses the node's resolver, and unless that knows the cluster's Services the proxy cannot find " +
+			"the control plane and never becomes ready; use dnsPolicy ClusterFirst")
 	case r.spec.DNSPolicy == corev1.DNSNone && !slices.ContainsFunc(r.spec.DNSConfig.Searches, searchesCluster):
 		r.differs("with dnsPolicy None the proxy becomes ready only if dnsConfig.nameservers resolve the cluster's Services; " +
 			"list the cluster's DNS server first, or use dnsPolicy ClusterFirst")

@@ -142,6 +142,11 @@ func TestCaveatsOfARunningPod(t *testing.T) {
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 		only(t, inject.Caveats(pod, ""), false, "4191")
 	})
+	t.Run("a ready proxy has found the control plane", func(t *testing.T) {
+		pod := meshed(nil, container("", "dnsPolicy: Default"))
+		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: inject.ProxyContainerName, Ready: true}}
+		equal(t, "caveats", inject.Caveats(pod, ""), nil)
+	})
 	t.Run("another webhook put a container before the proxy", func(t *testing.T) {
 		pod := meshed(nil, appSpec)
 		pod.Spec.InitContainers = slices.Insert(pod.Spec.InitContainers, 1, corev1.Container{Name: "secrets"})

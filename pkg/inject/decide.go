@@ -66,38 +66,50 @@ func Decide(pod *corev1.Pod, namespace metav1.ObjectMeta) Decision {
 	return decision
 }
 
-// wish returns an object's linkerd.io/inject. The annotation outranks the label.
-func wish(annotations, labels map[string]string) (value string, set bool) {
-	if value, set = annotations[names.Inject]; !set {
-		value, set = labels[names.Inject]
-	}
-	return value, set
+// An optIn is what the linkerd.io/inject of a pod and its namespace come to.
+type optIn struct {
+	// mode is the most specific valid value, if there is one.
+	mode string
+	// invalid holds the values that are not valid, and invalidFirst says that the most specific value is one of them.
+	invalid      []Problem
+	invalidFirst bool
 }
 
-// decide also returns the value of linkerd.io/inject that is in force.
-func decide(p *pod, request *Request) (Decision, string) {
-	own, ownSet := wish(p.Metadata.Annotations, p.Metadata.Labels)
-	inherited, inheritedSet := wish(request.Namespace.Annotations, request.Namespace.Labels)
-	mode := own
-	if !ownSet {
-		mode = inherited
+// readOptIn passes over a value that is not valid, so that a slip on a pod never takes it out of its namespace's mesh.
+func readOptIn(pod *metadata, namespace *metav1.ObjectMeta) (o optIn) {
+	places := [...]Place{OnPod, OnPod, OnNamespace, OnNamespace}
+	for i, values := range [...]map[string]string{pod.Annotations, pod.Labels, namespace.Annotations, namespace.Labels} {
+		value, set := values[names.Inject]
+		if !set {
+			continue
+		}
+		if err := injectValue.check(value); err != nil {
+			o.invalid = append(o.invalid, Problem{Key: names.Inject, Place: places[i], Message: err.Error()})
+			o.invalidFirst = o.invalidFirst || o.mode == ""
+		} else if o.mode == "" {
+			o.mode = value
+		}
 	}
-	decision := Decision{Requested: mode != disabled && (ownSet || inheritedSet || request.Manual)}
+	return o
+}
+
+func decide(p *pod, request *Request) (Decision, optIn) {
+	choice := readOptIn(p.Metadata, &request.Namespace)
+	asks := choice.mode == enabled || choice.mode == ingress
+	decision := Decision{Requested: asks || choice.invalidFirst || request.Manual && choice.mode == ""}
 	switch {
 	case p.Spec.has(ProxyContainerName):
 		decision.Skip, decision.Reason = SkipInjected, "it has a proxy already"
-	case mode == disabled:
+	case choice.invalidFirst && !asks:
+		decision.Skip, decision.Reason = SkipInvalidValue, choice.invalid[0].String()
+	case choice.mode == disabled:
 		decision.Skip, decision.Reason = SkipDisabled, names.Inject+" is disabled"
 	case !decision.Requested:
 		decision.Skip, decision.Reason = SkipNotRequested, "neither it nor its namespace has "+names.Inject
-	case ownSet && injectValue.check(own) != nil:
-		decision.Skip, decision.Reason = SkipInvalidValue, fmt.Sprintf("%s: %v", names.Inject, injectValue.check(own))
-	case inheritedSet && injectValue.check(inherited) != nil:
-		decision.Skip, decision.Reason = SkipInvalidValue, fmt.Sprintf("%s on the namespace: %v", names.Inject, injectValue.check(inherited))
 	case !request.Probe:
 		decision.Skip, decision.Reason = obstacle(p, &request.Namespace)
 	}
-	return decision, mode
+	return decision, choice
 }
 
 // obstacle returns what keeps a proxy out of a pod that asks for one.
@@ -123,7 +135,10 @@ func obstacle(p *pod, namespace *metav1.ObjectMeta) (Skip, string) {
 		return SkipUnsupported, tooLongAccount(account)
 	}
 	for c := range p.Spec.all {
-		if c.Name == names.InitContainer || c.Name == names.ValidatorContainer || c.Name == "istio-proxy" || c.Name == "istio-init" || isMeshImage(c.Image) {
+		if c.Name == names.InitContainer || c.Name == names.ValidatorContainer {
+			return SkipOtherSidecar, fmt.Sprintf("its container %s is left over from an earlier proxy; remove it with linkerd uninject", quote(c.Name))
+		}
+		if c.Name == "istio-proxy" || c.Name == "istio-init" || isMeshImage(c.Image) {
 			return SkipOtherSidecar, fmt.Sprintf("its container %s is a mesh's proxy or init container", quote(c.Name))
 		}
 	}

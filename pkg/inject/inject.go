@@ -97,7 +97,7 @@ func (i *Injector) Inject(request Request) (Result, error) {
 	e.annotateAll(request.Annotations)
 	annotated := *p
 	annotated.Metadata = &metadata{Labels: p.Metadata.Labels, Annotations: e.currentAnnotations()}
-	decision, mode := decide(&annotated, &request)
+	decision, choice := decide(&annotated, &request)
 	config, account := i.defaults.config, p.Spec.ServiceAccountName
 	if decision.Skip == NotSkipped &&
 		len(names.MeshIdentity(account, request.Namespace.Name, config.Namespace, config.IdentityTrustDomain)) > validation.DNS1123SubdomainMaxLength {
@@ -111,7 +111,8 @@ func (i *Injector) Inject(request Request) (Result, error) {
 	}
 
 	s := i.settingsFor(&annotated, &request)
-	s.ingress = mode == ingress
+	s.ingress = choice.mode == ingress
+	s.problems = slices.Concat(choice.invalid, s.problems)
 	served := p.Spec.servedPorts()
 	env := s.proxyEnv(i.env.variables, served)
 	warnings := s.adapt(&p.Spec)

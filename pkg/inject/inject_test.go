@@ -63,8 +63,8 @@ func TestDecisions(t *testing.T) {
 		"pod over namespace":          {pod: asks, namespace: shop(values{key: "disabled"})},
 		"pod opts out":                {pod: "metadata: {annotations: {linkerd.io/inject: disabled}}", namespace: shop(values{key: "enabled"}), skip: inject.SkipDisabled},
 		"annotation over label":       {pod: "metadata: {annotations: {linkerd.io/inject: disabled}, labels: {linkerd.io/inject: enabled}}", skip: inject.SkipDisabled},
-		"false":                       {pod: `metadata: {annotations: {linkerd.io/inject: "false"}}`, namespace: shop(values{key: "enabled"}), skip: inject.SkipInvalidValue, refused: "enabled, ingress or disabled"},
-		"enable":                      {pod: "metadata: {annotations: {linkerd.io/inject: enable}}", namespace: shop(values{key: "enabled"}), skip: inject.SkipInvalidValue, refused: `"enable" is not valid; use enabled, ingress or disabled`},
+		"false":                       {pod: `metadata: {annotations: {linkerd.io/inject: "false"}}`, skip: inject.SkipInvalidValue, refused: "enabled, ingress or disabled"},
+		"enable":                      {pod: "metadata: {annotations: {linkerd.io/inject: enable}}", namespace: shop(values{key: "disabled"}), skip: inject.SkipInvalidValue, refused: `"enable" is not valid; use enabled, ingress or disabled`},
 		"invalid namespace":           {namespace: shop(values{key: "true"}), skip: inject.SkipInvalidValue, refused: "on the namespace"},
 		"kube-system":                 {pod: asks, namespace: metav1.ObjectMeta{Name: "kube-system"}, skip: inject.SkipNamespace, refused: "kube-system"},
 		"webhooks disabled":           {pod: asks, namespace: metav1.ObjectMeta{Labels: values{prefix + "admission-webhooks": "disabled"}}, skip: inject.SkipNamespace, refused: "admission-webhooks"},
@@ -92,6 +92,33 @@ func TestDecisions(t *testing.T) {
 			equal(t, "Decide", inject.Decide(&pod, c.namespace), o.Decision)
 		})
 	}
+}
+
+func TestABadSecuritySettingGivesNothingWeakerThanNone(t *testing.T) {
+	const key = "linkerd.io/inject"
+	strict := values{
+		key: "enabled", "default-inbound-policy": "deny", "proxy-require-identity-inbound-ports": "8080", "proxy-uid": "77",
+		"skip-inbound-ports": "1", "skip-outbound-ports": "1", "skip-subnets": "192.0.2.0/24", "proxy-admin-shutdown": "disabled",
+	}
+	unannotated := toJSON("{spec: " + appSpec + "}")
+	for _, cni := range []bool{false, true} {
+		i := injector(func(c *inject.Config) { c.CNIEnabled, c.Proxy.DefaultInboundPolicy = cni, "all-authenticated" })
+		for _, namespace := range []metav1.ObjectMeta{shop(strict), shop(values{key: "enabled"})} {
+			want := run(t, i, inject.Request{Pod: unannotated, Namespace: namespace})
+			for name, bad := range (values{
+				key: "enable", "default-inbound-policy": "Deny", "proxy-require-identity-inbound-ports": "8080;9090", "proxy-uid": "0",
+				"skip-inbound-ports": "1-", "skip-outbound-ports": "*", "skip-subnets": "all", "proxy-admin-shutdown": "true",
+				"proxy-log-http-headers": "on", "env-inbound-default-policy": "audit", "env-inbound-ports-require-identity": "",
+			}) {
+				got := run(t, i, inject.Request{Pod: podWith(values{name: bad}, appSpec), Namespace: namespace})
+				equal(t, "the pod with a bad "+name, got.pod.Spec, want.pod.Spec)
+				contains(t, got.problems(), name)
+			}
+		}
+	}
+	got := run(t, injector(), inject.Request{Pod: podWith(nil, appSpec), Namespace: shop(values{key: "true"})})
+	equal(t, "a pod that asks, in a namespace with a bad value, has a proxy", got.proxy != nil, true)
+	contains(t, got.problems(), key+" on the namespace")
 }
 
 func TestOwnerLabel(t *testing.T) {

@@ -26,8 +26,8 @@ type meshedPod struct {
 	policy, installPolicy string
 	// redirectAt and proxyAt count the pod's own init containers that start before traffic is redirected, and before the proxy.
 	redirectAt, proxyAt int
-	// ready says that the pod is running and ready, which disproves some caveats.
-	ready bool
+	// A pod or a proxy that is running and ready disproves some caveats.
+	ready, proxyReady bool
 }
 
 func (s *settings) meshedPod(p *pod, env []corev1.EnvVar) *meshedPod {
@@ -65,6 +65,8 @@ func readMeshedPod(typed *corev1.Pod) *meshedPod {
 	m.ready = slices.ContainsFunc(typed.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
+	statuses := slices.Concat(typed.Status.InitContainerStatuses, typed.Status.ContainerStatuses)
+	m.proxyReady = slices.ContainsFunc(statuses, func(c corev1.ContainerStatus) bool { return c.Name == ProxyContainerName && c.Ready })
 	m.removeSidecar()
 	return m
 }
