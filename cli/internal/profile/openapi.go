@@ -35,13 +35,13 @@ type description struct {
 // count adds to the entries that have been read. A short file can name the same ones very many times.
 func (api *description) count(entries int) error {
 	if api.entries += entries; api.entries > maxEntries {
-		return fmt.Errorf("with $ref expanded, the paths have more than the limit of %d fields, responses and servers", maxEntries)
+		return fmt.Errorf("with $ref expanded, the paths have more than the limit of %d fields, parameters, responses and servers", maxEntries)
 	}
 	return nil
 }
 
 type operation struct {
-	// path includes the first base path.
+	// path is expanded, and includes the first base path.
 	path  string
 	route serviceprofile.Route
 }
@@ -54,6 +54,9 @@ func OpenAPIRoutes(text string) ([]serviceprofile.Route, error) {
 	}
 	var operations []operation
 	if paths := api.Value().Get("paths"); paths != nil {
+		if paths, err = api.resolve(paths); err != nil {
+			return nil, fmt.Errorf("line %d: paths: %w", api.Line("paths"), err)
+		}
 		for i, path := range paths.Keys {
 			found, err := api.operations(path, paths.Items[i])
 			if err != nil {
@@ -139,34 +142,65 @@ func (api *description) operations(path string, item *yamledit.Value) (operation
 		if !slices.Contains(methods, strings.ToLower(method)) {
 			continue
 		}
-		method = strings.ToUpper(method)
-		details := item.Items[i]
-		responses := cmp.Or(details.Get("responses"), &yamledit.Value{})
-		bases, err := api.basePaths(item, details)
-		if err = cmp.Or(err, api.count(len(details.Keys)+len(responses.Keys))); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+		found, err := api.operation(strings.ToUpper(method), path, item, item.Items[i])
+		if err != nil {
+			return nil, fmt.Errorf("%s %s: %w", strings.ToUpper(method), path, err)
 		}
-		route := serviceprofile.Route{
-			Name:            method + " " + bases[0] + path,
-			Condition:       &serviceprofile.RequestMatch{Method: method, PathRegex: pathRegex(bases, path)},
-			ResponseClasses: responseClasses(responses),
-		}
-		if retryable := details.Get(extensionRetryable); retryable != nil {
-			if route.IsRetryable, err = strconv.ParseBool(retryable.Text); err != nil {
-				return nil, fmt.Errorf("%s: %s must be true or false", route.Name, extensionRetryable)
-			}
-		}
-		if timeout := details.Get(extensionTimeout); timeout != nil {
-			if route.Timeout = timeout.String(); route.Timeout == "" {
-				return nil, fmt.Errorf("%s: %s must be a duration such as 250ms", route.Name, extensionTimeout)
-			}
-		}
-		operations = append(operations, operation{bases[0] + path, route})
+		operations = append(operations, found)
 	}
 	return operations, nil
 }
 
-// resolve follows the $ref of a path item. Fields beside it are kept.
+func (api *description) operation(method, path string, item, written *yamledit.Value) (operation, error) {
+	details, err := api.resolve(written)
+	if err != nil {
+		return operation{}, err
+	}
+	responses, responsesErr := api.resolve(cmp.Or(details.Get("responses"), &yamledit.Value{}))
+	bases, basesErr := api.basePaths(item, details)
+	declared, parametersErr := api.pathParameters(item, details)
+	if err := cmp.Or(responsesErr, basesErr, parametersErr); err != nil {
+		return operation{}, err
+	}
+	expanded := api.expand(path, declared)
+	route := serviceprofile.Route{
+		Name:            method + " " + bases[0] + path,
+		Condition:       &serviceprofile.RequestMatch{Method: method, PathRegex: pathRegex(bases, expanded)},
+		ResponseClasses: responseClasses(responses),
+	}
+	if retryable := details.Get(extensionRetryable); retryable != nil {
+		if route.IsRetryable, err = strconv.ParseBool(retryable.Text); err != nil {
+			return operation{}, errors.New(extensionRetryable + " must be true or false")
+		}
+	}
+	if timeout := details.Get(extensionTimeout); timeout != nil {
+		if route.Timeout = timeout.String(); route.Timeout == "" {
+			return operation{}, errors.New(extensionTimeout + " must be a duration such as 250ms")
+		}
+	}
+	return operation{bases[0] + expanded, route}, nil
+}
+
+// target returns the map that a $ref points to.
+func (api *description) target(reference string) (*yamledit.Value, error) {
+	pointer, local := strings.CutPrefix(reference, "#/")
+	if !local {
+		return nil, fmt.Errorf("$ref %q is in another file; bundle the description into one first", reference)
+	}
+	target := api.Value()
+	for key := range strings.SplitSeq(pointer, "/") {
+		if unescaped, err := url.PathUnescape(key); err == nil {
+			key = unescaped
+		}
+		target = target.Get(strings.ReplaceAll(strings.ReplaceAll(key, "~1", "/"), "~0", "~"))
+	}
+	if !target.Is(yamledit.Map) {
+		return nil, fmt.Errorf("$ref %q leads nowhere", reference)
+	}
+	return target, nil
+}
+
+// resolve follows the $ref of something that a route depends on. Fields beside it are kept.
 func (api *description) resolve(item *yamledit.Value) (*yamledit.Value, error) {
 	for range maxReferences {
 		if err := api.count(len(item.Keys)); err != nil {
@@ -175,20 +209,9 @@ func (api *description) resolve(item *yamledit.Value) (*yamledit.Value, error) {
 		if item.Get("$ref") == nil {
 			return item, nil
 		}
-		reference := item.Get("$ref").String()
-		pointer, local := strings.CutPrefix(reference, "#/")
-		if !local {
-			return nil, fmt.Errorf("$ref %q is in another file; bundle the description into one first", reference)
-		}
-		target := api.Value()
-		for key := range strings.SplitSeq(pointer, "/") {
-			if unescaped, err := url.PathUnescape(key); err == nil {
-				key = unescaped
-			}
-			target = target.Get(strings.ReplaceAll(strings.ReplaceAll(key, "~1", "/"), "~0", "~"))
-		}
-		if !target.Is(yamledit.Map) {
-			return nil, fmt.Errorf("$ref %q leads nowhere", reference)
+		target, err := api.target(item.Get("$ref").String())
+		if err != nil {
+			return nil, err
 		}
 		for i, key := range item.Keys {
 			if key != "$ref" {
@@ -219,6 +242,11 @@ func (api *description) basePaths(item, details *yamledit.Value) (bases []string
 				return nil, fmt.Errorf("has more than the limit of %d servers", maxServers)
 			}
 			for _, server := range servers.Items {
+				if server.Get("$ref") != nil {
+					if server, err = api.resolve(server); err != nil {
+						return nil, err
+					}
+				}
 				add(serverPath(server))
 			}
 			return bases, api.count(len(servers.Items))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -97,8 +98,12 @@ func TestBadDescriptions(t *testing.T) {
 		api + "  /a: [\n":                   "line 3: not valid YAML",
 		api + "  a: {get: {}}":              `line 3: the path "a" must start with /`,
 		api + "  /a: {$ref: b.yaml}":        `line 3: /a: $ref "b.yaml" is in another file`,
-		api + "  /a: {$ref: '#/b'}":         "leads nowhere",
-		api + "  /a: {$ref: '#/paths/~1a'}": "goes round in a circle",
+		api + "  /a: {get: {$ref: b.yaml}}": `line 3: GET /a: $ref "b.yaml" is in another file`,
+		api + "  $ref: b.yaml":              `paths: $ref "b.yaml" is in another file`,
+		api + "  /a: {get: {responses: {$ref: b.yaml}}}": "is in another file",
+		api + "  /a: {get: {servers: [{$ref: b.yaml}]}}": "is in another file",
+		api + "  /a: {$ref: '#/b'}":                      "leads nowhere",
+		api + "  /a: {$ref: '#/paths/~1a'}":              "goes round in a circle",
 
 		api + "  /a: {get: {x-linkerd-timeout: soon}}":    `GET /a: timeout: Invalid value: "soon"`,
 		api + "  /a: {get: {x-linkerd-timeout: 5}}":       "GET /a: x-linkerd-timeout must be a duration",
@@ -140,5 +145,50 @@ func TestAGreedyParameterSpansSegmentsAndComesLast(t *testing.T) {
 	want := []string{"GET /f/{id}/size = GET /f/[^/]*/size", "GET /f/{path+} = GET /f/.*"}
 	if diff := cmp.Diff(want, summary(t, text)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestEachRequestFindsItsRoute(t *testing.T) {
+	routes, err := OpenAPIRoutes(`openapi: 3.0.3
+x-shared: {x-linkerd-retryable: true}
+components:
+  parameters: {file: {name: file, in: path, schema: {$ref: '#/components/schemas/file'}}}
+  schemas: {file: {pattern: '^[a-z/]+\.txt$'}}
+paths:
+  /v1/{rest}: {get: {parameters: [{name: rest, in: path, pattern: .+}]}}
+  /v1/{book}: {get: {parameters: [{name: book, in: path, pattern: 'shelves/[^/]+/books/[^/]+'}]}}
+  /v1/{shelf}: {get: {}, parameters: [{name: shelf, in: path, schema: {pattern: '^shelves\/[^\/]+$'}}]}
+  /v1/{id}: {get: {parameters: [{name: id, in: path, pattern: '[^/]{1,9}'}, {name: id, in: query, pattern: .*}, {$ref: other.yaml}]}}
+  /v2/{name=shelves/*}: {get: {}}
+  /v2/{name=shelves/*}:move: {get: {}}
+  /v2/{name=files/**}: {get: {}}
+  /v3/{file}: {get: {parameters: [{$ref: '#/components/parameters/file'}]}}
+  /v4/{+name}: {get: {$ref: '#/x-shared'}}
+  /v5/{*name}: {get: {}}
+  /v6/{name:.*}: {get: {}}
+  /v6/{year:[0-9]{4}}{?page}: {get: {}}
+  /v7/{scope}/roles: {get: {parameters: [{name: scope, in: path, x-ms-skip-url-encoding: true}]}}
+`)
+	if err == nil {
+		_, err = Render(books, routes)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for request, want := range map[string]string{
+		"/v1/7": "/v1/{id}", "/v1/shelves/1": "/v1/{shelf}", "/v1/shelves/1/books/2": "/v1/{book}", "/v1/a/b/c": "/v1/{rest}",
+		"/v2/shelves/1": "/v2/{name=shelves/*}", "/v2/shelves/1:move": "/v2/{name=shelves/*}:move", "/v2/files/a/b": "/v2/{name=files/**}",
+		"/v2/shelves/1/books": "", "/v2/other": "", "/v3/a/b.txt": "/v3/{file}", "/v4/a/b": "/v4/{+name}", "/v5/a/b": "/v5/{*name}",
+		"/v6/a/b": "/v6/{name:.*}", "/v6/2020": "/v6/{year:[0-9]{4}}{?page}", "/v7/a/b/roles": "/v7/{scope}/roles",
+	} {
+		var got serviceprofile.Route
+		for _, route := range slices.Backward(routes) {
+			if regexp.MustCompile("^" + route.Condition.PathRegex + "$").MatchString(request) {
+				got = route
+			}
+		}
+		if strings.TrimPrefix(got.Name, "GET ") != want || got.IsRetryable != (want == "/v4/{+name}") {
+			t.Errorf("%s takes the route %+v, want %q", request, got, want)
+		}
 	}
 }
