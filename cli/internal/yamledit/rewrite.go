@@ -64,6 +64,10 @@ func (d *Document) Rewrite(want *Value, optional Optional) (string, error) {
 	}
 	// Reading the result again doubles the time, which the commonest edit can do without.
 	simple := e.lineInserts == len(e.splices) && !e.thorough && !d.intricate && hasOrdinaryLines(d.text)
+	if !simple && !edited.IsJSON && Marks(edited.Text) > MaxMarks {
+		return "", d.section.errorAt(0, "the edited document would pass the limit of %d line ends and punctuation marks; "+
+			"give the items of a List as separate documents, or fewer at a time", MaxMarks)
+	}
 	if !simple && !edited.means(want, optional) {
 		at := d.root.content
 		if len(e.splices) > 0 {
@@ -77,9 +81,9 @@ func (d *Document) Rewrite(want *Value, optional Optional) (string, error) {
 // means reads edited text again, so that an edit cannot go wrong unseen.
 func (s Section) means(want *Value, optional Optional) bool {
 	if s.IsJSON {
-		if ends, err := jsonEnds(s.Text, s.body); err != nil || len(ends) != 1 {
-			return false
-		}
+		// The value alone takes little memory, so JSON may grow past MaxMarks.
+		value, err := ParseValue([]byte(s.Text[s.body:]))
+		return err == nil && optional.Equal(value, want)
 	}
 	document, err := s.Parse()
 	return err == nil && optional.Equal(document.Value(), want)
