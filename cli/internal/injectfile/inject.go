@@ -1,10 +1,10 @@
 package injectfile
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"strings"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,8 +37,10 @@ type Options struct {
 type injection struct {
 	Options
 	allowedEnv []string
-	// namespaces are those that the input itself defines.
-	namespaces map[string]metav1.ObjectMeta
+	injector   *inject.Injector
+	neighbours
+	// assumed says that a warning rests on the default install.
+	assumed atomic.Bool
 }
 
 // Inject adds the workloads and namespaces of the files to the mesh.
@@ -47,14 +49,13 @@ func Inject(ctx context.Context, files []input.File, options Options) (*Result, 
 	if err != nil {
 		return nil, err
 	}
-	in := &injection{Options: options}
+	in := &injection{Options: options, neighbours: neighboursOf(documents, options.Namespace)}
 	if options.Install != nil {
-		in.allowedEnv = options.Install.mesh.Proxy.AllowedEnv
+		in.allowedEnv, in.injector = options.Install.mesh.Proxy.AllowedEnv, options.Install.injector
+	} else if in.injector, err = defaultInjector(); err != nil {
+		return nil, err
 	}
-	if options.Manual {
-		in.namespaces = namespacesOf(documents)
-	}
-	return process(ctx, files, documents, options.Format, func(o *object) {
+	result, err := process(ctx, files, documents, options.Format, func(o *object) {
 		switch path, isWorkload := o.templatePath(); {
 		case isWorkload:
 			in.workload(ctx, o, path)
@@ -62,30 +63,17 @@ func Inject(ctx context.Context, files []input.File, options Options) (*Result, 
 			in.namespace(o)
 		case o.isCore("Service"):
 			in.service(o)
-		case o.value.Get("spec", "template", "spec", "containers") != nil:
-			if _, decided := wish(metadataOf(o.value.Get("spec", "template"))); !decided {
-				o.warnings = append(o.warnings, "inject does not know this kind; to mesh its pods, add "+names.Inject+": enabled to spec.template.metadata.annotations")
+		default:
+			for _, path := range o.nestedTemplates(func(_ string, set bool) bool { return !set }) {
+				o.warnings = append(o.warnings,
+					"inject does not know this kind; to mesh its pods, add "+names.Inject+": enabled to "+path+".metadata.annotations")
 			}
 		}
 	})
-}
-
-func namespacesOf(documents []*document) map[string]metav1.ObjectMeta {
-	namespaces := map[string]metav1.ObjectMeta{}
-	for _, d := range documents {
-		if !strings.Contains(d.section.Text, "Namespace") {
-			continue
-		}
-		// A broken document is reported when its turn comes.
-		if parsed, err := d.section.Parse(); err == nil {
-			mapObjects(&object{value: parsed.Value()}, func(o *object) {
-				if o.isCore("Namespace") {
-					namespaces[o.name()] = metadataOf(o.value)
-				}
-			})
-		}
+	if err == nil && in.assumed.Load() {
+		result.Report += assumedDefaults
 	}
-	return namespaces
+	return result, err
 }
 
 // wish returns an object's own linkerd.io/inject. The annotation outranks the label.
@@ -126,7 +114,7 @@ func (in *injection) workload(ctx context.Context, o *object, path []string) {
 		o.skip(names.Inject + " is disabled")
 		return
 	}
-	namespace := cmp.Or(o.value.Get("metadata", "namespace").String(), in.Namespace)
+	namespace := o.namespace(in.Namespace)
 	if in.Manual {
 		in.writeSidecar(ctx, o, path, namespace)
 		return
@@ -134,17 +122,23 @@ func (in *injection) workload(ctx context.Context, o *object, path []string) {
 	if !o.annotate(path, optIn(meta, in.Annotations)) {
 		return
 	}
-	pod, meta := &corev1.Pod{}, metadataOf(o.value.Get(path...))
-	if err := kjson.Unmarshal(outline(template).Get("spec").JSON(), &pod.Spec); err != nil {
+	pod, err := outlinePod(o.value.Get(path...))
+	if err != nil {
 		o.fail(path, "%v", err)
 		return
 	}
-	pod.ObjectMeta = meta
 	if !o.obey(path, inject.Decide(pod, metav1.ObjectMeta{Name: namespace})) {
 		o.value = o.value.With(template, path...)
 		return
 	}
-	o.report(path, inject.CheckMetadata(meta, inject.OnPod, in.allowedEnv))
+	o.report(path, inject.CheckMetadata(pod.ObjectMeta, inject.OnPod, in.allowedEnv))
+	in.preview(ctx, o, path, namespace)
+}
+
+// outlinePod returns as much of a pod as inject.Decide reads.
+func outlinePod(template *yamledit.Value) (*corev1.Pod, error) {
+	pod := &corev1.Pod{ObjectMeta: metadataOf(template)}
+	return pod, kjson.Unmarshal(outline(template).Get("spec").JSON(), &pod.Spec)
 }
 
 // annotate reports whether it could set the annotations on the part at path.
@@ -163,7 +157,8 @@ func (o *object) obey(path []string, decision inject.Decision) bool {
 		o.outcome = "injected"
 		return true
 	case inject.SkipInjected:
-		o.skip(decision.Reason + "; to renew that, run uninject first")
+		o.skip(decision.Reason + ", which keeps its version, settings and trust anchors; to refresh it, pass the manifest through " +
+			"'linkerd uninject - | linkerd inject --manual -', with the flags that it was injected with")
 	case inject.SkipDisabled, inject.SkipNamespace, inject.SkipControlPlane:
 		o.skip(decision.Reason)
 	case inject.SkipInvalidValue:

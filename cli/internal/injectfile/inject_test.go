@@ -56,11 +56,16 @@ func testInstall(t testing.TB) *Install {
 		t.Fatal(err)
 	}
 	mesh.TrustAnchors = "-----BEGIN CERTIFICATE-----\n" + strings.Repeat(strings.Repeat("A", 64)+"\n", 9) + "-----END CERTIFICATE-----\n"
+	return &Install{namespaces: namespaceReader{source: stored.Manifests{}}, mesh: mesh, injector: injectorOf(t, mesh)}
+}
+
+func injectorOf(t testing.TB, mesh *config.Mesh) *inject.Injector {
+	t.Helper()
 	injector, err := inject.New(mesh.Config)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Install{source: stored.Manifests{}, mesh: mesh, injector: injector}
+	return injector
 }
 
 func filesOf(texts ...string) (files []input.File) {
@@ -81,7 +86,7 @@ func mustInject(t testing.TB, manifest string, options Options) string {
 
 func mustUninject(t testing.TB, manifest string) string {
 	t.Helper()
-	result, err := Uninject(t.Context(), filesOf(manifest), AsWritten)
+	result, err := Uninject(t.Context(), filesOf(manifest), UninjectOptions{})
 	if err != nil {
 		t.Fatalf("uninject: %v\n%s", err, manifest)
 	}
@@ -208,7 +213,7 @@ func TestUninjectKeepsWhatTheUserWrote(t *testing.T) {
 		t.Error(cmp.Diff(own, got))
 	}
 	labelled := strings.Replace(web, "app: web # in the selector", "linkerd.io/inject: enabled", 1)
-	result, err := Uninject(t.Context(), filesOf(labelled), AsWritten)
+	result, err := Uninject(t.Context(), filesOf(labelled), UninjectOptions{})
 	if err != nil || string(result.Manifest) != labelled || !strings.Contains(result.Report, "still asks for a proxy") {
 		t.Errorf("got %+v, %v", result, err)
 	}

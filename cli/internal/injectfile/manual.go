@@ -21,12 +21,17 @@ import (
 
 // An Install is what one control plane does to pods.
 type Install struct {
-	source    stored.Source
-	mesh      *config.Mesh
-	injector  *inject.Injector
-	mutations []*podmutation.Mutation
-	// namespaces holds a function for each name, so that each is read once.
-	namespaces sync.Map
+	mesh       *config.Mesh
+	injector   *inject.Injector
+	mutations  []*podmutation.Mutation
+	namespaces namespaceReader
+}
+
+// A namespaceReader reads each namespace once.
+type namespaceReader struct {
+	source stored.Source
+	// readings holds a function for each name.
+	readings sync.Map
 }
 
 // LoadInstall reads the settings of the control plane in namespace. The extra mutations follow its own.
@@ -35,7 +40,7 @@ func LoadInstall(ctx context.Context, source stored.Source, namespace string, ex
 	if err != nil {
 		return nil, err
 	}
-	install := &Install{source: source, mesh: mesh}
+	install := &Install{mesh: mesh, namespaces: namespaceReader{source: source}}
 	roots, err := stored.ConfigMap(ctx, source, namespace, names.TrustRootsConfigMap)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, err
@@ -58,10 +63,10 @@ func LoadInstall(ctx context.Context, source stored.Source, namespace string, ex
 	return install, nil
 }
 
-// namespace returns a namespace's metadata, or only its name if there is an error.
-func (i *Install) namespace(ctx context.Context, name string) (meta metav1.ObjectMeta, first bool, err error) {
-	read, loaded := i.namespaces.LoadOrStore(name, sync.OnceValues(func() (metav1.ObjectMeta, error) {
-		live, err := i.source.Get(ctx, objects.Reference(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}, "", name))
+// read returns a namespace's metadata, or only its name if there is an error.
+func (r *namespaceReader) read(ctx context.Context, name string) (meta metav1.ObjectMeta, first bool, err error) {
+	read, loaded := r.readings.LoadOrStore(name, sync.OnceValues(func() (metav1.ObjectMeta, error) {
+		live, err := r.source.Get(ctx, objects.Reference(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}, "", name))
 		if err != nil {
 			return metav1.ObjectMeta{Name: name}, err
 		}
@@ -73,10 +78,10 @@ func (i *Install) namespace(ctx context.Context, name string) (meta metav1.Objec
 
 // namespaceFor prefers the input's own Namespace, which is about to be applied.
 func (in *injection) namespaceFor(ctx context.Context, o *object, name string) (meta metav1.ObjectMeta, ok bool) {
-	if meta, defined := in.namespaces[name]; defined || name == "" {
+	if meta, defined := in.namespaces[name]; defined || name == "" || in.Install == nil {
 		return meta, true
 	}
-	meta, first, err := in.Install.namespace(ctx, name)
+	meta, first, err := in.Install.namespaces.read(ctx, name)
 	switch {
 	case apierrors.IsForbidden(err) && first:
 		o.warnings = append(o.warnings, "you may not read the Namespace "+name+", so its annotations are not applied")
@@ -106,6 +111,12 @@ func (in *injection) writeSidecar(ctx context.Context, o *object, path []string,
 	if o.kind == "ReplicationController" && o.value.Get("spec", "selector") == nil {
 		o.warnings = append(o.warnings, "with no spec.selector it will select on the mesh's labels too, and cannot be uninjected once applied; give it a selector")
 	}
+	in.mutate(o, path, namespace)
+	autoscalers := in.autoscalers[workloadKey{namespaceName, o.kind, o.name()}]
+	o.warnings = append(o.warnings, blindAutoscalers(autoscalers, o.value.Get(path...).Get("spec"))...)
+}
+
+func (in *injection) mutate(o *object, path []string, namespace metav1.ObjectMeta) {
 	if len(in.Install.mutations) == 0 {
 		return
 	}
