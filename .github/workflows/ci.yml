@@ -25,8 +25,9 @@ jobs:
     env:
       LINKERD_TEST_KUBERNETES: ${{ matrix.kubernetes }}
     steps:
+      # test/node/released builds the released commit, so the checkout needs the whole history.
       - uses: actions/checkout@v4
-        with: {persist-credentials: false}
+        with: {persist-credentials: false, fetch-depth: 0}
       - uses: actions/setup-go@v5
         with: {go-version-file: go.mod}
       - uses: mamba-org/setup-micromamba@v2
