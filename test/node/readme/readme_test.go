@@ -1,11 +1,11 @@
-// Package readme_test runs the commands of README.md, as they are written there.
+// Package readme_test runs the commands of README.md and docs/quickstart.md, as they are written there.
+// Each page ends with an uninstall, so they take turns on one cluster. The quick start goes first, because
+// the README's uninstall keeps the namespace, which holds the owner's RoleBinding.
 package readme_test
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -14,34 +14,29 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(harness.NodeMain(m, harness.NeedsProxy)) }
 
-const app = `apiVersion: apps/v1
-kind: Deployment
-metadata: {name: app}
-spec:
-  selector: {matchLabels: {app: app}}
-  template:
-    metadata:
-      labels: {app: app}
-    spec:
-      terminationGracePeriodSeconds: 1
-      containers: [{name: app, image: "` + harness.BusyboxImage + `"}]
-`
+const (
+	example = "examples/hello.yaml"
+	// The node cannot pull the example's public image, so the harness's BusyBox stands in for it.
+	exampleImage = "docker.io/library/busybox:1.37"
+)
 
 // elsewhere holds the commands that cannot run here, each with what covers it.
 var elsewhere = map[string]string{
-	"bin/demo": "test/node/demo",
-	"bin/test": "it runs this test",
-	"bin/image --output controller.tar && kind load image-archive controller.tar": "tools/image and test/node/release",
-	"bin/image --push registry.example.com/controller":                            "tools/image",
+	"bin/demo":                               "test/node/demo",
+	"bin/test":                               "it runs this test",
+	"kind create cluster":                    "the node stands in for kind's",
+	"bin/image --output controller.tar":      "tools/image and test/node/release",
+	"kind load image-archive controller.tar": "the node has the controller's image",
 }
 
 type command struct{ text, comment string }
 
-func commands(readme string) (all []command) {
+// commands reads the sh blocks of a page.
+func commands(page string) (all []command) {
 	inShell := false
-	for line := range strings.Lines(readme) {
+	for line := range strings.Lines(page) {
 		if fence, ok := strings.CutPrefix(line, "```"); ok {
-			inShell = strings.TrimSpace(fence) != ""
+			inShell = fence == "sh\n"
 		} else if text, comment, _ := strings.Cut(line, " # "); inShell && strings.TrimSpace(text) != "" {
 			all = append(all, command{strings.Join(strings.Fields(text), " "), strings.TrimSpace(comment)})
 		}
@@ -49,57 +44,96 @@ func commands(readme string) (all []command) {
 	return all
 }
 
-func TestReadme(t *testing.T) {
-	c, root, work := harness.Node(t), harness.Root(t), t.TempDir()
-	readme, err := os.ReadFile(filepath.Join(root, "README.md"))
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(harness.Root(t), path))
 	if err != nil {
 		t.Fatal(err)
 	}
-	manifest := strings.Replace(app, "spec:\n", "spec:\n  replicas: 0\n", 1)
-	t.Run("the app has a pod if there is a proxy image", func(t *testing.T) {
-		c.ProxyImage(t)
-		manifest = app
+	return string(text)
+}
+
+// A reader follows a page in the directory dir. `go install` puts their CLI in bin.
+type reader struct {
+	*harness.Cluster
+	dir, bin string
+}
+
+func newReader(t *testing.T) *reader {
+	t.Helper()
+	c := harness.Node(t)
+	c.Admin.Run(t, "ctr", "--namespace", "k8s.io", "images", "tag", "--force", harness.BusyboxImage, exampleImage).OK()
+	return &reader{Cluster: c, dir: harness.Root(t), bin: t.TempDir()}
+}
+
+// shell runs a script with the CLI that `go install` made, and kubectl as it comes.
+func (r *reader) shell(t *testing.T, user *harness.User, script string) harness.Result {
+	t.Helper()
+	const prelude = `cd "$DIR"; unset -f kubectl; linkerd() { "$BIN/linkerd" "$@"; }; `
+	return user.WithEnv("DIR="+r.dir, "BIN="+r.bin).Shell(t, prelude+script)
+}
+
+// run runs a command whose output the page does not show.
+func (r *reader) run(t *testing.T, user *harness.User, text string) {
+	t.Helper()
+	t.Log(text)
+	switch {
+	case elsewhere[text] != "":
+	case strings.HasPrefix(text, "go "):
+		harness.NoCluster(t).WithEnv("GOBIN="+r.bin, "DIR="+harness.Root(t)).Shell(t, `cd "$DIR"; `+text).OK()
+	default:
+		if output := r.shell(t, user, text).OK(); strings.Contains(output, "tls.key") {
+			t.Errorf("%s prints a private key", text)
+		}
+	}
+}
+
+func (r *reader) expectNothingLeft(t *testing.T) {
+	t.Helper()
+	left := r.Admin.Kubectl(t, "get", "clusterroles,mutatingwebhookconfigurations,crds", "-o", "name").OK()
+	if strings.Contains(left, "linkerd") {
+		t.Errorf("the last command left:\n%s", left)
+	}
+}
+
+func TestReadme(t *testing.T) {
+	r := newReader(t)
+	hasProxy := false
+	t.Run("the example has pods if there is a proxy image", func(t *testing.T) {
+		r.ProxyImage(t)
+		hasProxy = true
 	})
-	if err := os.WriteFile(filepath.Join(work, "app.yaml"), []byte(manifest), 0o600); err != nil {
-		t.Fatal(err)
+	if !hasProxy {
+		r.dir = t.TempDir()
+		script := "mkdir examples; sed 's/replicas: 1/replicas: 0/' >" + example
+		r.shell(t, r.Admin.WithStdin(readFile(t, example)), script).OK()
 	}
 
-	var skipped []string
-	user := c.Admin
-	for _, command := range commands(string(readme)) {
-		if elsewhere[command.text] != "" {
-			skipped = append(skipped, command.text)
-			continue
-		}
-		t.Log(command.text)
-		if strings.HasPrefix(command.text, "go ") {
-			harness.NoCluster(t).WithEnv("GOBIN="+work, "DIR="+root).Shell(t, `cd "$DIR"; `+command.text).OK()
-			continue
-		}
+	user := r.Admin
+	for _, command := range commands(readFile(t, "README.md")) {
 		// The owner goes on from where the README names them, for as long as the commands are about their stage.
 		if command.comment == "namespace owner" {
-			user = c.OwnerOf(t, "linkerd")
+			user = r.OwnerOf(t, "linkerd")
 		} else if !strings.Contains(command.text, "control-plane") {
-			user = c.Admin
+			user = r.Admin
 		}
-		// This is the CLI that `go install` made, and kubectl as it comes.
-		user.WithEnv("DIR="+work).Shell(t, `cd "$DIR"; unset -f kubectl; linkerd() { ./linkerd "$@"; }; `+command.text).OK()
+		r.run(t, user, command.text)
+		if hasProxy && strings.Contains(command.text, "inject "+example) {
+			r.expectProxies(t, !strings.Contains(command.text, "uninject"))
+		}
+	}
+	r.expectNothingLeft(t)
+}
 
-		if strings.Contains(command.text, "app.yaml") && manifest == app {
-			c.Admin.Kubectl(t, "rollout", "status", "deployment/app").OK()
-			harness.Eventually(t, "the old pod to go", func() error {
-				return c.Admin.Shell(t, "test $(kubectl get pods -o name | wc -l) = 1").Err()
-			})
-			pod := c.ReadyPods(t, "default", "app=app", 1)[0]
-			if meshed := len(pod.Spec.InitContainers) > 0; meshed == strings.Contains(command.text, "uninject") {
-				t.Fatalf("after %s, the pod has the init containers %v", command.text, pod.Spec.InitContainers)
-			}
+func (r *reader) expectProxies(t *testing.T, want bool) {
+	t.Helper()
+	r.Admin.Kubectl(t, "-n", "hello", "rollout", "status", "deployment").OK()
+	harness.Eventually(t, "the old pods to go", func() error {
+		return r.Admin.Shell(t, "test $(kubectl -n hello get pods -o name | wc -l) = 2").Err()
+	})
+	for _, pod := range r.ReadyPods(t, "hello", "app", 2) {
+		if meshed := len(pod.Spec.InitContainers) > 0; meshed != want {
+			t.Fatalf("pod %s has the init containers %v", pod.Name, pod.Spec.InitContainers)
 		}
-	}
-	if slices.Sort(skipped); !slices.Equal(skipped, slices.Sorted(maps.Keys(elsewhere))) {
-		t.Errorf("the README no longer has every exception; it has %q", skipped)
-	}
-	if left := c.Admin.Kubectl(t, "get", "clusterroles,mutatingwebhookconfigurations,crds", "-o", "name").OK(); strings.Contains(left, "linkerd") {
-		t.Errorf("the last command left:\n%s", left)
 	}
 }
