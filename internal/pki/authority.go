@@ -103,7 +103,8 @@ func ParseAuthority(certPEM, keyPEM []byte) (*Authority, error) {
 	case at < 0:
 		return nil, fmt.Errorf("the private key does not match certificate %q", cert.Subject.CommonName)
 	case at > 0:
-		return nil, fmt.Errorf("the chain is out of order: the private key belongs to certificate %d (%q), which must come first, before those that signed it",
+		return nil, fmt.Errorf("the chain is out of order: the private key belongs to certificate %d (%q), "+
+			"which must come first, before those that signed it",
 			at+1, certs[at].Subject.CommonName)
 	}
 	if err := CheckCA(cert); err != nil {

@@ -1,6 +1,6 @@
 {{- $v := .Values }}
 {{- $helm := eq .Release.Service "Helm" }}
-{{- $record := dict "format" 1 "version" .Chart.AppVersion "choices" ($helm | ternary (omit $v "namespace") $v.choices) }}
+{{- $record := dict "format" 1 "version" .Chart.AppVersion "choices" ($helm | ternary (omit $v "namespace" "global") $v.choices) }}
 {{- if $helm }}{{ $_ := set $record "helm" true }}{{ end }}
 apiVersion: v1
 kind: ConfigMap

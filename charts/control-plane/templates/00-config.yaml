@@ -1,6 +1,6 @@
 {{- $v := .Values }}
 {{- $helm := eq .Release.Service "Helm" }}
-{{- $choices := $helm | ternary (omit $v "pki") $v.choices }}
+{{- $choices := $helm | ternary (omit $v "pki" "global") $v.choices }}
 {{- /* The keys are left out, so the record must say that there were some. */}}
 {{- if and $helm $v.pki.issuer.crt (not $v.identity.issuerSource) }}{{ $_ := set $choices "identity" (merge (dict "issuerSource" "own") $v.identity) }}{{ end }}
 {{- $record := dict "format" 1 "version" .Chart.AppVersion "choices" $choices }}

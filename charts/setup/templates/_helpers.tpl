@@ -17,7 +17,7 @@
 {{- $v := .Values }}
 {{- $helm := eq .Release.Service "Helm" }}
 {{- $record := dict "format" 1 "version" .Chart.AppVersion "namespace" $v.namespace "caMode" $v.webhookCA "scope" $v.scope }}
-{{- $_ := set $record "choices" ($helm | ternary (omit $v "pki" "namespace") $v.choices) }}
+{{- $_ := set $record "choices" ($helm | ternary (omit $v "global" "pki" "namespace") $v.choices) }}
 {{- $optional := dict "helm" $helm "caBundle" $v.pki.caBundle "caCross" $v.pki.caCross "failClosed" $v.failClosed
       "noRBAC" (not $v.createRBAC) "noNamespace" (not $v.createNamespace) "cniEnabled" $v.cniEnabled "viz" $v.viz
       "dataPlaneNamespaces" (include "setup.dataPlane" . | fromJsonArray)

@@ -22,7 +22,10 @@ var errReported = errors.New("already reported")
 // Run executes the command line and returns the exit status.
 func Run(ctx context.Context, args []string, streams Streams, getenv func(string) string) int {
 	out := &output{ctx: ctx, to: streams.Out}
-	e := &env{Streams: Streams{In: streams.In, Out: out, Err: streams.Err}, stdout: streams.Out, args: args, getenv: getenv, clock: clock.RealClock{}}
+	e := &env{
+		Streams: Streams{In: streams.In, Out: out, Err: streams.Err}, stdout: streams.Out,
+		args: args, getenv: getenv, clock: clock.RealClock{},
+	}
 	root := newRoot(e)
 	root.SetArgs(args)
 	done := make(chan error, 1)

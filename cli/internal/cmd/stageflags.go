@@ -162,9 +162,10 @@ func (f *stageFlags) controlPlaneRequest(e *env) (request install.ControlPlaneRe
 	}
 	if f.anchorsFile != "" {
 		text, err := readPEM(e, f.anchorsFile)
-		if err == nil {
-			request.TrustAnchors, err = pki.ParseCerts(text)
+		if err != nil {
+			return request, fmt.Errorf("--identity-trust-anchors-file: %w", err)
 		}
+		request.TrustAnchors, err = pki.ParseCerts(text)
 		for _, anchor := range request.TrustAnchors {
 			err = errors.Join(err, pki.CheckCA(anchor))
 		}

@@ -129,7 +129,8 @@ func explainWebhook(object *unstructured.Unstructured, setups []*config.Setup) (
 	if object.GetKind() == "MutatingWebhookConfiguration" {
 		may, which, why = "see,change,refuse", "new", "a mutating webhook: add the proxy; whoever runs it can make any change"
 	}
-	return []Permission{{service.Namespace + "/" + service.Name, where, may, which + " " + strings.Join(webhook.Rules[0].Resources, ","), why}}, nil
+	what := which + " " + strings.Join(webhook.Rules[0].Resources, ",")
+	return []Permission{{service.Namespace + "/" + service.Name, where, may, what, why}}, nil
 }
 
 func explainExtension(object *unstructured.Unstructured) []Permission {

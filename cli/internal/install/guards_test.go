@@ -79,7 +79,9 @@ func TestAnUnreadableRecordIsNoFirstInstall(t *testing.T) {
 	installed.without(names.MeshConfigMap).upgrade("--identity-trust-domain", "other.example").fails("cuts off every running proxy")
 
 	plugin := linkerd(t, "install", "cni", "--dest-cni-bin-dir", "/home/bin")
-	for want, state := range map[string]result{"newer release": plugin.replacing(format, newer), "choices are lost": plugin.replacing(format, junk)} {
+	for want, state := range map[string]result{
+		"newer release": plugin.replacing(format, newer), "choices are lost": plugin.replacing(format, junk),
+	} {
 		request := state.request(nil)
 		request.Namespace = names.DefaultCNINamespace
 		_, err := install.CNI(t.Context(), request)
@@ -136,7 +138,8 @@ func TestAScopeNeverChangesSilently(t *testing.T) {
 	} {
 		installed := linkerd(t, append([]string{"install", "setup"}, strings.Fields(tc.before)...)...)
 		got := installed.upgrade("setup", tc.after)
-		if (got.code != 0) != (tc.want == narrows) || !strings.Contains(got.stderr, tc.want) || tc.want == "" && strings.Contains(got.stderr, "Warning") {
+		needless := tc.want == "" && strings.Contains(got.stderr, "Warning")
+		if (got.code != 0) != (tc.want == narrows) || !strings.Contains(got.stderr, tc.want) || needless {
 			t.Errorf("%+v: exit status %d: %s", tc, got.code, got.stderr)
 		}
 		if tc.want == narrows {

@@ -70,7 +70,8 @@ func TestHelmRefusesWhatTheCLIRefuses(t *testing.T) {
 		},
 		"control-plane": {
 			{"clusterDomain: a..b", "clusterDomain"}, {"identityTrustDomain: " + strings.Repeat("a.", 127) + "a", "identityTrustDomain"},
-			{"clusterNetworks: 10.0.0.0/33", "clusterNetworks"}, {"clusterNetworks: ''", "clusterNetworks"}, {"clusterNetworks: []", "clusterNetworks"},
+			{"clusterNetworks: 10.0.0.0/33", "clusterNetworks"}, {"clusterNetworks: ''", "clusterNetworks"},
+			{"clusterNetworks: []", "clusterNetworks"},
 			{"clusterNetworks: [10.0.0.256/8]", "clusterNetworks"}, {"clusterNetworks: 'fd00:::/8'", "clusterNetworks"},
 			{"clusterNetworks: 'fd00:1/8'", "clusterNetworks"}, {"clusterNetworks: '10.0.0.0/8,'", "clusterNetworks"},
 			{"registry: 'https://example.com'", "registry"}, {"controller: {image: Not An Image}", "controller.image"},
@@ -83,7 +84,8 @@ func TestHelmRefusesWhatTheCLIRefuses(t *testing.T) {
 			{"resources: {identity: {memory: {limit: 39Mi}}}", "resources.identity"}, {"resources: {web: {cpu: {limit: 0.001}}}", "resources.web"},
 			{"identity: {issuanceLifetime: 9999ms}", "identity.issuanceLifetime"}, {"webhook: {servingLifetime: 9s}", "webhook.servingLifetime"},
 			{"webhook: {caLifetime: 71h59m}", "webhook.caLifetime"}, {"webhook: {port: 9990}", "webhook.port"},
-			{"{viz: true, webhook: {port: " + strconv.Itoa(names.APIMeshPort) + "}}", "webhook.port"}, {"webhook: {clientNames: [a]}", "webhook.clientNames"},
+			{"{viz: true, webhook: {port: " + strconv.Itoa(names.APIMeshPort) + "}}", "webhook.port"},
+			{"webhook: {clientNames: [a]}", "webhook.clientNames"},
 			{"webhook: {clientCA: junk}", "webhook.clientCA"}, {"webhook: {clientCA: " + key + "}", "webhook.clientCA"},
 			{`webhook: {clientCA: "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"}`, "certificate"},
 			{"identity: {trustAnchorsPEM: " + cert + "}", "needs an issuer"},
@@ -150,7 +152,8 @@ func TestHelmRefusesTheSameKeysAndNamespaces(t *testing.T) {
 	both("needs an issuer", "control-plane", fmt.Sprintf("pki: {trustAnchors: %q}", root.CertPEM()), goodFlags[:2]...)
 	shared := strings.Replace(good, "{", fmt.Sprintf("{webhookCA: {crt: %q, key: %q}, ", root.CertPEM(), root.KeyPEM()), 1)
 	caFlags := []string{"--ca-cert-file", write(t, root.CertPEM()), "--ca-key-file", write(t, root.KeyPEM())}
-	both("a CA of its own", "control-plane", shared+"webhookCA: generated", slices.Concat(goodFlags, caFlags, []string{"--webhook-ca=generated"})...)
+	both("a CA of its own", "control-plane", shared+"webhookCA: generated",
+		slices.Concat(goodFlags, caFlags, []string{"--webhook-ca=generated"})...)
 	both("not apply", "setup", fmt.Sprintf("pki: {caBundle: %q}", root.CertPEM()), append(caFlags, "--webhook-ca=controller")...)
 	both("belongs to Kubernetes", "setup", "namespace: kube-system", "-l", "kube-system")
 	both("is shared", "cni", "namespace: default", "--cni-namespace", "default")
@@ -163,7 +166,8 @@ func TestHelmAndTheCLIReadEverySpellingAlike(t *testing.T) {
 			"{proxyInit: {ignoreOutboundPorts: '443'}, proxy: {resources: {cpu: {limit: '1', request: '0.5'}, memory: {limit: '1073741824'}}}}"},
 		{"{proxy: {uid: '2000000000', gid: '-1', opaquePorts: [25, 80-90]}, clusterNetworks: [10.0.0.0/8, 'fd00::/8', '::ffff:1.2.3.4/128']}",
 			"{proxy: {uid: 2000000000, opaquePorts: '25,80-90'}, clusterNetworks: '10.0.0.0/8,fd00::/8,::ffff:1.2.3.4/128'}"},
-		{"{proxy: {opaquePorts: [], ports: {admin: '5191'}}, controller: {drainDelay: 0, replicas: '2'}, webhook: {port: '9443', caLifetime: 72h}}",
+		{"{proxy: {opaquePorts: [], ports: {admin: '5191'}}, controller: {drainDelay: 0, replicas: '2'}, " +
+			"webhook: {port: '9443', caLifetime: 72h}}",
 			"{proxy: {opaquePorts: '', ports: {admin: 5191}}, controller: {drainDelay: '0', replicas: 2}, webhook: {port: 9443, caLifetime: 72h}}"},
 	} {
 		want := cli(t, "control-plane", spellings[1]).mesh()
@@ -222,7 +226,8 @@ proxy:
 
 func TestExplainDescribesAHelmRelease(t *testing.T) {
 	t.Parallel()
-	release := helm(t, "setup", "{scope: namespaces, dataPlaneNamespaces: [shop]}").then(helm(t, "control-plane", ""))
+	// Helm adds the key global to a chart that is a dependency of another.
+	release := helm(t, "setup", "{scope: namespaces, dataPlaneNamespaces: [shop], global: {}}").then(helm(t, "control-plane", "global: {}"))
 	release.upgrade().fails("helm upgrade")
 	if table := release.upgrade("--explain").ok(); !strings.Contains(table, "shop") || strings.Contains(table, "all but") {
 		t.Errorf("the table is not of the release's scope:\n%s", table)

@@ -100,7 +100,8 @@ func (r ControlPlaneRequest) warnOfNetworks(ctx context.Context, setup *config.S
 			someOf(dropped), leaving)
 	}
 	if len(joined) > 0 {
-		plan.warnf("clusterNetworks gains %s. As their clients are restarted, calls to them get mTLS and follow any ServiceProfile.", someOf(joined))
+		plan.warnf("clusterNetworks gains %s. As their clients are restarted, calls to them get mTLS and follow any ServiceProfile.",
+			someOf(joined))
 	}
 }
 

@@ -125,7 +125,8 @@ func (r ControlPlaneRequest) survives(ctx context.Context, pod *corev1.Pod, afte
 		return errors.New("does not trust the new issuer")
 	}
 	// A proxy holds a certificate from one of its own anchors, and one that has not started will get a new one.
-	if !dropsRoot || holdsNoCertificate(pod) || !slices.ContainsFunc(anchors, func(root *x509.Certificate) bool { return !pki.Contains(after.roots, root) }) {
+	dropped := func(root *x509.Certificate) bool { return !pki.Contains(after.roots, root) }
+	if !dropsRoot || holdsNoCertificate(pod) || !slices.ContainsFunc(anchors, dropped) {
 		return nil
 	}
 	chain, err := r.Client.ProxyChain(ctx, pod)
@@ -147,7 +148,8 @@ func (r ControlPlaneRequest) survives(ctx context.Context, pod *corev1.Pod, afte
 func restartStep(pod *corev1.Pod) string {
 	switch kind, name := cluster.WorkloadOf(&pod.ObjectMeta); kind {
 	case "Pod":
-		return fmt.Sprintf("# Pod %s/%s has no controller to bring it back: create it again from its manifest, with 'kubectl replace --force -f FILE'",
+		return fmt.Sprintf("# Pod %s/%s has no controller to bring it back: "+
+			"create it again from its manifest, with 'kubectl replace --force -f FILE'",
 			pod.Namespace, name)
 	case "Job":
 		return fmt.Sprintf("# Job %s/%s would lose its work in a restart: let it finish", pod.Namespace, name)

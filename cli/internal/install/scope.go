@@ -57,8 +57,8 @@ func (r SetupRequest) guardScope(ctx context.Context, previous, record *config.S
 // strandedProxies describes the proxies that the new record would drop from the scope.
 func (r SetupRequest) strandedProxies(ctx context.Context, previous, record *config.Setup) error {
 	if r.Client == nil {
-		return errors.New("this narrows the scope, and without the cluster there is no telling whether a running proxy would be left outside it; " +
-			"use the cluster, or --force")
+		return errors.New("this narrows the scope, and without the cluster there is no telling whether a running proxy " +
+			"would be left outside it; use the cluster, or --force")
 	}
 	searched := previous
 	if previous == nil {

@@ -110,7 +110,8 @@ func (r Request) needsAdmin(cause error) error {
 
 func (r Request) noRecord(cause error) error {
 	return fmt.Errorf("there is no usable record of a setup stage for namespace %q (%w)\n"+
-		"If it is in another namespace, pass -l. Otherwise run this, which keeps a CA that is in use and names any flag that it still needs:\n  %s",
+		"If it is in another namespace, pass -l. Otherwise run this, which "+
+		"keeps a CA that is in use and names any flag that it still needs:\n  %s",
 		r.Namespace, cause, r.apply("install setup"))
 }
 
@@ -190,7 +191,8 @@ func (r SetupRequest) modeChangeSteps(ctx context.Context, previous *config.Setu
 			r.apply("upgrade setup --fail-closed"))
 	}
 	if wanted.NoRBAC {
-		steps = append(steps, Command("check setup", r.Namespace)+"   # prints the commands for any of your own bindings that the first step deleted")
+		steps = append(steps, Command("check setup", r.Namespace)+
+			"   # prints the commands for any of your own bindings that the first step deleted")
 	}
 	return fmt.Errorf("the webhook CA mode cannot change from %s to %s in place, as the webhooks would trust neither CA for a time.\n"+
 		"The safe steps follow. Running proxies keep working, but create no meshed pods until the last is done:\n  %s",
@@ -221,10 +223,12 @@ func (r SetupRequest) describeScope(previous, record *config.Setup, plan *Plan) 
 		plan.notef("Namespace %q is already set up; its CA and stored choices are kept.", r.Namespace)
 	}
 	if optInOnly(record) && !optInOnly(previous) {
-		plan.warnf("with optInOnly, a new pod that asks for a proxy only by its namespace's annotation gets none; label such namespaces %s=enabled.", names.Inject)
+		plan.warnf("with optInOnly, a new pod that asks for a proxy only by its namespace's annotation gets none; "+
+			"label such namespaces %s=enabled.", names.Inject)
 	}
 	if previous.FailClosed && !record.FailClosed {
-		plan.warnf("this turns --fail-closed off, so a pod that asks only by its namespace's annotation starts with no proxy while the injector is down.")
+		plan.warnf("this turns --fail-closed off, so a pod that asks only by its namespace's annotation " +
+			"starts with no proxy while the injector is down.")
 	}
 	if record.Scope != previous.Scope || slices.ContainsFunc(previous.DataPlaneNamespaces, func(name string) bool { return !record.Covers(name) }) {
 		plan.notef("The old scope's bindings stay until you run: %s | kubectl delete -f -", Command("prune setup", r.Namespace))

@@ -146,7 +146,9 @@ func (c *checker) nearest(prefix, key string, siblings map[string]reflect.Struct
 			return path
 		}
 	}
-	candidates := slices.DeleteFunc(slices.Sorted(maps.Keys(siblings)), func(sibling string) bool { return siblings[sibling].Tag.Get("cli") != "" })
+	candidates := slices.DeleteFunc(slices.Sorted(maps.Keys(siblings)), func(sibling string) bool {
+		return siblings[sibling].Tag.Get("cli") != ""
+	})
 	if near := suggest.Near(key, candidates); near != "" {
 		return prefix + near
 	}

@@ -26,7 +26,9 @@ func TestCommandsOnARunningMesh(t *testing.T) {
 	t.Run("a narrower scope is refused", func(t *testing.T) { testNarrowing(t, admin) })
 	t.Run("clusterNetworks names what it leaves out", func(t *testing.T) {
 		admin.Kubectl(t, "-n", "shop", "create", "service", "clusterip", "web", "--tcp", "80").OK()
-		for networks, want := range map[string]string{"10.244.0.0/16": "Service shop/web", "192.168.0.0/16": "pod shop/report (10.244.0.9)", "10.0.0.0/8": ""} {
+		for networks, want := range map[string]string{
+			"10.244.0.0/16": "Service shop/web", "192.168.0.0/16": "pod shop/report (10.244.0.9)", "10.0.0.0/8": "",
+		} {
 			got := admin.Linkerd(t, "upgrade", "control-plane", "--set", "clusterNetworks="+networks, "--skip-checks")
 			if got.OK(); strings.Contains(got.Stderr, "Warning") != (want != "") || !strings.Contains(got.Stderr, want) {
 				t.Errorf("with %s: %s", networks, got.Stderr)
@@ -35,7 +37,8 @@ func TestCommandsOnARunningMesh(t *testing.T) {
 	})
 	t.Run("clusterNetworks names what it gains", func(t *testing.T) {
 		admin.LinkerdApply(t, "upgrade", "control-plane", "--set", "clusterNetworks=10.244.0.0/16", "--skip-checks")
-		if got := admin.LinkerdApply(t, "upgrade", "control-plane", "--unset", "clusterNetworks"); !strings.Contains(got.Stderr, "Service shop/web") {
+		got := admin.LinkerdApply(t, "upgrade", "control-plane", "--unset", "clusterNetworks")
+		if !strings.Contains(got.Stderr, "Service shop/web") {
 			t.Errorf("got %s", got.Stderr)
 		}
 	})
@@ -93,8 +96,9 @@ func testNarrowing(t *testing.T, admin *harness.User) {
 			t.Errorf("%s is refused, yet prints manifests", command)
 		}
 	}
-	if got := admin.Linkerd(t, "upgrade", "setup", "--exclude-namespaces", "shop", "--force"); got.OK() == "" || !strings.Contains(got.Stderr, "Warning") {
-		t.Errorf("with --force: %s", got.Stderr)
+	forced := admin.Linkerd(t, "upgrade", "setup", "--exclude-namespaces", "shop", "--force")
+	if forced.OK() == "" || !strings.Contains(forced.Stderr, "Warning") {
+		t.Errorf("with --force: %s", forced.Stderr)
 	}
 	admin.Linkerd(t, "upgrade", "setup", "--exclude-namespaces", "idle").OK()
 	admin.Linkerd(t, "upgrade", "setup", "--data-plane-namespaces", "shop").OK()
