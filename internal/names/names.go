@@ -60,6 +60,17 @@ const (
 	EnvPrefix     = "env-"
 )
 
+// The variables in which the injector records, on the proxy's container, what it settled. The proxy does not read them.
+// Destination does, because a pod's annotations may be wrong or may be edited, and its environment cannot be.
+const (
+	// EnvPolicySource says where the default inbound policy came from: PolicyFromAnnotation or PolicyFromInstall.
+	EnvPolicySource      = "_pod_policySource"
+	PolicyFromAnnotation = "annotation"
+	PolicyFromInstall    = "install"
+	// EnvSkipInbound holds the inbound ports that the CNI plugin was told to leave alone.
+	EnvSkipInbound = "_pod_skipInboundPorts"
+)
+
 // Ports of the control-plane pods.
 const (
 	AdminPort       = 9990

@@ -4,14 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"net"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -150,6 +146,9 @@ func validateOverrides(overrides []WeightedDst, path *field.Path) field.ErrorLis
 		if !isAuthority(override.Authority) {
 			errs = append(errs, field.Invalid(path.Index(i).Child("authority"), override.Authority,
 				"must be a DNS name with an optional port, such as web.shop.svc.cluster.local:8080"))
+		} else if !override.Weight.IsZero() && !mayNameService(override.Authority) {
+			errs = append(errs, field.Invalid(path.Index(i).Child("authority"), override.Authority,
+				"must name a Service; for a host outside the cluster, create an ExternalName Service and name that"))
 		}
 		// Proxies get the weight in thousandths, as 32 bits.
 		if override.Weight.Sign() < 0 || override.Weight.AsApproximateFloat64() > math.MaxUint32/1000 {
@@ -161,14 +160,4 @@ func validateOverrides(overrides []WeightedDst, path *field.Path) field.ErrorLis
 		errs = append(errs, field.Required(path, "give at least one destination a weight above 0"))
 	}
 	return errs
-}
-
-func isAuthority(authority string) bool {
-	if host, port, err := net.SplitHostPort(authority); err == nil {
-		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
-			return false
-		}
-		authority = host
-	}
-	return len(validation.IsDNS1123Subdomain(strings.ToLower(strings.TrimSuffix(authority, ".")))) == 0
 }

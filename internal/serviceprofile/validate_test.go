@@ -62,6 +62,7 @@ func TestFaultsHaveAPath(t *testing.T) {
 		"retryBudget: {ttl: 61s}":                                 "spec.retryBudget.ttl: Invalid",
 		"retryBudget: {ttl: 999ms}":                               "spec.retryBudget.ttl: Invalid",
 		"dstOverrides: [{authority: 'http://a', weight: 1}]":      "spec.dstOverrides[0].authority: Invalid",
+		"dstOverrides: [{authority: db.corp.example, weight: 1}]": "spec.dstOverrides[0].authority: Invalid",
 		"dstOverrides: [{authority: a, weight: -1}]":              "spec.dstOverrides[0].weight: Invalid",
 		"dstOverrides: [{authority: a, weight: 5M}]":              "spec.dstOverrides[0].weight: Invalid",
 		"dstOverrides: [{authority: a, weight: 0}]":               "spec.dstOverrides: Required",

@@ -142,6 +142,14 @@ func (s *settings) proxyEnv(install []corev1.EnvVar, served []int32) []corev1.En
 	if s.ingress {
 		put("INGRESS_MODE", "true")
 	}
+	source := names.PolicyFromInstall
+	if _, chosen := s.chosen[AnnotationDefaultInboundPolicy]; chosen {
+		source = names.PolicyFromAnnotation
+	}
+	env = append(env, corev1.EnvVar{Name: names.EnvPolicySource, Value: source})
+	if s.config.CNIEnabled {
+		env = append(env, corev1.EnvVar{Name: names.EnvSkipInbound, Value: s.skipInbound.String()})
+	}
 
 	for _, override := range s.env {
 		env = mergeEnv(env, override)

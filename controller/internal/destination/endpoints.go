@@ -41,7 +41,7 @@ func (e endpoint) equal(other endpoint) bool {
 }
 
 // newEndpoint describes an address of a pod, or of something else if pod is nil.
-func newEndpoint(pod *catalog.Pod, addr netip.AddrPort) endpoint {
+func newEndpoint(view catalog.View, pod *catalog.Pod, addr netip.AddrPort) endpoint {
 	e := endpoint{addr: addr}
 	if pod != nil {
 		e.workload = &pod.Workload
@@ -53,7 +53,7 @@ func newEndpoint(pod *catalog.Pod, addr netip.AddrPort) endpoint {
 	case port == proxy.AdminPort, port == proxy.ControlPort:
 		e.transport = directTLS
 	case proxy.Skipped.Contains(int32(port)):
-	case pod.Opaque.Contains(int32(port)):
+	case opaqueAddress(view, pod, port):
 		e.transport, e.inboundPort = meshOpaque, proxy.InboundPort
 	default:
 		e.transport, e.inboundPort = meshHTTP, proxy.InboundPort
@@ -128,7 +128,7 @@ func (s *server) resolveHost(view catalog.View, host string, port uint16) resolu
 		if holder.Service != nil {
 			found.candidates = append(found.candidates, s.resolveService(view, holder.Service, name{port: port}).candidates...)
 		} else {
-			found.candidates = append(found.candidates, candidate{endpoint: newEndpoint(holder.Pod, addr)})
+			found.candidates = append(found.candidates, candidate{endpoint: newEndpoint(view, holder.Pod, addr)})
 		}
 	}
 	found.candidates = oneFamily(found.candidates, false)
@@ -153,7 +153,7 @@ func (s *server) resolveService(view catalog.View, service *catalog.Service, n n
 			// The pod says that it is going one controller sooner than the slice does.
 			leaving := pod != nil && pod.Terminating && !service.PublishNotReady
 			found.candidates = append(found.candidates, candidate{
-				endpoint: newEndpoint(pod, netip.AddrPortFrom(entry.IP, port)), node: entry.Node, draining: !entry.Ready || leaving,
+				endpoint: newEndpoint(view, pod, netip.AddrPortFrom(entry.IP, port)), node: entry.Node, draining: !entry.Ready || leaving,
 			})
 		}
 	}
@@ -240,6 +240,9 @@ func opaqueAddress(view catalog.View, pod *catalog.Pod, port uint16) bool {
 		return view.OpaqueByDefault(port)
 	case pod.Meshed() && port == pod.Proxy.AdminPort:
 		return false
+	case pod.Opaque.Contains(int32(port)):
+		return true
 	}
-	return pod.Opaque.Contains(int32(port))
+	// A probed port speaks HTTP whatever a Service says, and making it opaque would subject the probes to the port's policy.
+	return view.OpaqueByService(pod, port) && !(pod.Meshed() && pod.Proxy.Probed(port))
 }

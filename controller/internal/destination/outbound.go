@@ -40,7 +40,7 @@ func (s *server) outboundPolicy(view catalog.View, t target) *outboundpb.Outboun
 		meta = defaultMeta("endpoint")
 	}
 	backend := newBackend(meta)
-	backend.Kind = &outboundpb.Backend_Forward{Forward: s.weightedAddr(newEndpoint(holder.Pod, addr))}
+	backend.Kind = &outboundpb.Backend_Forward{Forward: s.weightedAddr(newEndpoint(view, holder.Pod, addr))}
 	return routeAll(meta, backend, opaqueAddress(view, holder.Pod, addr.Port()))
 }
 

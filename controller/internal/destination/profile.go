@@ -1,7 +1,9 @@
 package destination
 
 import (
+	"cmp"
 	"net"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,7 +47,7 @@ func (s *server) profile(view catalog.View, q profileQuestion) *destinationpb.De
 	}
 	profile := &destinationpb.DestinationProfile{OpaqueProtocol: opaqueAddress(view, holder.Pod, addr.Port())}
 	if holder.Pod != nil {
-		profile.Endpoint = s.weightedAddr(newEndpoint(holder.Pod, addr))
+		profile.Endpoint = s.weightedAddr(newEndpoint(view, holder.Pod, addr))
 	}
 	return profile
 }
@@ -60,7 +62,7 @@ func (s *server) serviceProfile(view catalog.View, service *catalog.Service, n n
 		key := catalog.Key{Namespace: namespace, Name: profile.FullyQualifiedName}
 		if spec := view.Profile(key); spec != nil {
 			profile.ProfileRef = resourceMeta(serviceprofile.Group, serviceprofile.Kind, key, 0)
-			applySpec(profile, spec, n.port)
+			s.applySpec(profile, spec, namespace, n.port)
 			break
 		}
 	}
@@ -73,7 +75,7 @@ func (s *server) serviceProfile(view catalog.View, service *catalog.Service, n n
 }
 
 // applySpec adds a ServiceProfile that has passed validation.
-func applySpec(profile *destinationpb.DestinationProfile, spec *serviceprofile.Spec, port uint16) {
+func (s *server) applySpec(profile *destinationpb.DestinationProfile, spec *serviceprofile.Spec, namespace string, port uint16) {
 	if _, opaque := spec.OpaquePorts[uint32(port)]; opaque {
 		profile.OpaqueProtocol = true
 	}
@@ -97,10 +99,8 @@ func applySpec(profile *destinationpb.DestinationProfile, spec *serviceprofile.S
 		profile.Routes = append(profile.Routes, converted)
 	}
 	for _, dst := range spec.DstOverrides {
-		authority := dst.Authority
-		if _, _, err := net.SplitHostPort(authority); err != nil {
-			authority = withPort(authority, port)
-		}
+		host, ownPort := dst.Backend(namespace, s.mesh.ClusterDomain)
+		authority := net.JoinHostPort(host, cmp.Or(ownPort, strconv.Itoa(int(port))))
 		if weight := uint32(dst.Weight.MilliValue()); weight > 0 {
 			profile.DstOverrides = append(profile.DstOverrides, &destinationpb.WeightedDst{Authority: authority, Weight: weight})
 		}

@@ -15,10 +15,15 @@ import (
 
 	"example.com/linkerd/controller/internal/workload"
 	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/serviceport"
 	"example.com/linkerd/pkg/inject"
 )
 
-const grpcHealthCheck = "/grpc.health.v1.Health/Check"
+const (
+	grpcHealthCheck = "/grpc.health.v1.Health/Check"
+	proxyPrefix     = "LINKERD2_PROXY_"
+	unreadable      = "?"
+)
 
 // A Key names an object.
 type Key struct{ Namespace, Name string }
@@ -66,6 +71,11 @@ type Probe struct {
 // Meshed reports whether p is a pod of this mesh. p may be nil.
 func (p *Pod) Meshed() bool { return p != nil && p.Proxy != nil }
 
+// Probed reports whether the kubelet sends HTTP or gRPC probes to a port.
+func (p *Proxy) Probed(port uint16) bool {
+	return slices.ContainsFunc(p.Probes, func(probe Probe) bool { return probe.Port == port })
+}
+
 // podShrinker returns a shrinkPod for one goroutine. Lists come in order of name, so the replicas of a workload
 // follow one another, and can share what they have in common.
 func (c *Catalog) podShrinker() func(*corev1.Pod) *Pod {
@@ -107,21 +117,18 @@ func (c *Catalog) shrinkPod(pod *corev1.Pod) *Pod {
 		return kept
 	}
 
-	// The environment is what the proxy really runs with; annotations may have been edited since.
+	// The environment is what the injector settled. An annotation may be one that it refused, or may have been edited since.
 	ports := c.mesh.Proxy.Ports
-	policy, _ := setting(container, "INBOUND_DEFAULT_POLICY")
-	_, chosen := pod.Annotations[inject.AnnotationDefaultInboundPolicy]
 	kept.Proxy = &Proxy{
 		InboundPort:     listenPort(container, "INBOUND", ports.Inbound),
 		AdminPort:       listenPort(container, "ADMIN", ports.Admin),
 		ControlPort:     listenPort(container, "CONTROL", ports.Control),
-		Skipped:         c.skippedPorts(pod),
-		RequireIdentity: annotatedPorts(pod, inject.AnnotationRequireIdentity, inject.PortSet{}),
-		Policy:          cmp.Or(policy, pod.Annotations[inject.AnnotationDefaultInboundPolicy]),
-		PolicyChosen:    chosen,
+		Skipped:         c.skippedPorts(pod, container),
+		RequireIdentity: identityPorts(pod, container),
 		Probes:          probes(pod),
 	}
-	if text, set := setting(container, "INBOUND_PORTS_DISABLE_PROTOCOL_DETECTION"); set {
+	kept.Proxy.Policy, kept.Proxy.PolicyChosen = defaultPolicy(pod, container)
+	if text, set := setting(container, proxyPrefix+"INBOUND_PORTS_DISABLE_PROTOCOL_DETECTION"); set {
 		if opaque, err := inject.ParsePorts(text); err == nil {
 			kept.Opaque = opaque
 		}
@@ -130,18 +137,49 @@ func (c *Catalog) shrinkPod(pod *corev1.Pod) *Pod {
 	return kept
 }
 
+// setting returns a variable of the proxy. One that only the kubelet can fill in is unreadable, which parses as nothing.
 func setting(proxy *corev1.Container, name string) (value string, set bool) {
-	name = "LINKERD2_PROXY_" + name
 	for _, variable := range slices.Backward(proxy.Env) {
-		if variable.Name == name {
+		switch {
+		case variable.Name != name:
+		case variable.ValueFrom != nil:
+			return unreadable, true
+		default:
 			return variable.Value, true
 		}
 	}
 	return "", false
 }
 
+// defaultPolicy returns the policy that a proxy started with, and whether an annotation chose it.
+func defaultPolicy(pod *corev1.Pod, proxy *corev1.Container) (policy string, chosen bool) {
+	annotated := pod.Annotations[inject.AnnotationDefaultInboundPolicy]
+	policy, _ = setting(proxy, proxyPrefix+"INBOUND_DEFAULT_POLICY")
+	policy = cmp.Or(policy, annotated)
+	if source, recorded := setting(proxy, names.EnvPolicySource); recorded {
+		return policy, source == names.PolicyFromAnnotation
+	}
+	// An earlier injector recorded no source. It took the annotation only if the proxy has the same value.
+	return policy, annotated != "" && annotated == policy
+}
+
+// identityPorts returns the ports that admit only meshed clients. Annotating a running pod can add to them,
+// and a list that cannot be read stands for every port.
+func identityPorts(pod *corev1.Pod, proxy *corev1.Container) inject.PortSet {
+	settled, _ := setting(proxy, proxyPrefix+"INBOUND_PORTS_REQUIRE_IDENTITY")
+	annotated := annotatedPorts(pod, inject.AnnotationRequireIdentity, inject.PortSet{}).String()
+	if annotated != settled {
+		settled = strings.Trim(settled+","+annotated, ",")
+	}
+	ports, err := inject.ParsePorts(settled)
+	if err != nil {
+		ports, _ = inject.ParsePorts("1-65535")
+	}
+	return ports
+}
+
 func listenPort(proxy *corev1.Container, listener string, fallback int32) uint16 {
-	text, _ := setting(proxy, listener+"_LISTEN_ADDR")
+	text, _ := setting(proxy, proxyPrefix+listener+"_LISTEN_ADDR")
 	if addr, err := netip.ParseAddrPort(text); err == nil {
 		return addr.Port()
 	}
@@ -157,8 +195,12 @@ func annotatedPorts(pod *corev1.Pod, annotation string, fallback inject.PortSet)
 	return fallback
 }
 
-// skippedPorts prefers what the init container was told. The CNI plugin reads the annotation.
-func (c *Catalog) skippedPorts(pod *corev1.Pod) inject.PortSet {
+// skippedPorts returns what the init container or the CNI plugin was told. An earlier injector told the plugin only by annotation.
+func (c *Catalog) skippedPorts(pod *corev1.Pod, proxy *corev1.Container) inject.PortSet {
+	if text, recorded := setting(proxy, names.EnvSkipInbound); recorded {
+		ports, _ := inject.ParsePorts(text) // A port that is wrongly not skipped fails its handshake, and is never plaintext.
+		return ports
+	}
 	for _, container := range pod.Spec.InitContainers {
 		if i := slices.Index(container.Args, "--inbound-ports-to-ignore"); container.Name == names.InitContainer && i >= 0 && i+1 < len(container.Args) {
 			if ports, err := inject.ParsePorts(container.Args[i+1]); err == nil {
@@ -178,7 +220,7 @@ func probes(pod *corev1.Pod) []Probe {
 			case probe == nil:
 			case probe.GRPC != nil:
 				request = Probe{uint16(probe.GRPC.Port), http.MethodPost, grpcHealthCheck}
-			case probe.HTTPGet != nil && probe.HTTPGet.Scheme != corev1.URISchemeHTTPS:
+			case probe.HTTPGet != nil && probe.HTTPGet.Host == "" && probe.HTTPGet.Scheme != corev1.URISchemeHTTPS:
 				request = Probe{containerPort(&container, probe.HTTPGet.Port), http.MethodGet, probePath(probe.HTTPGet.Path)}
 			}
 			if request.Port != 0 && !slices.Contains(found, request) {
@@ -207,11 +249,12 @@ func containerPort(container *corev1.Container, port intstr.IntOrString) uint16 
 	return uint16(port.IntValue())
 }
 
+// hostPorts leaves out init containers. The kubelet publishes none of their ports, and the scheduler may give those to another pod.
 func hostPorts(pod *corev1.Pod, ips []netip.Addr) map[netip.AddrPort]netip.AddrPort {
 	var mapped map[netip.AddrPort]netip.AddrPort
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+	for _, container := range pod.Spec.Containers {
 		for _, port := range container.Ports {
-			if port.HostPort == 0 || !isTCP(port.Protocol) {
+			if port.HostPort == 0 || !serviceport.IsTCP(port.Protocol) {
 				continue
 			}
 			for _, host := range hostAddresses(pod, port) {
@@ -227,15 +270,17 @@ func hostPorts(pod *corev1.Pod, ips []netip.Addr) map[netip.AddrPort]netip.AddrP
 	return mapped
 }
 
+// hostAddresses returns only addresses that the kubelet reports for its node. The pod's author may write any hostIP,
+// such as a database's, and would otherwise receive every meshed client's traffic to it.
 func hostAddresses(pod *corev1.Pod, port corev1.ContainerPort) []netip.Addr {
-	if bound, err := netip.ParseAddr(port.HostIP); err == nil && !bound.IsUnspecified() {
-		return []netip.Addr{bound}
-	}
-	var all []netip.Addr
+	var node []netip.Addr
 	for _, host := range pod.Status.HostIPs {
-		all = appendIP(all, host.IP)
+		node = appendIP(node, host.IP)
 	}
-	return all
+	if bound, err := netip.ParseAddr(port.HostIP); err == nil && !bound.IsUnspecified() {
+		return slices.DeleteFunc(node, func(ip netip.Addr) bool { return ip != bound.Unmap() })
+	}
+	return node
 }
 
 func appendIP(ips []netip.Addr, text string) []netip.Addr {
@@ -244,5 +289,3 @@ func appendIP(ips []netip.Addr, text string) []netip.Addr {
 	}
 	return ips
 }
-
-func isTCP(protocol corev1.Protocol) bool { return protocol == "" || protocol == corev1.ProtocolTCP }

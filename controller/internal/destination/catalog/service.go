@@ -14,11 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"example.com/linkerd/internal/serviceport"
 	"example.com/linkerd/internal/serviceprofile"
 	"example.com/linkerd/pkg/inject"
 )
-
-const opaqueAppProtocol = "linkerd.io/opaque"
 
 // A Service is what is kept of a Service.
 type Service struct {
@@ -37,7 +36,8 @@ type Service struct {
 type Port struct {
 	Name   string
 	Number uint16
-	Opaque bool
+	// Marked says that the Service itself calls the port opaque. Opaque may also come from the install's list.
+	Marked, Opaque bool
 }
 
 // Port returns the Service's port of that number.
@@ -81,33 +81,18 @@ func (c *Catalog) shrinkService(service *corev1.Service) *Service {
 	for _, ip := range spec.ClusterIPs {
 		kept.IPs = appendIP(kept.IPs, ip)
 	}
-	opaque := c.opaqueServicePorts(service)
-	for _, port := range spec.Ports {
-		if isTCP(port.Protocol) {
-			isOpaque := opaque.Contains(port.Port) || ptr.Deref(port.AppProtocol, "") == opaqueAppProtocol
-			kept.Ports = append(kept.Ports, Port{port.Name, uint16(port.Port), isOpaque})
-		}
-	}
-	return kept
-}
-
-func (c *Catalog) opaqueServicePorts(service *corev1.Service) inject.PortSet {
-	text, ok := service.Annotations[inject.AnnotationOpaquePorts]
-	if !ok {
-		return c.opaque
-	}
-	// The annotation may name the Service's ports, as a pod's may name its containers'.
-	var named corev1.Container
-	for _, port := range service.Spec.Ports {
-		named.Ports = append(named.Ports, corev1.ContainerPort{Name: port.Name, ContainerPort: port.Port})
-	}
-	ports, err := inject.ParseNamedPorts(text, &corev1.PodSpec{Containers: []corev1.Container{named}})
+	annotated, hasAnnotation, err := serviceport.Annotated(service)
 	if err != nil {
 		c.log.Warn("ignoring an annotation of a Service", "namespace", service.Namespace, "name", service.Name,
 			"annotation", inject.AnnotationOpaquePorts, "error", err)
-		return c.opaque
 	}
-	return ports
+	for _, port := range spec.Ports {
+		if serviceport.IsTCP(port.Protocol) {
+			marked, byDefault := serviceport.MarkedOpaque(port, annotated), !hasAnnotation && c.opaque.Contains(port.Port)
+			kept.Ports = append(kept.Ports, Port{Name: port.Name, Number: uint16(port.Port), Marked: marked, Opaque: marked || byDefault})
+		}
+	}
+	return kept
 }
 
 // shrinkSlice drops a slice of names. One of those may look like an address, and has passed none of the checks on addresses.
@@ -121,7 +106,7 @@ func shrinkSlice(slice *discoveryv1.EndpointSlice) *Slice {
 	}
 	for _, port := range slice.Ports {
 		// The API server takes any number here.
-		if number := ptr.Deref(port.Port, 0); number >= 1 && number <= math.MaxUint16 && isTCP(ptr.Deref(port.Protocol, "")) {
+		if number := ptr.Deref(port.Port, 0); number >= 1 && number <= math.MaxUint16 && serviceport.IsTCP(ptr.Deref(port.Protocol, "")) {
 			kept.Ports = append(kept.Ports, Port{Name: ptr.Deref(port.Name, ""), Number: uint16(number)})
 		}
 	}

@@ -91,6 +91,9 @@ type shard struct {
 	released   map[netip.Addr]release
 	slicesOf   map[Key][]*Slice
 	scrapers   []*Pod
+	// slicesListing and opaquePorts are keyed by pod.
+	slicesListing map[Key][]*Slice
+	opaquePorts   map[Key][]uint16
 	// unplaced counts the meshed pods that are on a node and have not reported an address.
 	unplaced int
 }
@@ -105,6 +108,7 @@ func newShard(catalog *Catalog, namespace string) *shard {
 		catalog: catalog, namespace: namespace,
 		podsAt: map[netip.AddrPort][]*Pod{}, servicesAt: map[netip.Addr]*Service{},
 		released: map[netip.Addr]release{}, slicesOf: map[Key][]*Slice{},
+		slicesListing: map[Key][]*Slice{}, opaquePorts: map[Key][]uint16{},
 	}
 	s.pods, s.services, s.slices = newTable(s.podChanged), newTable(s.serviceChanged), newTable(s.sliceChanged)
 	s.profiles = newTable(func(key Key, _, _ *serviceprofile.Spec) { catalog.hub.Changed(profileTopic(key)) })
@@ -195,6 +199,9 @@ func (s *shard) serviceChanged(key Key, old, current *Service) {
 			hub.Changed(ip)
 		}
 	}
+	for _, slice := range s.slicesOf[key] {
+		s.reviewOpaquePorts(slice)
+	}
 	hub.Changed(serviceTopic(key))
 }
 
@@ -207,6 +214,14 @@ func (s *shard) sliceChanged(_ Key, old, current *Slice) {
 		s.slicesOf[current.Service] = append(s.slicesOf[current.Service], current)
 		s.catalog.hub.Changed(slicesTopic(current.Service))
 	}
+	for pod := range old.listedPods {
+		remove(s.slicesListing, pod, old)
+	}
+	for pod := range current.listedPods {
+		s.slicesListing[pod] = append(s.slicesListing[pod], current)
+	}
+	s.reviewOpaquePorts(old)
+	s.reviewOpaquePorts(current)
 }
 
 func (s *shard) expireReleases(now time.Time) {
