@@ -14,6 +14,9 @@ dataPlaneNamespaces: []
 excludeNamespaces: []
 # Refuse every pod in scope while the injector is down, not only those that ask for a proxy.
 failClosed: false
+# The control plane has several replicas. A pod whose namespace asks for a proxy by annotation is then refused, and not
+# started without one, when the replica that the API server calls does not answer.
+highAvailability: false
 # Send the injector only pods that ask for a proxy themselves or by their namespace's label.
 optInOnly: false
 # How long the API server waits for a webhook.

@@ -69,6 +69,8 @@ type Setup struct {
 	// ExcludedNamespaces are never sent to a webhook.
 	ExcludedNamespaces []string `json:"excludedNamespaces,omitempty"`
 	FailClosed         bool     `json:"failClosed,omitempty"`
+	// ProxyRequired says that an admission policy refuses a pod that its namespace's annotation should have given a proxy.
+	ProxyRequired bool `json:"proxyRequired,omitempty"`
 	// NoRBAC says that the admin binds the roles in their own way.
 	NoRBAC      bool `json:"noRBAC,omitempty"`
 	NoNamespace bool `json:"noNamespace,omitempty"`

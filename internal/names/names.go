@@ -78,6 +78,20 @@ const (
 	DestinationPort = 8086
 )
 
+// The metrics from which check learns how each replica is doing.
+const (
+	MetricAPIServerLost  = "linkerd_api_server_lost"
+	MetricStandingAside  = "linkerd_standing_aside"
+	MetricPeerReachable  = "linkerd_peer_reachable"
+	MetricWatchesFailing = "linkerd_destination_watches_failing"
+)
+
+// The headless Services, through which a proxy knows every replica. The names are upstream Linkerd's.
+const (
+	IdentityHeadless    = "linkerd-identity-headless"
+	DestinationHeadless = "linkerd-dst-headless"
+)
+
 // Paths of the injector's webhooks.
 const (
 	PathInject   = "/inject"

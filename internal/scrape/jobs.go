@@ -28,7 +28,8 @@ const (
 	podMeta = "__meta_kubernetes_pod_"
 	// keptSeries leaves out the proxy's internals, and keeps a pod from posing as a controller.
 	keptSeries = "(route_(actual_)?)?(request_total|response_total|response_latency_ms_.+)|tcp_(open|close|read_bytes|write_bytes)_total|tcp_open_connections|" +
-		"inbound_(http|tcp)_authz_.+|control_identity_cert_.+|process_(cpu_seconds_total|resident_memory_bytes)|proxy_build_info"
+		"inbound_(http|tcp)_authz_.+|control_identity_cert_.+|control_policy_balancer_endpoints|" +
+		"process_(cpu_seconds_total|resident_memory_bytes)|proxy_build_info"
 )
 
 // A job is one kind of target.
@@ -74,6 +75,8 @@ func jobs(setup *config.Setup, mesh *config.Mesh) []job {
 		seriesRules: []rule{
 			{Action: "keep", SourceLabels: []string{"__name__"}, Regex: keptSeries},
 			{Action: "drop", SourceLabels: []string{"direction", "target_port", "route_name"}, Regex: fmt.Sprintf("inbound;(%d;.*|.*;metrics)", mesh.Proxy.Ports.Admin)},
+			// Nor is the connection to identity that check has a proxy make.
+			{Action: "drop", SourceLabels: []string{"dst_namespace", "dst_service"}, Regex: setup.Namespace + ";" + names.Workload(names.Identity)},
 		},
 	}
 	if setup.Scope != config.ScopeCluster {

@@ -19,6 +19,9 @@ type Config struct {
 	// CNIEnabled says that the CNI plugin redirects traffic, so pods need no privileged init container.
 	CNIEnabled      bool              `json:"cniEnabled"`
 	ImagePullPolicy corev1.PullPolicy `json:"imagePullPolicy" enum:"Always,IfNotPresent,Never"`
+	// Failover says that the control plane has several replicas, so that proxies learn of each and leave one that is silent.
+	// The chart works it out; it is not a value.
+	Failover bool `json:"failover,omitempty" values:"-"`
 
 	Proxy          Proxy          `json:"proxy"`
 	ProxyInit      ProxyInit      `json:"proxyInit"`

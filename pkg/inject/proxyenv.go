@@ -23,8 +23,17 @@ func fieldVar(name, path string) corev1.EnvVar {
 
 // installEnv returns the variables that are the same in every pod of an install.
 func installEnv(c *Config) []corev1.EnvVar {
-	address := func(component string, port int32) string {
-		return names.Workload(component) + "." + c.Namespace + ".svc." + c.ClusterDomain + ".:" + itoa(port)
+	address := func(service string, port int32) string {
+		return service + "." + c.Namespace + ".svc." + c.ClusterDomain + ".:" + itoa(port)
+	}
+	// A ClusterIP outlives the rollout of a single replica, which a DNS record of its pod would not.
+	identityService, destinationService := names.Workload(names.Identity), names.Workload(names.Destination)
+	idleTimeout, retryPause, heartbeat := "5m", "10s", ""
+	if c.Failover {
+		// The proxy sends no pings to the control plane, and the kernel takes minutes to give up on a quiet connection.
+		// So only the idle timeout gets a proxy off a replica that is frozen or out of reach.
+		identityService, destinationService = names.IdentityHeadless, names.DestinationHeadless
+		idleTimeout, retryPause, heartbeat = "8s", "3s", `,"heartbeat":true`
 	}
 	identity := func(account, namespace string) string {
 		return names.MeshIdentity(account, namespace, c.Namespace, c.IdentityTrustDomain)
@@ -36,30 +45,34 @@ func installEnv(c *Config) []corev1.EnvVar {
 		fieldVar("_pod_nodeName", "spec.nodeName"),
 		fieldVar(proxyPrefix+"INBOUND_IPS", "status.podIPs"),
 
-		proxyVar("IDENTITY_SVC_ADDR", address(names.Identity, names.IdentityPort)),
+		proxyVar("IDENTITY_SVC_ADDR", address(identityService, names.IdentityPort)),
 		proxyVar("IDENTITY_SVC_NAME", identity(names.Workload(names.Identity), c.Namespace)),
 		proxyVar("IDENTITY_LOCAL_NAME", identity("$(_pod_sa)", "$(_pod_ns)")),
 		proxyVar("IDENTITY_DIR", identityDir),
 		proxyVar("IDENTITY_TOKEN_FILE", tokenDir+"/"+tokenVolume),
 		proxyVar("IDENTITY_TRUST_ANCHORS", c.TrustAnchors),
+		proxyVar("IDENTITY_MIN_REFRESH", retryPause),
 
-		proxyVar("DESTINATION_SVC_ADDR", address(names.Destination, names.DestinationPort)),
+		proxyVar("DESTINATION_SVC_ADDR", address(destinationService, names.DestinationPort)),
 		proxyVar("DESTINATION_SVC_NAME", identity(names.Workload(names.Destination), c.Namespace)),
-		proxyVar("DESTINATION_CONTEXT", `{"ns":"$(_pod_ns)","nodeName":"$(_pod_nodeName)","pod":"$(_pod_name)"}`),
+		proxyVar("DESTINATION_CONTEXT", `{"ns":"$(_pod_ns)","nodeName":"$(_pod_nodeName)","pod":"$(_pod_name)"`+heartbeat+`}`),
 		proxyVar("DESTINATION_PROFILE_NETWORKS", c.ClusterNetworks),
 
-		proxyVar("POLICY_SVC_ADDR", address(names.Destination, names.DestinationPort)),
+		proxyVar("POLICY_SVC_ADDR", address(destinationService, names.DestinationPort)),
 		proxyVar("POLICY_SVC_NAME", identity(names.Workload(names.Destination), c.Namespace)),
 		proxyVar("POLICY_WORKLOAD", `{"ns":"$(_pod_ns)","pod":"$(_pod_name)"}`),
 		proxyVar("POLICY_CLUSTER_NETWORKS", c.ClusterNetworks),
 
 		proxyVar("CONTROL_STREAM_INITIAL_TIMEOUT", "3s"),
-		proxyVar("CONTROL_STREAM_IDLE_TIMEOUT", "5m"),
+		proxyVar("CONTROL_STREAM_IDLE_TIMEOUT", idleTimeout),
 		proxyVar("CONTROL_STREAM_LIFETIME", "1h"),
 		proxyVar("INBOUND_ACCEPT_KEEPALIVE", "10000ms"),
 		proxyVar("INBOUND_ACCEPT_USER_TIMEOUT", "30s"),
 		proxyVar("OUTBOUND_CONNECT_KEEPALIVE", "10000ms"),
 		proxyVar("OUTBOUND_CONNECT_USER_TIMEOUT", "30s"),
+		// Destination tells each client to ping in the same way.
+		proxyVar("INBOUND_SERVER_HTTP2_KEEP_ALIVE_INTERVAL", "10s"),
+		proxyVar("INBOUND_SERVER_HTTP2_KEEP_ALIVE_TIMEOUT", "3s"),
 	}
 }
 

@@ -60,3 +60,42 @@ groups:
     annotations:
       summary: "No replica of {{ $labels.component }} in {{ $labels.control_plane_ns }} answers."
       description: "Run `linkerd check control-plane -l {{ $labels.control_plane_ns }}`."
+  - alert: LinkerdReplicaLostAPIServer
+    expr: max by (control_plane_ns, component, pod) (linkerd_api_server_lost) > 0
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.pod }} in {{ $labels.control_plane_ns }} cannot reach the API server."
+      description: "Run `linkerd check control-plane -l {{ $labels.control_plane_ns }}`."
+  - alert: LinkerdWatchesFailing
+    expr: max by (control_plane_ns, pod, resource) (linkerd_destination_watches_failing) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.pod }} in {{ $labels.control_plane_ns }} cannot watch {{ $labels.resource }}, so its answers may be out of date."
+      description: "Run `linkerd check -l {{ $labels.control_plane_ns }}`."
+  - alert: LinkerdReplicaNotAnswering
+    expr: max by (control_plane_ns, component, pod) (up{job="linkerd-controller", component=~"proxy-injector|identity|destination"}) == 0
+    for: 2m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.pod }} in {{ $labels.control_plane_ns }} does not answer. It may be frozen or cut off."
+      description: "Run `linkerd check control-plane -l {{ $labels.control_plane_ns }}`."
+  - alert: LinkerdReplicasCutOff
+    expr: min by (control_plane_ns, component) (linkerd_peer_reachable) == 0
+    for: 2m
+    labels: {severity: warning}
+    annotations:
+      summary: "The replicas of {{ $labels.component }} in {{ $labels.control_plane_ns }} cannot all reach one another."
+      description: "`linkerd check control-plane -l {{ $labels.control_plane_ns }}` names the one that is cut off."
+  - alert: LinkerdProxiesCannotReachDestination
+    expr: |
+      count by (control_plane_ns, namespace) (
+        max by (control_plane_ns, namespace, pod) (control_policy_balancer_endpoints{endpoint_state="pending"}) > 0
+        unless max by (control_plane_ns, namespace, pod) (control_policy_balancer_endpoints{endpoint_state="ready"}) > 0
+      )
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $value }} proxies in {{ $labels.namespace }} reach no replica of linkerd-destination."
+      description: "Run `linkerd check data-plane -l {{ $labels.control_plane_ns }} -n {{ $labels.namespace }}`."

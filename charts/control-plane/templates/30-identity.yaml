@@ -45,4 +45,4 @@
 {{- include "plane.account" (dict "root" . "component" "identity" "rules" (include "plane.rules.identity" .)) }}
 {{- $settings := list .Values.clusterDomain .Values.identityTrustDomain (omit .Values.identity "trustAnchorsPEM" "issuerSource") (include "plane.issuerMode" .) (include "plane.publishesAnchors" .) }}
 {{- include "plane.workload" (dict "root" . "component" "identity" "portName" "grpc" "port" 8080 "servicePort" 8080
-      "resources" .Values.resources.identity "restartOn" (toJson $settings)) }}
+      "headless" "linkerd-identity-headless" "resources" .Values.resources.identity "restartOn" (toJson $settings)) }}

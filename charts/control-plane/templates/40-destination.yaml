@@ -22,4 +22,4 @@
 {{- $settings := list (pick .Values "clusterDomain" "clusterNetworks" "identityTrustDomain" "proxyInit") (pick .Values.proxy "ports" "opaquePorts" "defaultInboundPolicy") }}
 {{- if .Values.prometheus.url }}{{ $settings = append $settings .Values.prometheus.scrapeNetworks }}{{ end }}
 {{- include "plane.workload" (dict "root" . "component" "destination" "portName" "grpc" "port" 8086 "servicePort" 8086
-      "resources" .Values.resources.destination "restartOn" (toJson $settings) "identityToken" true) }}
+      "headless" "linkerd-dst-headless" "resources" .Values.resources.destination "restartOn" (toJson $settings) "identityToken" true) }}

@@ -33,5 +33,5 @@
 {{- if not .Values.selfService }}
 {{- include "plane.account" (dict "root" . "component" "proxy-injector" "rules" (include "plane.rules.injector" .)) }}
 {{- include "plane.workload" (dict "root" . "component" "proxy-injector" "portName" "https" "port" .Values.webhook.port "servicePort" 443
-      "resources" .Values.resources.proxyInjector) }}
+      "headless" "linkerd-proxy-injector-headless" "resources" .Values.resources.proxyInjector) }}
 {{- end }}

@@ -17,6 +17,11 @@ labels: {linkerd.io/control-plane-ns: {{ $ns }}, linkerd.io/stage: control-plane
 {{- $image }}{{ if not (contains ":" (base $image)) }}:{{ replace "+" "_" .Chart.AppVersion }}{{ end }}
 {{- end }}
 
+{{/* How many replicas the injector, identity and destination each have. */}}
+{{- define "plane.replicas" -}}
+{{ int .Values.controller.replicas | default (.Values.highAvailability | ternary 3 1) }}
+{{- end }}
+
 {{/* Who makes the issuer: provided, controller or external. */}}
 {{- define "plane.issuerMode" -}}
 {{- $v := .Values }}
@@ -47,6 +52,7 @@ labels: {linkerd.io/control-plane-ns: {{ $ns }}, linkerd.io/stage: control-plane
 {{- $_ = set $identity "issuer" (include "plane.issuerMode" .) }}
 {{- $_ = set $identity "publishTrustAnchors" (include "plane.publishesAnchors" . | empty | not) }}
 {{- $_ = set $mesh "identity" $identity }}
+{{- if gt (include "plane.replicas" . | int) 1 }}{{ $_ = set $mesh "failover" true }}{{ end }}
 {{- if $v.viz }}{{ $_ = set $mesh "prometheus" (pick $v.prometheus "url" "scrapeInterval" "scrapeNetworks" "alertmanagers") }}{{ end }}
 {{- toPrettyJson $mesh }}
 {{- end }}

@@ -38,6 +38,7 @@ securityContext:
 {{/*
 The Service, Deployment and disruption budget of a linkerd-controller component. Takes a dict: root, component,
 portName, port, servicePort and resources; optionally restartOn (text whose change restarts the pods) and identityToken.
+A component whose replicas stand in for one another gives headless, the name of a second Service that lists them.
 The components of viz also give: replicas, args, morePorts (each with name, port and servicePort), volumes and mounts;
 and stock, the YAML of a third party's container, beside which the subcommand that they name runs as a sidecar,
 with listen for its own port if the Service's is the third party's.
@@ -55,7 +56,8 @@ with listen for its own port if the Service's is the third party's.
 {{- $volumes = append $volumes (dict "name" "identity-token" "projected" (dict "sources" (list (dict "serviceAccountToken" $token)))) }}
 {{- $mounts = append $mounts (dict "name" "identity-token" "mountPath" "/var/run/secrets/tokens" "readOnly" true) }}
 {{- end }}
-{{- $replicas := .replicas | default (int $v.controller.replicas) | default ($v.highAvailability | ternary 3 1) }}
+{{- $replicas := .replicas | default (include "plane.replicas" .root | int) }}
+{{- $failover := and .headless (gt $replicas 1) }}
 {{- $annotations := dict "linkerd.io/inject" "disabled" }}
 {{- with .restartOn }}{{ $_ := set $annotations "linkerd.io/settings-sha256" (sha256sum .) }}{{ end }}
 ---
@@ -69,6 +71,19 @@ spec:
   {{- range $ports }}
   - {name: {{ .name }}, port: {{ .servicePort }}, targetPort: {{ .name }}}
   {{- end }}
+{{- /* It is there with one replica too, for the proxies that were injected while there were more. */}}
+{{- with .headless }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "plane.metadata" (list $.root . $.component) | nindent 2 }}
+spec:
+  clusterIP: None
+  selector: {{ toJson $selector }}
+  ports:
+  - {name: {{ $.portName }}, port: {{ int $.port }}, targetPort: {{ $.portName }}}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -76,6 +91,10 @@ metadata:
   {{- $metadata | nindent 2 }}
 spec:
   replicas: {{ $replicas }}
+  {{- /* A proxy may keep a DNS answer for 30 seconds, so a rollout must leave one of the replicas in it running that long. */}}
+  {{- if and $failover (eq .portName "grpc") }}
+  minReadySeconds: {{ div (add 29 $replicas) $replicas }}
+  {{- end }}
   selector:
     matchLabels: {{ toJson $selector }}
   strategy:
@@ -127,16 +146,28 @@ spec:
         - --log-level={{ $v.controller.logLevel }}
         - --log-format={{ $v.controller.logFormat }}
         - --drain-delay={{ $v.controller.drainDelay }}
+        {{- if $failover }}
+        - --peers={{ .headless }}.{{ .root.Release.Namespace }}.svc.{{ $v.clusterDomain }}.:9990
+        {{- end }}
         env:
         - name: POD_NAMESPACE
           valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+        {{- /* client-go would take 45 seconds to give up on a connection to an API server that has vanished. */}}
+        - {name: HTTP2_READ_IDLE_TIMEOUT_SECONDS, value: "5"}
+        - {name: HTTP2_PING_TIMEOUT_SECONDS, value: "10"}
         ports:
         {{- range $ports }}
         - {name: {{ .name }}, containerPort: {{ int .port }}}
         {{- end }}
         - {name: admin, containerPort: 9990}
+        {{- /* A slow replica is better than none, so the probes are strict only where another can take over. */}}
+        {{- if $failover }}
+        readinessProbe: {httpGet: {path: /ready, port: admin}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 3}
+        livenessProbe: {httpGet: {path: /healthz, port: admin}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 9, terminationGracePeriodSeconds: 1}
+        {{- else }}
         readinessProbe: {httpGet: {path: /ready, port: admin}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 5}
         livenessProbe: {httpGet: {path: /healthz, port: admin}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
+        {{- end }}
         {{- include "plane.containerSettings" (list .root .resources) | nindent 8 }}
       {{- if $volumes }}
         volumeMounts: {{ toJson $mounts }}

@@ -12,6 +12,11 @@
 {{- else }}[]{{ end }}
 {{- end }}
 
+{{/* Not empty if the admission policy stands behind the webhook. The other modes leave it nothing to refuse. */}}
+{{- define "setup.requiresProxy" -}}
+{{- with .Values }}{{ if and .highAvailability (not (or .failClosed .optInOnly (eq .scope "self-service"))) }}true{{ end }}{{ end }}
+{{- end }}
+
 {{/* The record of the admin's choices. Its format is read by every later release. */}}
 {{- define "setup.record" -}}
 {{- $v := .Values }}
@@ -19,7 +24,7 @@
 {{- $record := dict "format" 1 "version" .Chart.AppVersion "namespace" $v.namespace "caMode" $v.webhookCA "scope" $v.scope }}
 {{- $_ := set $record "choices" ($helm | ternary (omit $v "global" "pki" "namespace") $v.choices) }}
 {{- $optional := dict "helm" $helm "caBundle" $v.pki.caBundle "caCross" $v.pki.caCross "failClosed" $v.failClosed
-      "noRBAC" (not $v.createRBAC) "noNamespace" (not $v.createNamespace) "cniEnabled" $v.cniEnabled "viz" $v.viz
+      "proxyRequired" (include "setup.requiresProxy" . | empty | not) "noRBAC" (not $v.createRBAC) "noNamespace" (not $v.createNamespace) "cniEnabled" $v.cniEnabled "viz" $v.viz
       "dataPlaneNamespaces" (include "setup.dataPlane" . | fromJsonArray)
       "excludedNamespaces" (include "setup.excluded" . | fromJsonArray) }}
 {{- range $key, $value := $optional }}{{ if $value }}{{ $_ := set $record $key $value }}{{ end }}{{ end }}

@@ -193,9 +193,9 @@ func (s *subject) haFailsClosed(context.Context) error {
 	if ha := json.Unmarshal(plane.Choices, &choices) == nil && choices.HighAvailability; !ha {
 		return skipf("the install is not highly available")
 	}
-	if setup.FailClosed {
+	if setup.FailClosed || setup.ProxyRequired {
 		return nil
 	}
-	return warnf("while no injector answers, pods that ask only by their namespace's annotation start without a proxy; with several replicas, a cluster admin can afford to refuse them").
-		fixedBy(s.repair(names.StageSetup, "--fail-closed"))
+	return warnf("when the injector that is called does not answer, pods that ask only by their namespace's annotation start without a proxy; with several replicas, a cluster admin can afford to refuse them").
+		fixedBy(s.repair(names.StageSetup, "--ha"))
 }

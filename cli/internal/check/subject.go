@@ -43,7 +43,9 @@ type subject struct {
 	expectedCNI   func() (objects.List, error)
 	// planePods are all pods in the control plane's namespace that have not finished.
 	planePods func() ([]corev1.Pod, error)
+	replicas  func() ([]*replica, error)
 
+	services  func() (map[string]*corev1.Service, error)
 	dataPlane func() *dataPlane
 	unready   func() ([]string, error)
 	workloads func() ([]declared, error)
@@ -75,6 +77,8 @@ func newSubject(ctx context.Context, client *cluster.Client, options Options) *s
 	s.expectedPlane = once(ctx, s.renderPlane)
 	s.expectedCNI = once(ctx, s.renderCNI)
 	s.planePods = once(ctx, s.readPlanePods)
+	s.replicas = once(ctx, s.readReplicas)
+	s.services = once(ctx, s.readServices)
 	s.dataPlane = sync.OnceValue(func() *dataPlane { return s.readDataPlane(ctx) })
 	s.unready = once(ctx, s.unreadyNames)
 	s.workloads = once(ctx, s.readWorkloads)

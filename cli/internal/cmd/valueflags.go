@@ -50,7 +50,7 @@ func valueFlagTable() []valueFlag {
 		{"viz", "viz", boolFlag, "add Prometheus, the metrics API, the dashboard and Grafana; give it to both stages"},
 		{"prometheus-url", "prometheus.url", textFlag, "with --viz, query this Prometheus and install none"},
 
-		{"ha", "highAvailability", boolFlag, "run three replicas of each component, spread out, with disruption budgets"},
+		{"ha", "highAvailability", boolFlag, "run three replicas of each component, spread out, that stand in for one another; give it to both stages"},
 		{"registry", "registry", textFlag, "registry and path of all images (or $LINKERD_DOCKER_REGISTRY)"},
 		{"controller-image", "controller.image", textFlag, "the controller image"},
 		{"image-pull-policy", "imagePullPolicy", textFlag, "the pull policy of every image"},

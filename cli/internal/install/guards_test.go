@@ -92,7 +92,7 @@ func TestAnUnreadableRecordIsNoFirstInstall(t *testing.T) {
 func TestNoChoiceOfALostRecordIsForgotten(t *testing.T) {
 	t.Parallel()
 	const chosen = "{createNamespace: false, createRBAC: false, webhookCA: cert-manager, scope: namespaces, dataPlaneNamespaces: [a, b], " +
-		"excludeNamespaces: [c, d], failClosed: true, optInOnly: true, webhookTimeoutSeconds: 3, cniEnabled: true, viz: true}"
+		"excludeNamespaces: [c, d], failClosed: true, highAvailability: true, optInOnly: true, webhookTimeoutSeconds: 3, cniEnabled: true, viz: true}"
 	for field := range reflect.TypeFor[values.Setup]().Fields() {
 		if key := field.Tag.Get("json"); values.SchemaOf[values.Setup]().Accepts(key) && !strings.Contains(chosen, key+":") {
 			t.Errorf("this test does not choose %s", key)

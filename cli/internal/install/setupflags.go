@@ -61,7 +61,7 @@ func choiceFlags(record *config.Setup, wanted func(key string) bool) ([]string, 
 	}
 	switches := map[string]string{
 		"failClosed": "--fail-closed", "createRBAC": "--no-rbac", "createNamespace": "--no-namespace",
-		"cniEnabled": "--linkerd-cni-enabled", "viz": "--viz",
+		"cniEnabled": "--linkerd-cni-enabled", "viz": "--viz", "highAvailability": "--ha",
 	}
 	for _, key := range slices.Sorted(maps.Keys(choices)) {
 		settled := key == "scope" || key == "dataPlaneNamespaces" || key == "webhookCA"

@@ -24,6 +24,7 @@ type Setup struct {
 	DataPlaneNamespaces   []string      `json:"dataPlaneNamespaces" format:"namespace"`
 	ExcludeNamespaces     []string      `json:"excludeNamespaces" format:"namespace"`
 	FailClosed            bool          `json:"failClosed"`
+	HighAvailability      bool          `json:"highAvailability"`
 	OptInOnly             bool          `json:"optInOnly"`
 	WebhookTimeoutSeconds int           `json:"webhookTimeoutSeconds" range:"1,30"`
 	CNIEnabled            bool          `json:"cniEnabled"`

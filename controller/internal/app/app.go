@@ -52,6 +52,10 @@ type App struct {
 	// Draining closes when the component is told to stop. It serves on until its context ends,
 	// and should ask clients to reconnect elsewhere.
 	Draining <-chan struct{}
+	// Peers is the DNS name and admin port of the component's replicas. It is empty where there is only one.
+	Peers string
+	// Aside holds true while the replica leaves its clients to the others.
+	Aside live.Value[bool]
 
 	group *errgroup.Group
 	mu    sync.Mutex
@@ -60,6 +64,12 @@ type App struct {
 
 // Go runs task beside the others. An error from any of them stops the component.
 func (a *App) Go(task func() error) { a.group.Go(task) }
+
+// StandsAside reports whether the replica leaves its clients to the others.
+func (a *App) StandsAside() bool {
+	aside, _ := a.Aside.Get()
+	return aside
+}
 
 // ReadyWhen keeps /ready failing while gate returns an error.
 func (a *App) ReadyWhen(gate func() error) {
@@ -113,6 +123,9 @@ func (a *App) closingWhenDraining(next http.Handler) http.Handler {
 		case <-a.Draining:
 			w.Header().Set("Connection", "close")
 		default:
+			if a.StandsAside() {
+				w.Header().Set("Connection", "close")
+			}
 		}
 		next.ServeHTTP(w, r)
 	})
@@ -122,7 +135,7 @@ func (a *App) serveAdmin(ctx context.Context, addr string) error {
 	a.Admin.Handle("GET /metrics", promhttp.HandlerFor(a.Metrics, promhttp.HandlerOpts{}))
 	a.Admin.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	a.Admin.HandleFunc("GET /ready", func(w http.ResponseWriter, _ *http.Request) {
-		if err := a.notReady(); err != nil {
+		if err := a.NotReady(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
@@ -131,7 +144,8 @@ func (a *App) serveAdmin(ctx context.Context, addr string) error {
 	return a.Serve(ctx, addr, &http.Server{Handler: a.Admin})
 }
 
-func (a *App) notReady() error {
+// NotReady returns why the component is not ready, or nil if it is.
+func (a *App) NotReady() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var reasons []error

@@ -38,8 +38,8 @@ type Component struct {
 
 // Options are the settings of a process.
 type Options struct {
-	Addr, AdminAddr     string
-	LogLevel, LogFormat string
+	Addr, AdminAddr, Peers string
+	LogLevel, LogFormat    string
 	// DrainDelay is how long to keep serving after a signal, while the cluster stops sending traffic here.
 	DrainDelay time.Duration
 }
@@ -80,6 +80,7 @@ func (c Component) Command() *cobra.Command {
 	flags.StringVar(&namespace, "namespace", os.Getenv("POD_NAMESPACE"), "the control plane's namespace")
 	flags.StringVar(&options.Addr, "addr", fmt.Sprint(":", c.Port), "address of the component's API")
 	flags.StringVar(&options.AdminAddr, "admin-addr", fmt.Sprint(":", names.AdminPort), "address of /healthz, /ready and /metrics")
+	flags.StringVar(&options.Peers, "peers", "", "DNS name and admin port of the component's replicas, if it has several")
 	flags.StringVar(&options.LogLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&options.LogFormat, "log-format", "text", "text or json")
 	flags.DurationVar(&options.DrainDelay, "drain-delay", 0, "how long to keep serving after SIGTERM")
@@ -96,7 +97,7 @@ func Run(signalled context.Context, logs io.Writer, options Options, start func(
 	defer stop()
 	group, ctx := errgroup.WithContext(running)
 	a := &App{
-		Addr: options.Addr, Log: log, Metrics: prometheus.NewRegistry(), Clock: clock.RealClock{},
+		Addr: options.Addr, Peers: options.Peers, Log: log, Metrics: prometheus.NewRegistry(), Clock: clock.RealClock{},
 		Admin: http.NewServeMux(), Draining: signalled.Done(), group: group,
 	}
 	a.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

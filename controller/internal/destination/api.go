@@ -30,7 +30,7 @@ func (a destinationAPI) Get(request *destinationpb.GetDestination, out destinati
 		return err
 	}
 	defer stream.close()
-	return stream.followEndpoints(t.name, parseCaller(request.GetContextToken()).Node)
+	return stream.followEndpoints(t.name, parseCaller(request.GetContextToken()))
 }
 
 func (a destinationAPI) GetProfile(request *destinationpb.GetDestination, out destinationpb.Destination_GetProfileServer) error {
@@ -43,7 +43,9 @@ func (a destinationAPI) GetProfile(request *destinationpb.GetDestination, out de
 		return err
 	}
 	defer stream.close()
-	a.settle(out.Context(), t.addr)
+	if err := a.settle(out.Context(), t.addr); err != nil {
+		return err
+	}
 	return follow(stream, a.profiles, profileQuestion{t, parseCaller(request.GetContextToken()).Namespace}, nil)
 }
 
@@ -57,7 +59,9 @@ func (a outboundAPI) Get(ctx context.Context, request *outboundpb.TrafficSpec) (
 	if err != nil {
 		return nil, err
 	}
-	a.settle(ctx, t.addr)
+	if err := a.settle(ctx, t.addr); err != nil {
+		return nil, err
+	}
 	if policy := catalog.Read(a.catalog, nil, func(view catalog.View) *outboundpb.OutboundPolicy { return a.outboundPolicy(view, t) }); policy != nil {
 		return policy, nil
 	}
@@ -74,7 +78,9 @@ func (a outboundAPI) Watch(request *outboundpb.TrafficSpec, out outboundpb.Outbo
 		return err
 	}
 	defer stream.close()
-	a.settle(out.Context(), t.addr)
+	if err := a.settle(out.Context(), t.addr); err != nil {
+		return err
+	}
 	return follow(stream, a.outbound, t, t.missing)
 }
 

@@ -12,11 +12,14 @@ import (
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
+	corev1 "k8s.io/api/core/v1"
 
 	"example.com/linkerd/controller/internal/app"
 	"example.com/linkerd/controller/internal/destination/catalog"
+	"example.com/linkerd/controller/internal/failover"
 	"example.com/linkerd/controller/internal/live"
 	"example.com/linkerd/controller/internal/meshtls"
+	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
 )
 
@@ -40,13 +43,19 @@ func Command() *cobra.Command {
 }
 
 func start(ctx context.Context, a *app.App, flags meshtls.Flags) error {
-	settings, setup := a.WatchMesh(ctx), a.WatchSetup(ctx)
-	cert, err := meshtls.Obtain(ctx, a, names.Destination, flags, settings)
+	setup := a.WatchSetup(ctx)
+	cert, err := meshtls.Obtain(ctx, a, names.Destination, flags, a.WatchMesh(ctx))
 	if err != nil {
 		return err
 	}
-	// The settings are read once, since changing them restarts the pod.
-	mesh, err := settings.Wait(ctx)
+	settings := app.ConfigMap(ctx, a, names.MeshConfigMap, func(configMap *corev1.ConfigMap) (*catalog.Settings, error) {
+		mesh, err := config.ParseMesh(configMap)
+		if err != nil {
+			return nil, err
+		}
+		return catalog.ParseSettings(mesh)
+	})
+	first, err := settings.Wait(ctx)
 	if err != nil {
 		return err
 	}
@@ -54,11 +63,9 @@ func start(ctx context.Context, a *app.App, flags meshtls.Flags) error {
 	if err != nil {
 		return err
 	}
-	s, err := newServer(ctx, catalog.Options{API: api, Mesh: mesh, Log: a.Log, Clock: a.Clock, Metrics: a.Metrics}, net.DefaultResolver)
-	if err != nil {
-		return err
-	}
-	go s.catalog.Run(ctx, setup)
+	s := newServer(ctx, catalog.Options{API: api, Settings: first, Log: a.Log, Clock: a.Clock, Metrics: a.Metrics}, net.DefaultResolver)
+	s.contact = failover.Start(ctx, a, s.catalog.Current)
+	go s.catalog.Run(ctx, setup, settings)
 
 	// Only the first sync holds the port shut. After it, an old answer is better than none.
 	var serving atomic.Bool

@@ -158,7 +158,7 @@ func (s *server) resolveService(view catalog.View, service *catalog.Service, n n
 		}
 	}
 	// Proxies accept IPv6 only where the install redirects it.
-	found.candidates = oneFamily(found.candidates, service.PrimaryIPv6 && s.mesh.ProxyInit.IPv6)
+	found.candidates = oneFamily(found.candidates, service.PrimaryIPv6 && s.settings().ProxyInit.IPv6)
 	return found
 }
 

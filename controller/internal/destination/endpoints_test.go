@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
@@ -175,7 +176,7 @@ func TestNamesOutsideTheCatalogComeFromDNS(t *testing.T) {
 
 func TestStreamLimit(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.streamLimit = 1
+		r.quota.limit = 1
 		first := r.get("web.shop")
 		if second := r.get("web.shop"); status.Code(second.err) != codes.ResourceExhausted {
 			r.t.Errorf("one stream too many: got %v", second.err)
@@ -191,8 +192,9 @@ func FuzzParseTarget(f *testing.F) {
 	for _, seed := range []string{"web.shop.svc.cluster.local:80", "A.b.c.svc.cluster.local.", "[fe80::1%a]:1", "10.0.0.1:0", ".svc.cluster.local", ":"} {
 		f.Add(seed)
 	}
-	s := &server{mesh: &config.Mesh{}}
-	s.mesh.ClusterDomain = "cluster.local"
+	settings := &catalog.Settings{Mesh: &config.Mesh{}}
+	settings.ClusterDomain = "cluster.local"
+	s := &server{catalog: catalog.New(catalog.Options{Settings: settings, Metrics: prometheus.NewRegistry()})}
 	f.Fuzz(func(t *testing.T, authority string) {
 		parsed, err := s.parseTarget(authority)
 		if err != nil {

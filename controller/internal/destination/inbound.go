@@ -79,7 +79,7 @@ func (s *server) authorize(proxy *catalog.Proxy, port uint16) (string, []*inboun
 	policy := parsePolicy(proxy.Policy)
 	if !proxy.PolicyChosen {
 		// So tightening the install's default takes effect at once, and loosening it as pods restart.
-		policy |= parsePolicy(s.mesh.Proxy.DefaultInboundPolicy)
+		policy |= parsePolicy(s.settings().Proxy.DefaultInboundPolicy)
 	}
 	if proxy.RequireIdentity.Contains(int32(port)) {
 		policy |= meshOnly
@@ -89,7 +89,7 @@ func (s *server) authorize(proxy *catalog.Proxy, port uint16) (string, []*inboun
 	}
 	networks := everywhere()
 	if policy&clusterOnly != 0 {
-		networks = s.networks
+		networks = s.settings().Networks
 	}
 	authorization := permit(policy.String(), networks)
 	if policy&meshOnly != 0 {
@@ -125,12 +125,12 @@ func (s *server) inboundRoutes(view catalog.View, proxy *catalog.Proxy, port uin
 }
 
 func (s *server) scrapers(view catalog.View) []netip.Prefix {
-	if s.mesh.Prometheus.URL != "" {
-		return s.ownScrapers
+	if s.settings().Prometheus.URL != "" {
+		return s.settings().ScrapeNetworks
 	}
 	ips, known := view.Scrapers()
 	if !known {
-		return s.networks
+		return s.settings().Networks
 	}
 	var networks []netip.Prefix
 	for _, ip := range ips {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"example.com/linkerd/controller/internal/destination/catalog"
+	"example.com/linkerd/internal/names"
 )
 
 const (
@@ -29,6 +30,9 @@ func (s *server) outboundPolicy(view catalog.View, t target) *outboundpb.Outboun
 			return nil
 		}
 		return s.servicePolicy(view, service, t.name)
+	}
+	if t.addr.Addr().IsLoopback() {
+		return s.selfTestPolicy()
 	}
 	holder, addr := view.At(t.addr)
 	if holder.Service != nil {
@@ -54,7 +58,19 @@ func (s *server) servicePolicy(view catalog.View, service *catalog.Service, n na
 		}
 		opaque = opaqueService(view, service, n.port)
 	}
-	backend := newBackend(meta)
+	return routeAll(meta, s.balancer(n), opaque)
+}
+
+// selfTestPolicy serves linkerd check, which dials a proxy's outbound port by port-forward; nothing else leads a proxy to
+// ask about a loopback address. A TLS handshake with linkerd-identity on that connection proves that the proxy got this
+// policy, looked up endpoints, and reached identity, all from its own pod.
+func (s *server) selfTestPolicy() *outboundpb.OutboundPolicy {
+	identity := catalog.Key{Namespace: s.settings().Namespace, Name: names.Workload(names.Identity)}
+	return routeAll(defaultMeta("self-test"), s.balancer(name{service: identity, port: names.IdentityPort}), true)
+}
+
+func (s *server) balancer(n name) *outboundpb.Backend {
+	backend := newBackend(serviceMeta(n))
 	backend.Kind = &outboundpb.Backend_Balancer{Balancer: &outboundpb.Backend_BalanceP2C{
 		Discovery: &outboundpb.Backend_EndpointDiscovery{Kind: &outboundpb.Backend_EndpointDiscovery_Dst{
 			Dst: &outboundpb.Backend_EndpointDiscovery_DestinationGet{Path: s.authority(n)},
@@ -63,7 +79,7 @@ func (s *server) servicePolicy(view catalog.View, service *catalog.Service, n na
 			DefaultRtt: durationpb.New(defaultRTT), Decay: durationpb.New(rttDecay),
 		}},
 	}}
-	return routeAll(meta, backend, opaque)
+	return backend
 }
 
 func newBackend(meta *metapb.Metadata) *outboundpb.Backend {

@@ -99,7 +99,7 @@ func (s *server) applySpec(profile *destinationpb.DestinationProfile, spec *serv
 		profile.Routes = append(profile.Routes, converted)
 	}
 	for _, dst := range spec.DstOverrides {
-		host, ownPort := dst.Backend(namespace, s.mesh.ClusterDomain)
+		host, ownPort := dst.Backend(namespace, s.settings().ClusterDomain)
 		authority := net.JoinHostPort(host, cmp.Or(ownPort, strconv.Itoa(int(port))))
 		if weight := uint32(dst.Weight.MilliValue()); weight > 0 {
 			profile.DstOverrides = append(profile.DstOverrides, &destinationpb.WeightedDst{Authority: authority, Weight: weight})

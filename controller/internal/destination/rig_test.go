@@ -38,12 +38,15 @@ type rig struct {
 	*server
 	t      *testing.T
 	events map[string]chan watch.Event
+	latest live.Value[*catalog.Settings]
 
 	mu     sync.Mutex
 	listed map[string][]runtime.RawExtension
 	dns    map[string][]netip.Addr
 	dnsErr error
 	asked  int
+	apiErr error
+	alone  bool
 }
 
 func withRig(t *testing.T, test func(*rig), edits ...func(*config.Mesh)) {
@@ -60,13 +63,15 @@ func withRig(t *testing.T, test func(*rig), edits ...func(*config.Mesh)) {
 		for _, resource := range []string{catalog.Pods, catalog.Services, catalog.Slices, catalog.Profiles} {
 			r.events[resource] = make(chan watch.Event)
 		}
-		options := catalog.Options{API: r.api, Mesh: mesh, Log: slog.New(slog.DiscardHandler), Clock: clock.RealClock{}, Metrics: prometheus.NewRegistry()}
-		if r.server, err = newServer(t.Context(), options, r); err != nil {
-			t.Fatal(err)
-		}
+		settings := must(catalog.ParseSettings(mesh))(t)
+		r.latest.Set(settings)
+		r.server = newServer(t.Context(), catalog.Options{
+			API: r.api, Settings: settings, Log: slog.New(slog.DiscardHandler), Clock: clock.RealClock{}, Metrics: prometheus.NewRegistry(),
+		}, r)
+		r.contact = r
 		setup := &live.Value[*config.Setup]{}
 		setup.Set(&config.Setup{Scope: config.ScopeNamespaces, DataPlaneNamespaces: []string{"shop"}})
-		go r.catalog.Run(t.Context(), setup)
+		go r.catalog.Run(t.Context(), setup, &r.latest)
 		synctest.Wait()
 		test(r)
 	})
@@ -109,6 +114,23 @@ func (r *rig) LookupNetIP(_ context.Context, _, host string) ([]netip.Addr, erro
 		return nil, &net.DNSError{IsNotFound: true}
 	}
 	return r.dns[host], nil
+}
+
+func (r *rig) Confirm(context.Context) (err error) {
+	r.locked(func() { err = r.apiErr })
+	return err
+}
+
+func (r *rig) Alone() (alone bool) {
+	r.locked(func() { alone = r.alone })
+	return alone
+}
+
+func (r *rig) configure(edit func(*config.Mesh)) {
+	mesh := *r.settings().Mesh
+	edit(&mesh)
+	r.latest.Set(must(catalog.ParseSettings(&mesh))(r.t))
+	synctest.Wait()
 }
 
 func (r *rig) locked(do func()) {

@@ -2,38 +2,44 @@ package destination
 
 import (
 	"bytes"
+	"net/netip"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"example.com/linkerd/controller/internal/destination/feed"
 )
 
+// heartbeatInterval is well within the idle timeout that the injector gives proxies where there are several replicas.
+// Such a proxy reopens a silent stream, which is how it leaves a replica that is frozen or out of reach. Endpoints can be
+// too many to send again that often, so their streams get an empty update instead, which the proxy ignores.
+const heartbeatInterval = 3 * time.Second
+
 // A stream is one proxy's watch. It remembers only what it last sent, so however long a send blocks,
 // the next one brings the proxy straight to the present.
 type stream struct {
 	*server
-	out  grpc.ServerStream
-	open prometheus.Gauge
-	sent prometheus.Counter
+	out    grpc.ServerStream
+	client netip.Addr
+	open   prometheus.Gauge
+	sent   prometheus.Counter
 }
 
 func (s *server) admit(api string, out grpc.ServerStream) (*stream, error) {
-	if s.streamCount.Add(1) > s.streamLimit {
-		s.streamCount.Add(-1)
-		return nil, status.Errorf(codes.ResourceExhausted, "this replica already serves %d streams; add replicas of linkerd-destination", s.streamLimit)
+	client := clientAddr(out.Context())
+	if err := s.quota.take(client); err != nil {
+		return nil, err
 	}
-	admitted := &stream{server: s, out: out, open: s.streams.WithLabelValues(api), sent: s.messages.WithLabelValues(api)}
+	admitted := &stream{server: s, out: out, client: client, open: s.streams.WithLabelValues(api), sent: s.messages.WithLabelValues(api)}
 	admitted.open.Inc()
 	return admitted, nil
 }
 
 func (s *stream) close() {
 	s.open.Dec()
-	s.streamCount.Add(-1)
+	s.quota.release(s.client)
 }
 
 func (s *stream) send(message encoded) error {
@@ -44,14 +50,14 @@ func (s *stream) send(message encoded) error {
 // ended is the error of a stream whose context is over.
 func (s *stream) ended() error { return status.FromContextError(s.out.Context().Err()).Err() }
 
-func (s *stream) followEndpoints(n name, clientNode string) error {
+func (s *stream) followEndpoints(n name, client caller) error {
 	answers := s.endpoints.Open(n)
 	defer answers.Close()
 	var sent *snapshot
 	for {
 		current, stale := answers.Current()
 		if current.nodeLocal {
-			current = s.newSnapshot(n.service, current.resolution, clientNode)
+			current = s.newSnapshot(n.service, current.resolution, client.Node)
 		}
 		if !current.pending {
 			for _, message := range s.updates(sent, current) {
@@ -61,8 +67,26 @@ func (s *stream) followEndpoints(n name, clientNode string) error {
 			}
 			sent = current
 		}
+		if err := s.await(stale, client.Heartbeat && sent != nil); err != nil {
+			return err
+		}
+	}
+}
+
+// await returns once stale closes. Meanwhile it sends heartbeats, if they are wanted.
+func (s *stream) await(stale <-chan struct{}, heartbeats bool) error {
+	for {
+		var beat <-chan struct{}
+		if heartbeats {
+			beat = s.heartbeat.Changed()
+		}
 		select {
 		case <-stale:
+			return nil
+		case <-beat:
+			if err := (encoded{}).send(s.out); err != nil {
+				return err
+			}
 		case <-s.out.Context().Done():
 			return s.ended()
 		}

@@ -52,11 +52,11 @@ func (s *server) parseTarget(authority string) (target, error) {
 	if parsed, ok := s.parseName(host, port); ok {
 		return target{name: parsed}, nil
 	}
-	return target{}, status.Errorf(codes.InvalidArgument, "%q is not a Service; use SERVICE.NAMESPACE.svc.%s:PORT", authority, s.mesh.ClusterDomain)
+	return target{}, status.Errorf(codes.InvalidArgument, "%q is not a Service; use SERVICE.NAMESPACE.svc.%s:PORT", authority, s.settings().ClusterDomain)
 }
 
 func (s *server) parseName(host string, port uint16) (name, bool) {
-	short, ok := strings.CutSuffix(strings.TrimSuffix(strings.ToLower(host), "."), ".svc."+s.mesh.ClusterDomain)
+	short, ok := strings.CutSuffix(strings.TrimSuffix(strings.ToLower(host), "."), ".svc."+s.settings().ClusterDomain)
 	labels := strings.Split(short, ".")
 	if !ok || len(labels) < 2 || len(labels) > 3 {
 		return name{}, false
@@ -75,7 +75,7 @@ func (s *server) parseName(host string, port uint16) (name, bool) {
 }
 
 func (s *server) host(n name) string {
-	host := n.service.Name + "." + n.service.Namespace + ".svc." + s.mesh.ClusterDomain
+	host := n.service.Name + "." + n.service.Namespace + ".svc." + s.settings().ClusterDomain
 	if n.instance != "" {
 		return n.instance + "." + host
 	}
@@ -93,6 +93,8 @@ type caller struct {
 	Namespace string `json:"ns"`
 	Pod       string `json:"pod"`
 	Node      string `json:"nodeName"`
+	// Heartbeat asks for an empty update on a quiet stream of endpoints.
+	Heartbeat bool `json:"heartbeat"`
 }
 
 // parseCaller returns the zero caller for a token that it cannot read: most answers need none.

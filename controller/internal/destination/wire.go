@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	destinationpb "github.com/linkerd/linkerd2-proxy-api/go/destination"
 	httppb "github.com/linkerd/linkerd2-proxy-api/go/http_types"
@@ -12,13 +13,18 @@ import (
 	netpb "github.com/linkerd/linkerd2-proxy-api/go/net"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"example.com/linkerd/controller/internal/destination/catalog"
 	"example.com/linkerd/internal/names"
 )
 
-const evenWeight = 10000
+const (
+	evenWeight   = 10000
+	pingInterval = 10 * time.Second
+	pingTimeout  = 3 * time.Second
+)
 
 // encoded is a message in wire format. It is built once for all streams, and equal messages have equal bytes.
 type encoded []byte
@@ -44,11 +50,15 @@ func (s *server) weightedAddr(e endpoint) *destinationpb.WeightedAddr {
 	if e.transport == plaintext {
 		return addr
 	}
-	addr.MetricLabels["control_plane_ns"] = s.mesh.Namespace
+	addr.MetricLabels["control_plane_ns"] = s.settings().Namespace
 	identity := &destinationpb.TlsIdentity_DnsLikeIdentity{
-		Name: names.MeshIdentity(e.workload.Account, e.workload.Namespace, s.mesh.Namespace, s.mesh.IdentityTrustDomain),
+		Name: names.MeshIdentity(e.workload.Account, e.workload.Namespace, s.settings().Namespace, s.settings().IdentityTrustDomain),
 	}
 	addr.TlsIdentity = &destinationpb.TlsIdentity{Strategy: &destinationpb.TlsIdentity_DnsLikeIdentity_{DnsLikeIdentity: identity}}
+	// Without pings, a frozen peer would hang its callers for ever: its kernel still acknowledges what they send.
+	addr.Http2 = &destinationpb.Http2ClientParams{KeepAlive: &destinationpb.Http2ClientParams_KeepAlive{
+		Interval: durationpb.New(pingInterval), Timeout: durationpb.New(pingTimeout), WhileIdle: true,
+	}}
 	if e.transport == directTLS {
 		return addr
 	}

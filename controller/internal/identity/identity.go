@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	"example.com/linkerd/controller/internal/app"
+	"example.com/linkerd/controller/internal/failover"
 	"example.com/linkerd/controller/internal/meshtls"
 	"example.com/linkerd/controller/internal/satoken"
 	"example.com/linkerd/internal/names"
@@ -35,6 +36,7 @@ func start(ctx context.Context, a *app.App) error {
 		keeper.run(ctx)
 		return nil
 	})
+	failover.Start(ctx, a)
 	s := newService(a, mesh, setup, &keeper.issuer, satoken.New(a.Client, a.Log, a.Clock, audience))
 	return meshtls.Serve(ctx, a, &keeper.serving, func(server grpc.ServiceRegistrar) { pb.RegisterIdentityServer(server, s) })
 }

@@ -9,6 +9,7 @@ import (
 
 	"example.com/linkerd/controller/internal/admission"
 	"example.com/linkerd/controller/internal/app"
+	"example.com/linkerd/controller/internal/failover"
 	"example.com/linkerd/controller/internal/servingcert"
 	"example.com/linkerd/controller/internal/validator"
 	"example.com/linkerd/internal/names"
@@ -50,6 +51,7 @@ func start(ctx context.Context, a *app.App) error {
 	if _, err := hook.sidecar.Wait(ctx); err != nil {
 		return err
 	}
+	failover.Start(ctx, a)
 	metrics, mux := admission.NewMetrics(a.Metrics), http.NewServeMux()
 	mux.Handle(names.PathInject, admission.NewHandler("inject", a.Log, metrics, hook.admit))
 	mux.Handle(names.PathValidate, admission.NewHandler("validate", a.Log, metrics, validator.Admit))

@@ -241,3 +241,16 @@ func TestRequesterKeepsItsCertificateCurrent(t *testing.T) {
 	s.Stop()
 	renews("while linkerd-identity is away", false)
 }
+
+func TestReplicaThatStandsAsideKeepsNoConnection(t *testing.T) {
+	s := startServer(t)
+	open := watch(t, s.dial(t))
+	s.App.Aside.Set(true)
+	_, err := open.Recv()
+	wantCode(t, err, codes.Unavailable)
+	_, err = healthpb.NewHealthClient(s.dial(t)).Check(t.Context(), &healthpb.HealthCheckRequest{})
+	wantCode(t, err, codes.Unavailable)
+
+	s.App.Aside.Set(false)
+	watch(t, s.dial(t))
+}

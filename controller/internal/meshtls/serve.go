@@ -42,7 +42,7 @@ func Serve(ctx context.Context, a *app.App, cert *Certificate, register func(grp
 		return server
 	}
 	first, second := newServer(), newServer()
-	shared := share(listener)
+	shared := share(closingWhenAside(ctx, a, listener))
 	a.Go(func() error { return serveUntil(ctx, a, a.Draining, first, shared.view()) })
 	a.Go(func() error {
 		select {

@@ -91,6 +91,8 @@ spec:
         -----BEGIN CERTIFICATE-----
         AAAA
         -----END CERTIFICATE-----
+    - name: LINKERD2_PROXY_IDENTITY_MIN_REFRESH
+      value: 10s
     - name: LINKERD2_PROXY_DESTINATION_SVC_ADDR
       value: linkerd-destination.linkerd.svc.cluster.local.:8086
     - name: LINKERD2_PROXY_DESTINATION_SVC_NAME
@@ -98,7 +100,7 @@ spec:
     - name: LINKERD2_PROXY_DESTINATION_CONTEXT
       value: '{"ns":"$(_pod_ns)","nodeName":"$(_pod_nodeName)","pod":"$(_pod_name)"}'
     - name: LINKERD2_PROXY_DESTINATION_PROFILE_NETWORKS
-      value: 10.0.0.0/8,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16,fd00::/8
+      value: 10.0.0.0/8,34.118.224.0/20,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16,fd00::/8
     - name: LINKERD2_PROXY_POLICY_SVC_ADDR
       value: linkerd-destination.linkerd.svc.cluster.local.:8086
     - name: LINKERD2_PROXY_POLICY_SVC_NAME
@@ -106,7 +108,7 @@ spec:
     - name: LINKERD2_PROXY_POLICY_WORKLOAD
       value: '{"ns":"$(_pod_ns)","pod":"$(_pod_name)"}'
     - name: LINKERD2_PROXY_POLICY_CLUSTER_NETWORKS
-      value: 10.0.0.0/8,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16,fd00::/8
+      value: 10.0.0.0/8,34.118.224.0/20,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16,fd00::/8
     - name: LINKERD2_PROXY_CONTROL_STREAM_INITIAL_TIMEOUT
       value: 3s
     - name: LINKERD2_PROXY_CONTROL_STREAM_IDLE_TIMEOUT
@@ -121,6 +123,10 @@ spec:
       value: 10000ms
     - name: LINKERD2_PROXY_OUTBOUND_CONNECT_USER_TIMEOUT
       value: 30s
+    - name: LINKERD2_PROXY_INBOUND_SERVER_HTTP2_KEEP_ALIVE_INTERVAL
+      value: 10s
+    - name: LINKERD2_PROXY_INBOUND_SERVER_HTTP2_KEEP_ALIVE_TIMEOUT
+      value: 3s
     - name: LINKERD2_PROXY_LOG
       value: warn,linkerd=info,hickory=error,[{headers}]=off,[{request}]=off
     - name: LINKERD2_PROXY_LOG_FORMAT
@@ -141,6 +147,8 @@ spec:
       value: "8080"
     - name: LINKERD2_PROXY_INBOUND_PORTS_DISABLE_PROTOCOL_DETECTION
       value: 25,587,3306,4444,5432,6379,9300,11211
+    - name: _pod_policySource
+      value: install
     image: cr.l5d.io/linkerd/proxy:edge-26.8.3
     imagePullPolicy: IfNotPresent
     livenessProbe:

@@ -144,7 +144,7 @@ func TestCheckLeadsThroughAnInstall(t *testing.T) {
 	})
 	step("an HA install is told to fail closed", func(t *testing.T) {
 		admin.LinkerdApply(t, "upgrade", "control-plane", "--ha")
-		checktest.Follow(t, admin, checktest.Run(t, admin).Expect(t, "webhook-fail-closed", "warning", "--fail-closed"))
+		checktest.Follow(t, admin, checktest.Run(t, admin).Expect(t, "webhook-fail-closed", "warning", "upgrade setup -l linkerd --ha"))
 		checktest.Run(t, admin).Expect(t, "webhook-fail-closed", "success")
 	})
 	step("an own anchor's rotation is not taken for its end", func(t *testing.T) {

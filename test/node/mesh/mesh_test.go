@@ -33,6 +33,9 @@ func TestMesh(t *testing.T) {
 			"Job":                 m.testJob,
 			"default policies":    m.testPolicies,
 			"retries and timeout": m.testRetries,
+			"short authority":     m.testShortAuthority,
+			"opaque by Service":   m.testOpaqueByService,
+			"frozen peer":         m.testFrozenPeer,
 			"split":               m.testSplit,
 			"linkerd identity":    m.testIdentityCommand,
 			"discovery commands":  m.testDiscoveryCommands,
@@ -48,6 +51,8 @@ func TestMesh(t *testing.T) {
 	t.Run("nothing was plaintext or misconfigured", m.testAfterwards)
 	t.Run("check data-plane", func(t *testing.T) { m.Admin.Linkerd(t, "check", "data-plane", "-n", shop, "--wait", "20s").OK() })
 	t.Run("narrowing the scope", m.testNarrowing)
+	// This is last, because proxies take up to a minute to try destination again.
+	t.Run("check names a blocked path", m.testBlockedPaths)
 }
 
 func install(t *testing.T) mesh {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,7 +18,7 @@ import (
 	"example.com/linkerd/controller/internal/destination/feed"
 	"example.com/linkerd/controller/internal/live"
 	"example.com/linkerd/internal/config"
-	"example.com/linkerd/pkg/inject"
+	"example.com/linkerd/internal/names"
 )
 
 const (
@@ -29,24 +30,22 @@ const (
 
 // Options are what a Catalog works with.
 type Options struct {
-	API     API
-	Mesh    *config.Mesh
-	Hub     *feed.Hub
-	Log     *slog.Logger
-	Clock   clock.Clock
-	Metrics prometheus.Registerer
+	API      API
+	Settings *Settings
+	Hub      *feed.Hub
+	Log      *slog.Logger
+	Clock    clock.Clock
+	Metrics  prometheus.Registerer
 }
 
 // A Catalog follows the objects in a scope, and tells a Hub of each change.
 type Catalog struct {
-	api     API
-	mesh    *config.Mesh
-	hub     *feed.Hub
-	log     *slog.Logger
-	clock   clock.Clock
-	failing *prometheus.GaugeVec
-	// The install's defaults.
-	opaque, skipped inject.PortSet
+	api      API
+	hub      *feed.Hub
+	log      *slog.Logger
+	clock    clock.Clock
+	failing  *prometheus.GaugeVec
+	settings atomic.Pointer[Settings]
 
 	mu    sync.RWMutex
 	setup *config.Setup
@@ -55,20 +54,14 @@ type Catalog struct {
 }
 
 // New returns an empty Catalog; Run fills it.
-func New(options Options) (*Catalog, error) {
+func New(options Options) *Catalog {
 	c := &Catalog{
-		api: options.API, mesh: options.Mesh, hub: options.Hub, log: options.Log, clock: options.Clock,
+		api: options.API, hub: options.Hub, log: options.Log, clock: options.Clock,
 		failing: prometheus.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "linkerd_destination_watches_failing", Help: "Watches that are refused or cannot reach the API server.",
+			Name: names.MetricWatchesFailing, Help: "Watches that are refused or cannot reach the API server.",
 		}, []string{"resource"}),
 	}
-	var err error
-	if c.opaque, err = inject.ParsePorts(c.mesh.Proxy.OpaquePorts); err != nil {
-		return nil, fmt.Errorf("proxy.opaquePorts: %w", err)
-	}
-	if c.skipped, err = inject.ParsePorts(c.mesh.ProxyInit.IgnoreInboundPorts); err != nil {
-		return nil, fmt.Errorf("proxyInit.ignoreInboundPorts: %w", err)
-	}
+	c.settings.Store(options.Settings)
 	options.Metrics.MustRegister(c.failing)
 	for resource, size := range map[string]func(*shard) int{
 		Pods:     func(s *shard) int { return len(s.pods.records) },
@@ -81,7 +74,7 @@ func New(options Options) (*Catalog, error) {
 			Name: "linkerd_destination_objects", Help: "Objects in the cache.", ConstLabels: prometheus.Labels{"resource": resource},
 		}, func() float64 { return c.count(size) }))
 	}
-	return c, nil
+	return c
 }
 
 func (c *Catalog) count(size func(*shard) int) (total float64) {
@@ -93,12 +86,17 @@ func (c *Catalog) count(size func(*shard) int) (total float64) {
 	return total
 }
 
-// Run follows the scope, and the objects in it, until ctx ends.
-func (c *Catalog) Run(ctx context.Context, setup *live.Value[*config.Setup]) {
+// Settings returns the settings in force. An answer that uses them is computed again when they change.
+func (c *Catalog) Settings() *Settings { return c.settings.Load() }
+
+// Run follows the scope, the settings and the objects in the scope, until ctx ends.
+func (c *Catalog) Run(ctx context.Context, setup *live.Value[*config.Setup], settings *live.Value[*Settings]) {
 	for ctx.Err() == nil {
-		changed := setup.Changed()
+		setupChanged, settingsChanged := setup.Changed(), settings.Changed()
+		latest, _ := settings.Get()
 		c.mu.Lock()
-		if current, ok := setup.Get(); ok && current != c.setup {
+		if current, ok := setup.Get(); ok && (current != c.setup || latest != c.Settings()) {
+			c.settings.Store(latest)
 			c.rescope(ctx, current)
 		}
 		for _, s := range c.shards {
@@ -108,18 +106,20 @@ func (c *Catalog) Run(ctx context.Context, setup *live.Value[*config.Setup]) {
 			c.reviewShards()
 		}
 		c.mu.Unlock()
-		live.Sleep(ctx, c.clock, sweepInterval, changed)
+		live.Sleep(ctx, c.clock, sweepInterval, setupChanged, settingsChanged)
 	}
 }
 
 func (s *shard) isRetired() bool { return !s.retired.IsZero() }
 
 // rescope starts what is new before it stops what is old, so that a namespace in both scopes is never unknown.
+// A shard whose records were made under other settings is replaced in the same way.
 func (c *Catalog) rescope(ctx context.Context, setup *config.Setup) {
 	c.setup = setup
 	var wanted []*shard
 	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(setup.Watched()))) {
-		if i := slices.IndexFunc(c.shards, func(s *shard) bool { return s.namespace == namespace }); i >= 0 {
+		reusable := func(s *shard) bool { return s.namespace == namespace && s.settings.sameRecords(c.Settings()) }
+		if i := slices.IndexFunc(c.shards, reusable); i >= 0 {
 			c.shards[i].retired = time.Time{}
 			wanted = append(wanted, c.shards[i])
 			c.shards = slices.Delete(c.shards, i, i+1)
@@ -155,6 +155,19 @@ func (c *Catalog) reviewShards() {
 		return drop
 	})
 	c.hub.Changed(scopeTopic{})
+}
+
+// Current returns an error while a watch of pods or Services is down, so that a new one may be missing from the catalog.
+// A watch that is refused does not count: its namespace may be gone for good.
+func (c *Catalog) Current() error {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, s := range c.shards {
+		if s.pods.behind || s.services.behind || s.slices.behind {
+			return fmt.Errorf("a watch of the namespace %q is down", s.namespace)
+		}
+	}
+	return nil
 }
 
 // Synced returns nil once every namespace has been read or refused, and at least one has been read.

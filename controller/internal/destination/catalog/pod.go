@@ -78,10 +78,10 @@ func (p *Proxy) Probed(port uint16) bool {
 
 // podShrinker returns a shrinkPod for one goroutine. Lists come in order of name, so the replicas of a workload
 // follow one another, and can share what they have in common.
-func (c *Catalog) podShrinker() func(*corev1.Pod) *Pod {
+func (s *shard) podShrinker() func(*corev1.Pod) *Pod {
 	last := &Pod{}
 	return func(pod *corev1.Pod) *Pod {
-		kept := c.shrinkPod(pod)
+		kept := s.shrinkPod(pod)
 		share(&kept.Proxy, last.Proxy)
 		share(&kept.Opaque, last.Opaque)
 		share(&kept.Namespace, last.Namespace)
@@ -98,12 +98,12 @@ func share[T any](field *T, existing T) {
 	}
 }
 
-func (c *Catalog) shrinkPod(pod *corev1.Pod) *Pod {
+func (s *shard) shrinkPod(pod *corev1.Pod) *Pod {
 	kept := &Pod{
 		Workload: Workload{Key: Key{pod.Namespace, pod.Name}, Account: cmp.Or(pod.Spec.ServiceAccountName, "default")},
 		UID:      pod.UID, Started: cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp).Unix(),
 		Scheduled: pod.Spec.NodeName != "", Terminating: pod.DeletionTimestamp != nil,
-		Opaque: annotatedPorts(pod, inject.AnnotationOpaquePorts, c.opaque),
+		Opaque: annotatedPorts(pod, inject.AnnotationOpaquePorts, s.settings.opaque),
 	}
 	kept.OwnerKind, kept.OwnerName = workload.Of(pod)
 	if pod.Spec.HostNetwork {
@@ -113,17 +113,17 @@ func (c *Catalog) shrinkPod(pod *corev1.Pod) *Pod {
 		kept.IPs = appendIP(kept.IPs, ip.IP)
 	}
 	container := inject.ProxyContainer(&pod.Spec)
-	if container == nil || pod.Labels[names.LabelNamespace] != c.mesh.Namespace {
+	if container == nil || pod.Labels[names.LabelNamespace] != s.settings.Namespace {
 		return kept
 	}
 
 	// The environment is what the injector settled. An annotation may be one that it refused, or may have been edited since.
-	ports := c.mesh.Proxy.Ports
+	ports := s.settings.Proxy.Ports
 	kept.Proxy = &Proxy{
 		InboundPort:     listenPort(container, "INBOUND", ports.Inbound),
 		AdminPort:       listenPort(container, "ADMIN", ports.Admin),
 		ControlPort:     listenPort(container, "CONTROL", ports.Control),
-		Skipped:         c.skippedPorts(pod, container),
+		Skipped:         s.skippedPorts(pod, container),
 		RequireIdentity: identityPorts(pod, container),
 		Probes:          probes(pod),
 	}
@@ -196,7 +196,7 @@ func annotatedPorts(pod *corev1.Pod, annotation string, fallback inject.PortSet)
 }
 
 // skippedPorts returns what the init container or the CNI plugin was told. An earlier injector told the plugin only by annotation.
-func (c *Catalog) skippedPorts(pod *corev1.Pod, proxy *corev1.Container) inject.PortSet {
+func (s *shard) skippedPorts(pod *corev1.Pod, proxy *corev1.Container) inject.PortSet {
 	if text, recorded := setting(proxy, names.EnvSkipInbound); recorded {
 		ports, _ := inject.ParsePorts(text) // A port that is wrongly not skipped fails its handshake, and is never plaintext.
 		return ports
@@ -208,7 +208,7 @@ func (c *Catalog) skippedPorts(pod *corev1.Pod, proxy *corev1.Container) inject.
 			}
 		}
 	}
-	return annotatedPorts(pod, inject.AnnotationSkipInboundPorts, c.skipped)
+	return annotatedPorts(pod, inject.AnnotationSkipInboundPorts, s.settings.skipped)
 }
 
 func probes(pod *corev1.Pod) []Probe {

@@ -67,7 +67,7 @@ type Endpoint struct {
 	Draining bool
 }
 
-func (c *Catalog) shrinkService(service *corev1.Service) *Service {
+func (s *shard) shrinkService(service *corev1.Service) *Service {
 	spec := &service.Spec
 	kept := &Service{
 		Key:             Key{service.Namespace, service.Name},
@@ -83,12 +83,12 @@ func (c *Catalog) shrinkService(service *corev1.Service) *Service {
 	}
 	annotated, hasAnnotation, err := serviceport.Annotated(service)
 	if err != nil {
-		c.log.Warn("ignoring an annotation of a Service", "namespace", service.Namespace, "name", service.Name,
+		s.catalog.log.Warn("ignoring an annotation of a Service", "namespace", service.Namespace, "name", service.Name,
 			"annotation", inject.AnnotationOpaquePorts, "error", err)
 	}
 	for _, port := range spec.Ports {
 		if serviceport.IsTCP(port.Protocol) {
-			marked, byDefault := serviceport.MarkedOpaque(port, annotated), !hasAnnotation && c.opaque.Contains(port.Port)
+			marked, byDefault := serviceport.MarkedOpaque(port, annotated), !hasAnnotation && s.settings.opaque.Contains(port.Port)
 			kept.Ports = append(kept.Ports, Port{Name: port.Name, Number: uint16(port.Port), Marked: marked, Opaque: marked || byDefault})
 		}
 	}

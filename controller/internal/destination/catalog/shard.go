@@ -17,6 +17,10 @@ import (
 // Its next holder may be running before the API says so, and must not be called in plaintext meanwhile.
 const ReleaseHold = 30 * time.Second
 
+// StartingTime is how long a pod without an address counts as about to get one.
+// Past it the pod is stuck, as on a missing volume, and must not go on delaying other people's connections.
+const StartingTime = time.Minute
+
 // The topics that answers depend on, besides netip.Addr for whoever holds an address.
 type (
 	podTopic      Key
@@ -39,6 +43,8 @@ const (
 type table[T any] struct {
 	records map[Key]*T
 	state   syncState
+	// behind says that the records were complete once, and that no watch keeps them current.
+	behind bool
 	// changed updates the indexes. Either record may be nil.
 	changed func(key Key, old, current *T)
 }
@@ -76,7 +82,9 @@ func (t *table[T]) replace(records map[Key]*T) {
 type shard struct {
 	catalog   *Catalog
 	namespace string
-	stop      context.CancelFunc
+	// settings are those under which the records are made.
+	settings *Settings
+	stop     context.CancelFunc
 	// retired is when the shard left the scope; it is zero while it is wanted.
 	retired time.Time
 
@@ -94,8 +102,10 @@ type shard struct {
 	// slicesListing and opaquePorts are keyed by pod.
 	slicesListing map[Key][]*Slice
 	opaquePorts   map[Key][]uint16
-	// unplaced counts the meshed pods that are on a node and have not reported an address.
-	unplaced int
+	// unplaced holds the meshed pods that are on a node and have not reported an address, and since when.
+	unplaced map[Key]time.Time
+	// podBlocks holds every block of addresses in which a pod has been seen.
+	podBlocks map[netip.Prefix]bool
 }
 
 type release struct {
@@ -105,7 +115,8 @@ type release struct {
 
 func newShard(catalog *Catalog, namespace string) *shard {
 	s := &shard{
-		catalog: catalog, namespace: namespace,
+		catalog: catalog, namespace: namespace, settings: catalog.Settings(),
+		unplaced: map[Key]time.Time{}, podBlocks: map[netip.Prefix]bool{},
 		podsAt: map[netip.AddrPort][]*Pod{}, servicesAt: map[netip.Addr]*Service{},
 		released: map[netip.Addr]release{}, slicesOf: map[Key][]*Slice{},
 		slicesListing: map[Key][]*Slice{}, opaquePorts: map[Key][]uint16{},
@@ -142,14 +153,14 @@ func (s *shard) podChanged(key Key, old, current *Pod) {
 		s.podsAt[addr] = append(s.podsAt[addr], current)
 		if addr.Port() == 0 {
 			delete(s.released, addr.Addr())
+			s.podBlocks[blockOf(addr.Addr())] = true
 		}
 		hub.Changed(addr.Addr())
 	}
-	if old.unplaced() {
-		s.unplaced--
-	}
-	if current.unplaced() {
-		s.unplaced++
+	if !current.unplaced() {
+		delete(s.unplaced, key)
+	} else if !old.unplaced() {
+		s.unplaced[key] = s.catalog.clock.Now()
 	}
 	if s.isScraper(old) || s.isScraper(current) {
 		s.scrapers = slices.DeleteFunc(s.scrapers, func(pod *Pod) bool { return pod == old })
@@ -162,10 +173,18 @@ func (s *shard) podChanged(key Key, old, current *Pod) {
 }
 
 func (s *shard) isScraper(pod *Pod) bool {
-	return pod != nil && pod.Namespace == s.catalog.mesh.Namespace && pod.Account == names.Workload(names.Prometheus)
+	return pod != nil && pod.Namespace == s.settings.Namespace && pod.Account == names.Workload(names.Prometheus)
 }
 
 func (p *Pod) unplaced() bool { return p.Meshed() && p.Scheduled && !p.Terminating && len(p.IPs) == 0 }
+
+// blockOf returns the range that network plugins commonly give to one node.
+func blockOf(ip netip.Addr) netip.Prefix {
+	if ip.Is4() {
+		return netip.PrefixFrom(ip, 24).Masked()
+	}
+	return netip.PrefixFrom(ip, 64).Masked()
+}
 
 func (p *Pod) claims() []netip.AddrPort {
 	if p == nil {

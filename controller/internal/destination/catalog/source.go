@@ -80,8 +80,8 @@ func listWatch[L runtime.Object](client interface {
 func (s *shard) start(ctx context.Context) {
 	c := s.catalog
 	ctx, s.stop = context.WithCancel(ctx)
-	go newSource(s, Pods, metav1.ListOptions{FieldSelector: workload.Unfinished}, s.pods, c.podShrinker()).run(ctx)
-	go newSource(s, Services, metav1.ListOptions{}, s.services, c.shrinkService).run(ctx)
+	go newSource(s, Pods, metav1.ListOptions{FieldSelector: workload.Unfinished}, s.pods, s.podShrinker()).run(ctx)
+	go newSource(s, Services, metav1.ListOptions{}, s.services, s.shrinkService).run(ctx)
 	go newSource(s, Slices, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName}, s.slices, shrinkSlice).run(ctx)
 	go newSource(s, Profiles, metav1.ListOptions{}, s.profiles, c.shrinkProfile).run(ctx)
 }
@@ -120,6 +120,7 @@ func (s *source[O, T]) run(ctx context.Context) {
 		if err == nil {
 			err = s.watch(ctx)
 		}
+		s.setBehind(!isRefusal(err))
 		switch {
 		case ctx.Err() != nil:
 			return
@@ -187,6 +188,7 @@ func (s *source[O, T]) watch(ctx context.Context) error {
 	}
 	defer watcher.Stop()
 	defer context.AfterFunc(ctx, watcher.Stop)()
+	s.setBehind(false)
 	if s.setTrouble("") {
 		s.log.Info("watching again", "resource", s.resource, "namespace", s.namespace)
 	}
@@ -223,7 +225,7 @@ func (s *source[O, T]) typed(item runtime.Object) (O, error) {
 
 func (s *source[O, T]) failed(err error) {
 	trouble := "cannot reach the API server; answering from what was last seen"
-	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+	if isRefusal(err) {
 		trouble = "may not watch this resource; going on without it until `linkerd check setup` passes"
 		s.mu.Lock()
 		if s.table.state == pending {
@@ -234,6 +236,14 @@ func (s *source[O, T]) failed(err error) {
 	if s.setTrouble(trouble) {
 		s.log.Warn(trouble, "resource", s.resource, "namespace", s.namespace, "error", err)
 	}
+}
+
+func isRefusal(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) }
+
+func (s *source[O, T]) setBehind(behind bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.table.behind = behind && s.table.state == synced
 }
 
 // setTrouble reports whether that is news.

@@ -72,7 +72,9 @@ func (v View) Profile(key Key) *serviceprofile.Spec {
 }
 
 // OpaqueByDefault reports whether the install lists the port as opaque.
-func (v View) OpaqueByDefault(port uint16) bool { return v.catalog.opaque.Contains(int32(port)) }
+func (v View) OpaqueByDefault(port uint16) bool {
+	return v.catalog.Settings().opaque.Contains(int32(port))
+}
 
 // Scraped reports whether the install has a Prometheus.
 func (v View) Scraped() bool { return v.catalog.setup != nil && v.catalog.setup.Viz }
@@ -80,7 +82,7 @@ func (v View) Scraped() bool { return v.catalog.setup != nil && v.catalog.setup.
 // Scrapers returns the addresses of its pods. They are known only if the control plane's namespace is in the scope.
 func (v View) Scrapers() (ips []netip.Addr, known bool) {
 	v.Depend(scrapersTopic{})
-	s := v.shard(v.catalog.mesh.Namespace)
+	s := v.shard(v.catalog.Settings().Namespace)
 	if s == nil {
 		return nil, false
 	}
@@ -152,5 +154,20 @@ func prefer(a, b bool) int {
 // Expecting reports whether an unknown address may yet turn out to be a meshed pod's:
 // one is starting and has not reported its address, or a namespace is still being read.
 func (v View) Expecting() bool {
-	return slices.ContainsFunc(v.catalog.shards, func(s *shard) bool { return s.unplaced > 0 || !s.settled() })
+	for _, s := range v.catalog.shards {
+		if !s.settled() {
+			return true
+		}
+		for _, since := range s.unplaced {
+			if v.catalog.clock.Since(since) < StartingTime {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// AmongPods reports whether a pod has had an address in the same block as ip.
+func (v View) AmongPods(ip netip.Addr) bool {
+	return slices.ContainsFunc(v.catalog.shards, func(s *shard) bool { return s.podBlocks[blockOf(ip)] })
 }

@@ -1,7 +1,7 @@
 # Cases for promtool. Its clock starts at zero.
 rule_files: [alerts.yaml]
 tests:
-# Each certificate is as old as it gets before it is renewed, a proxy has yet to get one, and one replica of two is down.
+# Each certificate is as old as it gets before it is renewed, and a proxy has yet to get one.
 - interval: 1m
   input_series:
   - {series: 'linkerd_certificate_start_timestamp_seconds{component="identity",certificate="identity-issuer"}', values: '-115200+0x20'}
@@ -15,7 +15,6 @@ tests:
   - {series: 'control_identity_cert_refresh_timestamp_seconds{job="linkerd-proxy",pod="new"}', values: '0+0x20'}
   - {series: 'control_identity_cert_expiration_timestamp_seconds{job="linkerd-proxy",pod="new"}', values: '0+0x20'}
   - {series: 'up{job="linkerd-controller",component="identity",pod="a"}', values: '1+0x20'}
-  - {series: 'up{job="linkerd-controller",component="identity",pod="b"}', values: '0+0x20'}
   - {series: 'linkerd_admission_reviews_total{result="refused"}', values: '0+5x20'}
   promql_expr_test:
   - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -69,6 +68,16 @@ tests:
     eval_time: 15m
     exp_samples:
     - {labels: '{alertname="LinkerdAdmissionsFailing"}', value: 1}
+# One replica of two does not answer.
+- interval: 1m
+  input_series:
+  - {series: 'up{job="linkerd-controller",component="identity",pod="a"}', values: '1+0x20'}
+  - {series: 'up{job="linkerd-controller",component="identity",pod="b"}', values: '0+0x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdReplicaNotAnswering"}', value: 1}
 # The only replica does not answer.
 - interval: 1m
   input_series:
@@ -78,6 +87,7 @@ tests:
     eval_time: 15m
     exp_samples:
     - {labels: '{alertname="LinkerdControllerDown"}', value: 1}
+    - {labels: '{alertname="LinkerdReplicaNotAnswering"}', value: 1}
 # The only replica is gone.
 - interval: 1m
   input_series:
@@ -87,3 +97,51 @@ tests:
     eval_time: 15m
     exp_samples:
     - {labels: '{alertname="LinkerdControllerDown"}', value: 1}
+# One replica has lost the API server.
+- interval: 1m
+  input_series:
+  - {series: 'linkerd_api_server_lost{pod="a"}', values: '1+0x20'}
+  - {series: 'linkerd_api_server_lost{pod="b"}', values: '0+0x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdReplicaLostAPIServer"}', value: 1}
+# A watch is refused.
+- interval: 1m
+  input_series:
+  - {series: 'linkerd_destination_watches_failing{pod="a",resource="pods"}', values: '1+0x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdWatchesFailing"}', value: 1}
+# One replica is cut off from the others.
+- interval: 1m
+  input_series:
+  - {series: 'linkerd_peer_reachable{pod="a",address="a"}', values: '1+0x20'}
+  - {series: 'linkerd_peer_reachable{pod="a",address="b"}', values: '0+0x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdReplicasCutOff"}', value: 1}
+# A proxy reaches no replica of destination.
+- interval: 1m
+  input_series:
+  - {series: 'control_policy_balancer_endpoints{namespace="a",pod="a",endpoint_state="pending"}', values: '1+0x20'}
+  - {series: 'control_policy_balancer_endpoints{namespace="a",pod="a",endpoint_state="ready"}', values: '0+0x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdProxiesCannotReachDestination"}', value: 1}
+# A proxy reaches two replicas of three.
+- interval: 1m
+  input_series:
+  - {series: 'control_policy_balancer_endpoints{namespace="a",pod="a",endpoint_state="pending"}', values: '1+0x20'}
+  - {series: 'control_policy_balancer_endpoints{namespace="a",pod="a",endpoint_state="ready"}', values: '2+0x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples: []
