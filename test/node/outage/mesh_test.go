@@ -33,7 +33,7 @@ func install(t *testing.T) mesh {
 	harness.SkipWithout(t, harness.NeedsProxy)
 	m := mesh{Cluster: harness.Node(t)}
 	m.ProxyImage(t)
-	m.Admin.LinkerdApply(t, "install", "setup")
+	m.Admin.LinkerdApply(t, "install", "setup", "--ha")
 	m.Admin.LinkerdApply(t, "install", "control-plane", "--ha")
 	m.Admin.Apply(t, fmt.Sprintf(askingNamespace, shop, "annotations"))
 	m.awaitControlPlane(t)
