@@ -60,6 +60,8 @@ type Client struct {
 	HTTP     *http.Client
 	// DefaultNamespace is that of the kubeconfig's context.
 	DefaultNamespace string
+	// Target is how the user chose the cluster.
+	Target Options
 
 	notes io.Writer
 }
@@ -94,7 +96,7 @@ func (o Options) Client() (*Client, error) {
 		})
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return slowNotice{next, slow} })
 	}
-	client := &Client{Config: config, DefaultNamespace: namespace, notes: o.Notes}
+	client := &Client{Config: config, DefaultNamespace: namespace, Target: o, notes: o.Notes}
 	if client.HTTP, err = rest.HTTPClientFor(config); err != nil {
 		return nil, fmt.Errorf("using the kubeconfig: %w", err)
 	}

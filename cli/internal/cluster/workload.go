@@ -1,12 +1,14 @@
 package cluster
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/linkerd/internal/names"
 )
 
 // WorkloadOf returns what a user edits or restarts to change a pod: its Deployment or other controller, or else the pod itself.
@@ -21,10 +23,18 @@ func WorkloadOf(pod *metav1.ObjectMeta) (kind, name string) {
 	return owner.Kind, owner.Name
 }
 
-// RestartCommand returns the kubectl command that replaces a pod, through its workload if it has one that rolls.
-func RestartCommand(pod *corev1.Pod) string {
-	if kind, name := WorkloadOf(&pod.ObjectMeta); kind == "Deployment" || kind == "StatefulSet" || kind == "DaemonSet" {
-		return fmt.Sprintf("kubectl -n %s rollout restart %s/%s", pod.Namespace, strings.ToLower(kind), name)
+// Finished reports whether a pod's application has ended for good. The phase says so only once the sidecars have stopped too.
+func Finished(pod *corev1.Pod) bool {
+	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return true
 	}
-	return fmt.Sprintf("kubectl -n %s delete pod %s", pod.Namespace, pod.Name)
+	mayRun := func(status corev1.ContainerStatus) bool {
+		if status.Name == names.ProxyContainer || status.Name == names.DebugContainer {
+			return false
+		}
+		ended := status.State.Terminated
+		return ended == nil || ended.ExitCode != 0 && pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
+	}
+	runsOnce := pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
+	return runsOnce && len(pod.Status.ContainerStatuses) > 0 && !slices.ContainsFunc(pod.Status.ContainerStatuses, mayRun)
 }
