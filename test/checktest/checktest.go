@@ -29,6 +29,15 @@ type Result struct {
 	Unverified                                         bool
 }
 
+// With returns the result with a placeholder of its fix filled in.
+func (r Result) With(placeholder, value string) Result {
+	r.Fix = slices.Clone(r.Fix)
+	for i := range r.Fix {
+		r.Fix[i] = strings.ReplaceAll(r.Fix[i], placeholder, value)
+	}
+	return r
+}
+
 // Run runs `linkerd check ARGS -o json`, which must print one document that agrees with its exit status.
 func Run(t testing.TB, user *harness.User, args ...string) Report {
 	t.Helper()

@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/names"
@@ -27,15 +27,8 @@ func workloadKinds() []schema.GroupVersionKind {
 	return []schema.GroupVersionKind{apps.WithKind("Deployment"), apps.WithKind("StatefulSet"), apps.WithKind("DaemonSet"), batchv1.SchemeGroupVersion.WithKind("CronJob")}
 }
 
-func templatePath(kind string) []string {
-	if kind == "CronJob" {
-		return []string{"spec", "jobTemplate", "spec", "template"}
-	}
-	return []string{"spec", "template"}
-}
-
 func templateOf(object *unstructured.Unstructured) (*corev1.Pod, error) {
-	fields, _, err := unstructured.NestedMap(object.Object, templatePath(object.GetKind())...)
+	fields, _, err := unstructured.NestedMap(object.Object, cluster.TemplatePath(object.GetKind())...)
 	if err != nil {
 		return nil, err
 	}
@@ -63,10 +56,7 @@ func (w workload) annotateTemplate(key, value string) string {
 	if _, name, _ := strings.Cut(key, "/"); name == names.AdditionalEnv || strings.HasPrefix(name, names.EnvPrefix) {
 		return w.kubectl("edit")
 	}
-	patch := map[string]any{}
-	_ = unstructured.SetNestedField(patch, value, append(templatePath(w.kind), "metadata", "annotations", key)...) // the map is empty
-	text, _ := json.Marshal(patch)
-	return w.kubectl("patch") + " --type merge -p " + quote(string(text))
+	return w.kubectl("patch") + " " + cluster.AnnotationPatch(w.kind, key, value)
 }
 
 // A declared workload is the top-level metadata of one.
@@ -136,9 +126,7 @@ func (s *subject) namespaceAndPodAnnotations(allowedEnv []string) error {
 		problems = append(problems, misuse("Namespace "+namespace.Name, kubectl("edit", "namespace", "", namespace.Name), inject.CheckMetadata(namespace, inject.OnNamespace, allowedEnv)))
 	}
 	for _, g := range byWorkload(slices.Concat(plane.meshed, plane.plain)) {
-		// The newest pod has the template as it is now.
-		newest := slices.MaxFunc(g.pods, func(a, b *metav1.ObjectMeta) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-		if found := inject.CheckMetadata(*newest, inject.OnPod, allowedEnv); len(found) > 0 {
+		if found := inject.CheckMetadata(*g.newest(), inject.OnPod, allowedEnv); len(found) > 0 {
 			problems = append(problems, misuse(g.String(), g.kubectl("edit"), found))
 		}
 	}

@@ -11,11 +11,19 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/linkerd/cli/internal/check/report"
+	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
 )
+
+func quote(text string) string { return cluster.Quote(text) }
+
+// instead returns a note that offers another way out than the fix.
+func (s *subject) instead(purpose, command string) error {
+	return notef("%s: %s", purpose, s.client.Target.Aim(command))
+}
 
 // linkerd returns a command line of this CLI for a control plane.
 func linkerd(command, namespace string, flags ...string) string {
@@ -43,8 +51,21 @@ func kubectl(verb, kind, namespace, name string) string {
 	return command + " -n " + namespace
 }
 
-func deleteCommand(object *unstructured.Unstructured) string {
-	return kubectl("delete", object.GetKind(), object.GetNamespace(), object.GetName())
+// recreate returns the command that clears the way for want, where an immutable field of live differs.
+// What cannot be rendered again, such as keys or a CRD's objects, is never deleted: the command then only shows the object.
+func recreate(want, live *unstructured.Unstructured) string {
+	on := func(verb string) string { return kubectl(verb, live.GetKind(), live.GetNamespace(), live.GetName()) }
+	switch live.GetKind() {
+	case "RoleBinding", "ClusterRoleBinding", "Deployment", "DaemonSet", "Job", "Service":
+		return on("delete")
+	case "Secret":
+		// An Opaque Secret may hold any data, so the API server takes it back once the old one is gone.
+		if want.Object["type"] == string(corev1.SecretTypeOpaque) {
+			const retype = `kubectl patch --local -f - -o yaml --type merge -p '{"type":"Opaque"}'`
+			return on("get") + " -o yaml | " + retype + " | kubectl replace --force -f -"
+		}
+	}
+	return on("describe")
 }
 
 // removeFields returns the command that deletes what applying an object again would leave in place.
@@ -76,7 +97,7 @@ func (s *subject) repair(stage names.Stage, flags ...string) string {
 		return install.CNICommand("upgrade", quote(s.CNINamespace)) + " | kubectl apply -f -"
 	case names.StageControlPlane:
 		if plane, err := s.plane(); err == nil && plane.Helm {
-			return s.helmUpgrade(stage, objects.Reference(corev1.SchemeGroupVersion.WithKind("ConfigMap"), s.Namespace, names.ChoicesConfigMap), flags)
+			return s.helmUpgrade(stage, s.configMap(names.ChoicesConfigMap), flags)
 		}
 	default:
 		if setup, err := s.setup(); err == nil && setup.Helm {
@@ -125,6 +146,8 @@ func (s *subject) next(r *report.Report) []string {
 	switch {
 	case err != nil || !s.whole():
 		return nil
+	case len(s.dataPlane().meshed) > 0 || s.dataPlane().unread != nil:
+		return nil // the first workload has joined, or may have
 	case !setup.HasWebhook():
 		return []string{apply("inject", s.Namespace, "--manual app.yaml")}
 	}

@@ -6,11 +6,14 @@ import (
 	"slices"
 	"sync"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
+	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/pkg/inject"
@@ -100,10 +103,31 @@ func (s *subject) readDataPlane(ctx context.Context) *dataPlane {
 			plane.plain = append(plane.plain, pod)
 		}
 	}
+	plane.meshed = s.withoutFinishedJobs(ctx, plane.meshed)
 	return plane
 }
 
-const scopeFlag = "--data-plane-namespaces NAMESPACES"
+// withoutFinishedJobs drops the pods of Jobs whose work is done. Their phase is Running until their proxy has stopped too.
+func (s *subject) withoutFinishedJobs(ctx context.Context, meshed []*metav1.ObjectMeta) []*metav1.ObjectMeta {
+	ofJob := func(pod *metav1.ObjectMeta) bool { return pod.Labels[batchv1.JobNameLabel] != "" }
+	if !slices.ContainsFunc(meshed, ofJob) {
+		return meshed
+	}
+	options := metav1.ListOptions{LabelSelector: batchv1.JobNameLabel + "," + s.meshedSelector(), FieldSelector: unfinished}
+	pods, err := inScope(s, func(namespace string) ([]corev1.Pod, error) { return s.listPods(ctx, namespace, options) })
+	if err != nil {
+		return meshed // they count as running, which hides nothing
+	}
+	working := map[types.UID]bool{}
+	for i := range pods {
+		working[pods[i].UID] = !cluster.Finished(&pods[i])
+	}
+	return slices.DeleteFunc(meshed, func(pod *metav1.ObjectMeta) bool { return ofJob(pod) && !working[pod.UID] })
+}
+
+func (s *subject) meshedSelector() string {
+	return names.LabelNamespace + "=" + s.Namespace + ",!" + names.LabelComponent
+}
 
 func (s *subject) dataPlaneScope(ctx context.Context) error {
 	name := s.DataPlaneNamespace
@@ -113,7 +137,7 @@ func (s *subject) dataPlaneScope(ctx context.Context) error {
 		}
 		if !s.covers(name) {
 			return warnf("namespace %s is outside the scope of the control plane in %s, so its pods get no proxy from it; a cluster admin can add it, or -l names another control plane", name, s.Namespace).
-				fixedBy(s.repair(names.StageSetup, scopeFlag))
+				fixedBy(s.widenOrList(name))
 		}
 	}
 	// The other lists of a large cluster take as long as this one, so they start now.
@@ -135,12 +159,12 @@ func namespaceAsks(namespace metav1.ObjectMeta) bool {
 	return inject.Decide(&corev1.Pod{}, namespace).Requested
 }
 
-// errGone stands for a pod that was deleted after it was listed.
+// errGone stands for a pod that was deleted, or finished its work, after it was listed.
 var errGone = errors.New("the pod is gone")
 
 func (s *subject) fullPod(ctx context.Context, meta *metav1.ObjectMeta) (*corev1.Pod, error) {
 	pod, err := s.client.CoreV1().Pods(meta.Namespace).Get(ctx, meta.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && pod.DeletionTimestamp != nil {
+	if apierrors.IsNotFound(err) || err == nil && (pod.DeletionTimestamp != nil || cluster.Finished(pod)) {
 		return nil, errGone
 	}
 	return pod, err
@@ -209,7 +233,7 @@ func (s *subject) whyNoProxy(g podGroup, pod *corev1.Pod, namespace metav1.Objec
 		// No restart would help, and in a namespace that asks for all its pods a few such are normal.
 		return warnf("%s: %s; change that, or opt it out", gap, decision.Reason).fixedBy(g.annotate(names.Inject, "disabled")...)
 	case !s.covers(pod.Namespace):
-		return failf("%s: its namespace is outside the control plane's scope", gap).fixedBy(s.repair(names.StageSetup, scopeFlag), s.reinject(g))
+		return failf("%s: its namespace is outside the control plane's scope", gap).fixedBy(s.widenOrList(pod.Namespace), s.reinject(g))
 	case err == nil && !setup.HasWebhook():
 		return failf("%s: a self-service install has no webhook to act on the annotation", gap).fixedBy(s.reinject(g))
 	}

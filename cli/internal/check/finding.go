@@ -11,6 +11,7 @@ import (
 
 	"example.com/linkerd/cli/internal/check/report"
 	"example.com/linkerd/cli/internal/cluster"
+	"example.com/linkerd/cli/internal/stored"
 )
 
 // maxCauses keeps one check from filling the screen.
@@ -113,6 +114,10 @@ func findings(err error) []*finding {
 	}
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsForbidden(err) {
 		return []*finding{unverifiedf("%s", refusal(status))}
+	}
+	if stored.StateOf(err) == stored.TooNew {
+		// The record is sound, so no repair may replace it.
+		return []*finding{failf("this CLI is too old for the install: %v", err).fixedBy("linkerd version")}
 	}
 	if errors.Is(err, cluster.ErrNoTunnel) {
 		return []*finding{unverifiedf("%v", err)}
@@ -240,6 +245,9 @@ func count(n int, noun string) string {
 	}
 	return fmt.Sprint(n, " ", noun, "s")
 }
+
+// some lists the first few of names on one line.
+func some(names []string) string { return strings.ReplaceAll(lines(names, 3), "\n", ", ") }
 
 func lines(texts []string, limit int) string {
 	if len(texts) <= limit {

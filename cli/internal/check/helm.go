@@ -12,6 +12,14 @@ import (
 	"example.com/linkerd/internal/names"
 )
 
+const annotationRelease = "meta.helm.sh/release-name"
+
+// underHelm tells from one of a stage's objects who manages it, for when the stage's record is lost.
+func (s *subject) underHelm(ctx context.Context, object *unstructured.Unstructured) bool {
+	live, err := s.Get(ctx, object)
+	return err == nil && live.GetAnnotations()[annotationRelease] != ""
+}
+
 // helmUpgrade returns the Helm form of a repair, for the release that owns record.
 func (s *subject) helmUpgrade(stage names.Stage, record *unstructured.Unstructured, flags []string) string {
 	var owner map[string]string
@@ -20,7 +28,7 @@ func (s *subject) helmUpgrade(stage names.Stage, record *unstructured.Unstructur
 		owner = live.GetAnnotations()
 	}
 	words := []string{fmt.Sprintf("helm upgrade %s charts/%s -n %s --reuse-values",
-		quote(cmp.Or(owner["meta.helm.sh/release-name"], "RELEASE")), stage, quote(cmp.Or(owner["meta.helm.sh/release-namespace"], "NAMESPACE")))}
+		quote(cmp.Or(owner[annotationRelease], "RELEASE")), stage, quote(cmp.Or(owner["meta.helm.sh/release-namespace"], "NAMESPACE")))}
 	for _, flag := range flags {
 		words = append(words, s.helmFlag(flag))
 	}
@@ -29,13 +37,21 @@ func (s *subject) helmUpgrade(stage names.Stage, record *unstructured.Unstructur
 
 // helmFlag returns what does a CLI flag's work under Helm. Helm makes no keys, so the user brings those.
 func (s *subject) helmFlag(flag string) string {
+	switch name, list, _ := strings.Cut(flag, " "); name {
+	case dataPlaneFlag:
+		return "--set " + quote("scope=namespaces,dataPlaneNamespaces={"+list+"}")
+	case excludeFlag:
+		return "--set " + quote("excludeNamespaces={"+list+"}")
+	}
 	switch flag {
+	case noExclusionsFlag:
+		return "--set-json 'excludeNamespaces=[]'"
+	case ownRootFlag:
+		return "--set-file pki.trustAnchors=NEW_ROOT"
 	case "--fail-closed":
 		return "--set failClosed=true"
 	case "--linkerd-cni-enabled":
 		return "--set cniEnabled=true"
-	case scopeFlag:
-		return "--set 'scope=namespaces,dataPlaneNamespaces={NAMESPACES}'"
 	case "--rotate-ca":
 		return "--set-file pki.caBundle=NEW_AND_OLD_CAS,pki.handOff.crt=NEW_CA_CERT,pki.handOff.key=NEW_CA_KEY"
 	case "--retire-ca":

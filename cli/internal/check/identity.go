@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"example.com/linkerd/cli/internal/check/report"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/cli/internal/values"
 	"example.com/linkerd/internal/config"
@@ -16,7 +17,8 @@ import (
 
 const (
 	ownAnchorsFlag = "--identity-trust-anchors-file OLD_AND_NEW_ROOTS"
-	ownIssuerFlags = "--identity-issuer-certificate-file FILE --identity-issuer-key-file FILE"
+	ownRootFlag    = "--identity-trust-anchors-file NEW_ROOT"
+	ownIssuerFlags = "--identity-issuer-certificate-file NEW_ISSUER_CERT --identity-issuer-key-file NEW_ISSUER_KEY"
 )
 
 // anchors reads the mesh's roots. If they are missing or broken, the error is a failure without a fix.
@@ -48,6 +50,29 @@ func (s *subject) issuerRemedy() remedy {
 	return remedy{[]string{repair, kubectl("describe", "secret", s.Namespace, names.IssuerSecret)}, briefly}
 }
 
+// bringsIssuer reports whether only the user can sign the mesh's next issuer.
+func (s *subject) bringsIssuer() bool {
+	mesh, err := s.mesh()
+	return err == nil && mesh.Identity.Issuer == config.IssuerProvided && !s.anchorIsGenerated()
+}
+
+// issuerFixOr returns the fix of a broken issuer or anchor, and otherwise fix. A pod that restarts without an issuer never starts.
+func (s *subject) issuerFixOr(fix ...string) []string {
+	for _, f := range findings(s.issuerProblem()) {
+		if f.status == report.Error && len(f.fix) > 0 {
+			return slices.Clone(f.fix)
+		}
+	}
+	return fix
+}
+
+func (s *subject) readIssuerProblem(ctx context.Context) error {
+	// An issuer that falls short only of --min-cert-lifetime still signs.
+	lenient := *s
+	lenient.MinCertLifetime = 0
+	return all(lenient.identityAnchors(ctx), lenient.identityIssuer(ctx))
+}
+
 func (s *subject) identityAnchors(ctx context.Context) error {
 	roots, err := s.anchors(ctx)
 	if err != nil {
@@ -62,9 +87,14 @@ func (s *subject) identityAnchors(ctx context.Context) error {
 	}
 	root := slices.MaxFunc(roots, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
 	for _, err := range []error{pki.CheckCA(root), pki.CheckDates(root, s.now())} {
-		if err != nil {
-			return s.issuerRemedy().cures(failf("%s: %v", where, err))
+		if err == nil {
+			continue
 		}
+		if mesh, _ := s.mesh(); s.bringsIssuer() && !mesh.Identity.ExternalCA {
+			return failf("%s: %v; bring a new root, and an issuer below it", where, err).
+				fixedBy(s.repair(names.StageControlPlane, ownRootFlag, ownIssuerFlags))
+		}
+		return s.issuerRemedy().cures(failf("%s: %v", where, err))
 	}
 	return s.lifetime(where, root, s.anchorStep("--rotate-anchor", ownAnchorsFlag))
 }
@@ -96,6 +126,9 @@ func (s *subject) rootsOf(issuer *pki.Authority, roots []*x509.Certificate) []*x
 func (s *subject) identityIssuer(ctx context.Context) error {
 	remedy := s.issuerRemedy()
 	issuer, err := s.authority(ctx, names.IssuerSecret)
+	if s.bringsIssuer() && !s.helmRestoresIssuer(ctx) {
+		remedy.fix = []string{s.repair(names.StageControlPlane, ownIssuerFlags)}
+	}
 	if err != nil {
 		return remedy.cures(err)
 	}
@@ -116,6 +149,13 @@ func (s *subject) identityIssuer(ctx context.Context) error {
 	}
 	// A generated issuer is replaced with its root, whose key nobody kept.
 	return s.lifetime(where, issuer.Cert, s.anchorStep("--rotate-anchor", ownIssuerFlags))
+}
+
+// helmRestoresIssuer reports a lost Secret, of which Helm has a copy in the release's values.
+func (s *subject) helmRestoresIssuer(ctx context.Context) bool {
+	plane, planeErr := s.plane()
+	_, err := stored.Secret(ctx, s, s.Namespace, names.IssuerSecret)
+	return planeErr == nil && plane.Helm && apierrors.IsNotFound(err)
 }
 
 func (s *subject) anchorRotation(ctx context.Context) error {

@@ -2,8 +2,10 @@ package check
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
@@ -44,24 +47,68 @@ func (s *subject) preOverlap(ctx context.Context) error {
 	others = slices.DeleteFunc(others, func(other *config.Setup) bool { return hasRecord(ours, other.Namespace) })
 	known := slices.Concat(ours, others)
 	return all(err, each(ours, func(record *config.Setup) error {
-		problems := []error{s.foreignInNamespace(ctx, record.Namespace), s.foreignInjectors(record, known)}
+		foreign := s.foreignInjectors(ctx, record, known)
+		problems := []error{s.foreignInNamespace(ctx, record.Namespace), foreign}
 		for _, other := range others {
-			switch shared := sharedScope(record, other); {
-			case shared == "":
-			case assumed && other.Scope != config.ScopeCluster:
-				problems = append(problems, warnf("the control plane in namespace %s covers %s, so this one cannot have the whole cluster", other.Namespace, shared).
-					fixedBy(apply("install setup", s.Namespace, "--data-plane-namespaces NAMESPACES")))
-			case other.Scope != config.ScopeCluster:
-				// The other mesh is likely another team's, so removing it is not the step to offer.
-				problems = append(problems, failf("the control plane in namespace %s already covers %s; give this one namespaces of its own, or narrow that one", other.Namespace, shared).
-					fixedBy(apply("install setup", record.Namespace, "--data-plane-namespaces NAMESPACES")))
-			default:
-				problems = append(problems, failf("the control plane in namespace %s already covers %s; give each its own --data-plane-namespaces, or remove that one", other.Namespace, shared).
-					fixedBy(remove("uninstall", other.Namespace)))
+			shared := sharedScope(record, other)
+			if shared == "" {
+				continue
 			}
+			cause := fmt.Sprintf("the control plane in namespace %s already covers %s", other.Namespace, shared)
+			advice, fix := s.separate(ctx, record, other, others, failed(foreign))
+			problem := failf
+			if assumed && other.Scope != config.ScopeCluster {
+				problem = warnf // the user may mean to give a scope
+			}
+			problems = append(problems, problem("%s; %s", cause, advice).fixedBy(fix...))
 		}
 		return all(problems...)
 	}))
+}
+
+// separate returns how two overlapping control planes can both run. The other is likely another team's, so it is never removed.
+// foreign says that a Linkerd with no record is in the way too.
+func (s *subject) separate(ctx context.Context, ours, other *config.Setup, others []*config.Setup, foreign bool) (string, []string) {
+	// The fixes for all neighbours run as one sequence, so they must agree on whether this one stays cluster-wide.
+	staysWide := !foreign && !slices.ContainsFunc(others, func(neighbour *config.Setup) bool { return neighbour.Scope == config.ScopeCluster })
+	switch {
+	case other.Scope == config.ScopeCluster && ours.Scope == config.ScopeCluster:
+		return "give this one namespaces of its own, and have that one leave them out", []string{
+			s.about(ctx, other.Namespace).repair(names.StageSetup, exclude(other, ours.Namespace, anyNamespaces)),
+			s.setUp(ctx, ours, scopeFlag),
+		}
+	case other.Scope == config.ScopeCluster:
+		return "have it leave out this one's namespaces", []string{
+			s.about(ctx, other.Namespace).repair(names.StageSetup, exclude(other, namespacesOf(ours)...)),
+		}
+	case ours.Scope == config.ScopeCluster && staysWide:
+		// Each use of the flag replaces the list, so one command must name the namespaces of every scoped neighbour.
+		var taken []string
+		for _, neighbour := range others {
+			taken = append(taken, namespacesOf(neighbour)...)
+		}
+		return "leave its namespaces out of this one", []string{s.setUp(ctx, ours, exclude(ours, taken...))}
+	}
+	return "give this one namespaces of its own, or narrow that one", []string{s.setUp(ctx, ours, scopeFlag)}
+}
+
+// about returns the same cluster as the checks of another control plane see it.
+func (s *subject) about(ctx context.Context, namespace string) *subject {
+	options := s.Options
+	options.Namespace = namespace
+	return newSubject(ctx, s.client, options)
+}
+
+// setUp returns the command for a planned or installed setup stage, with one flag changed.
+func (s *subject) setUp(ctx context.Context, record *config.Setup, flag string) string {
+	own := s.about(ctx, record.Namespace)
+	if installed, err := own.setup(); err == nil && installed.HasWebhook() {
+		return own.repair(names.StageSetup, flag)
+	}
+	name, _, _ := strings.Cut(flag, " ")
+	kept, _ := install.SetupFlags(record) // the plan was rendered from these choices
+	kept = slices.DeleteFunc(kept, func(other string) bool { return strings.HasPrefix(other, name+" ") })
+	return apply("install setup", record.Namespace, append(kept, flag)...)
 }
 
 func hasRecord(records []*config.Setup, namespace string) bool {
@@ -94,7 +141,7 @@ func (s *subject) foreignInNamespace(ctx context.Context, namespace string) erro
 }
 
 // foreignInjectors finds Linkerd webhooks that no known record accounts for, and that see pods in record's scope.
-func (s *subject) foreignInjectors(record *config.Setup, known []*config.Setup) error {
+func (s *subject) foreignInjectors(ctx context.Context, record *config.Setup, known []*config.Setup) error {
 	configurations, err := s.mutatingWebhooks()
 	if err != nil {
 		return err
@@ -103,7 +150,8 @@ func (s *subject) foreignInjectors(record *config.Setup, known []*config.Setup) 
 		if slices.ContainsFunc(known, func(r *config.Setup) bool { return names.MutatingWebhook(r.Namespace) == configuration.Name }) {
 			return nil
 		}
-		for _, webhook := range configuration.Webhooks {
+		var problems []error
+		for position, webhook := range configuration.Webhooks {
 			service := webhook.ClientConfig.Service
 			if service == nil || service.Name != names.Workload(names.Injector) && webhook.Name != "linkerd-proxy-injector.linkerd.io" {
 				continue
@@ -112,13 +160,39 @@ func (s *subject) foreignInjectors(record *config.Setup, known []*config.Setup) 
 			if err != nil {
 				return err
 			}
-			if i := slices.IndexFunc(covered, func(n metav1.ObjectMeta) bool { return selects(webhook.NamespaceSelector, n.Labels) }); i >= 0 {
-				return failf("another Linkerd, in namespace %s, injects pods in namespace %s through MutatingWebhookConfiguration %s; remove it, or keep the two apart with --data-plane-namespaces and its namespaceSelector",
-					service.Namespace, covered[i].Name, configuration.Name).fixedBy("kubectl delete mutatingwebhookconfiguration " + configuration.Name)
+			i := slices.IndexFunc(covered, func(n metav1.ObjectMeta) bool { return selects(webhook.NamespaceSelector, n.Labels) })
+			if i < 0 {
+				continue
 			}
+			if configuration.Labels[names.LabelStage] != "" {
+				// It is one of ours, so the reason why its record is not known is what the user needs.
+				if _, err := stored.Record(ctx, s, service.Namespace); err != nil {
+					return failf("the control plane in namespace %s injects pods in namespace %s, and its scope is unknown: %v",
+						service.Namespace, covered[i].Name, err).fixedBy(linkerd("check setup", service.Namespace))
+				}
+			}
+			fix := []string{leaveOut(configuration, position, namespacesOf(record))}
+			if record.Scope == config.ScopeCluster {
+				fix = []string{leaveOut(configuration, position, []string{record.Namespace, anyNamespaces}), s.setUp(ctx, record, scopeFlag)}
+			}
+			problems = append(problems,
+				failf("another Linkerd, in namespace %s, injects pods in namespace %s through MutatingWebhookConfiguration %s; "+
+					"give each its own namespaces", service.Namespace, covered[i].Name, configuration.Name).fixedBy(fix...),
+				notef("new pods in the namespaces that the patch names get no proxy from the other Linkerd; "+
+					"put the same selector in its Helm values (proxyInjector.namespaceSelector), or its next upgrade undoes the patch"))
 		}
-		return nil
+		return all(problems...)
 	})
+}
+
+// leaveOut returns the command that hides namespaces from one entry of another's webhook configuration, and changes nothing else.
+func leaveOut(configuration admissionv1.MutatingWebhookConfiguration, position int, namespaces []string) string {
+	webhook := configuration.Webhooks[position]
+	selector := ptr.Deref(webhook.NamespaceSelector.DeepCopy(), metav1.LabelSelector{})
+	selector.MatchExpressions = append(selector.MatchExpressions,
+		metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: namespaces})
+	patch, _ := json.Marshal(map[string]any{"webhooks": []map[string]any{{"name": webhook.Name, "namespaceSelector": selector}}}) // plain data
+	return kubectl("patch", "MutatingWebhookConfiguration", "", configuration.Name) + " -p " + quote(string(patch))
 }
 
 // coveredBy returns the namespaces in a control plane's scope, with stand-ins for those that do not exist yet.
@@ -160,8 +234,8 @@ func (s *subject) preCRDs(ctx context.Context) error {
 	if served, err := s.servesProfiles(ctx); err != nil || served {
 		return all(err, notef("%s %s, and is left as it is", objects.Describe(live), otherOwner(live)))
 	}
-	return failf("%s %s, and does not serve %s; have its owner upgrade it, or delete it along with every ServiceProfile",
-		objects.Describe(live), otherOwner(live), serviceprofile.Version).fixedBy(deleteCommand(live))
+	return failf("%s %s, and does not serve %s; have its owner upgrade it", objects.Describe(live), otherOwner(live), serviceprofile.Version).
+		fixedBy(kubectl("get", "crd", "", live.GetName()) + " --show-labels")
 }
 
 // otherOwner says why a shared object is not this release's to change, or returns "".

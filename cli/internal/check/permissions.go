@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/names"
@@ -39,10 +40,23 @@ func (s *subject) prePermissions(ctx context.Context) error {
 		case apierrors.IsForbidden(err):
 			return s.refused(plan, "%s", firstLine(refusal(status)))
 		case apierrors.IsInvalid(err) && (strings.Contains(err.Error(), "immutable") || strings.Contains(err.Error(), "cannot change")):
-			return failf("%s cannot be changed in place: %v", objects.Describe(object), err).fixedBy(deleteCommand(object))
+			return s.inTheWay(ctx, object, err)
 		}
 		return failf("the cluster refuses %s: %v", objects.Describe(object), err).fixedBy(apply("install "+string(plan.stage), s.Namespace, "--skip-checks") + " --dry-run=server")
 	})
+}
+
+// inTheWay reports a live object that cannot be changed into the planned one.
+func (s *subject) inTheWay(ctx context.Context, object *unstructured.Unstructured, cause error) error {
+	live, err := s.Get(ctx, object)
+	if err != nil {
+		return err
+	}
+	if !cluster.IsOurs(live.GetLabels()) {
+		return failf("%s belongs to something else, and cannot be changed in place: %v; have its owner move it", objects.Describe(object), cause).
+			fixedBy(kubectl("describe", live.GetKind(), live.GetNamespace(), live.GetName()))
+	}
+	return failf("%s cannot be changed in place: %v", objects.Describe(object), cause).fixedBy(recreate(object, live))
 }
 
 func firstLine(text string) string {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -25,10 +24,12 @@ import (
 func (s *subject) planeRecord(ctx context.Context) error {
 	_, err := s.plane()
 	reinstall := apply("install control-plane", s.Namespace)
+	if settings := s.configMap(names.MeshConfigMap); err != nil && s.underHelm(ctx, settings) {
+		reinstall = s.helmUpgrade(names.StageControlPlane, settings, nil)
+	}
 	switch {
-	case errors.Is(err, stored.ErrCorrupt):
-		return failf("%v; install again with the original flags, which keeps the keys", err).
-			fixedBy(kubectl("delete", "ConfigMap", s.Namespace, names.ChoicesConfigMap), reinstall)
+	case stored.StateOf(err) == stored.Corrupt:
+		return failf("%v; install again with the original flags, which keeps the keys", err).fixedBy(reinstall)
 	case apierrors.IsNotFound(err):
 		remains, err := s.planeRemains(ctx)
 		if err != nil {
@@ -176,7 +177,8 @@ func (s *subject) planeAlone(context.Context) error {
 			return nil
 		}
 		owner := workloadOf(pod.ObjectMeta)
-		return warnf("%s shares the namespace with the CA keys, which whoever deploys it can read; move it elsewhere", owner).fixedBy(owner.kubectl("delete"))
+		return warnf("%s shares the namespace with the CA keys, which whoever deploys it can read; deploy it in another namespace, then delete it here", owner).
+			fixedBy(owner.kubectl("get") + " -o yaml")
 	}))
 }
 

@@ -104,6 +104,8 @@ func (s *subject) replicaReady(ctx context.Context, want *unstructured.Unstructu
 	switch {
 	case err == nil && changed(want, live):
 		problem.fix = []string{s.repair(names.StageControlPlane)}
+	case strings.Contains(problem.text, notReadyYet) && failed(s.issuerProblem()):
+		problem.fix = s.issuerFixOr(problem.fix...)
 	case strings.Contains(problem.text, cannotPull):
 		return all(problem, notef("load the image into the cluster, or push it to a registry and upgrade with --controller-image or --registry"))
 	case err == nil:
@@ -132,7 +134,10 @@ func (s *subject) tokenAlive(ctx context.Context, deployment *appsv1.Deployment,
 	return nil
 }
 
-const cannotPull = "cannot pull image"
+const (
+	cannotPull  = "cannot pull image"
+	notReadyYet = "runs but is not ready"
+)
 
 // whyNotReady explains a pod that is not ready, or the named container of it, with what else holds that up.
 func (s *subject) whyNotReady(ctx context.Context, pod *corev1.Pod, container string) *finding {
@@ -190,7 +195,7 @@ func (s *subject) whyContainerNotReady(ctx context.Context, pod *corev1.Pod, sta
 	case strings.HasSuffix(waiting.Reason, "Error"):
 		return failf("container %s cannot start (%s)%s", status.Name, waiting.Reason, repeat(waiting.Message)).fixedBy(describe).waiting(briefly)
 	case status.State.Running != nil:
-		return failf("container %s runs but is not ready%s", status.Name, s.ownReason(ctx, pod)).fixedBy(logs).waiting(s.patienceSince(status.State.Running.StartedAt))
+		return failf("container %s %s%s", status.Name, notReadyYet, s.ownReason(ctx, pod)).fixedBy(logs).waiting(s.patienceSince(status.State.Running.StartedAt))
 	}
 	return nil
 }

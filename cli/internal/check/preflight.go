@@ -33,7 +33,9 @@ func Preflight(ctx context.Context, client *cluster.Client, namespace string, st
 	s := newSubject(ctx, client, options)
 	s.plan = func() (*plan, error) { return &plan{stage: stage, objects: objs}, nil }
 	var text strings.Builder
-	for _, failure := range s.attempt(ctx, selected(options)).report.With(report.Error) {
+	result := s.attempt(ctx, selected(options)).report
+	aim(result, client.Target)
+	for _, failure := range result.With(report.Error) {
 		text.WriteString(failure.Text(report.Style{}))
 	}
 	if text.Len() == 0 {

@@ -37,12 +37,14 @@ func (s *subject) meshedOrSkip() (*dataPlane, error) {
 	return plane, nil
 }
 
-// unreadyNames returns the names of the meshed pods that have a container that is not ready.
-// The table that kubectl shows says so in a hundredth of the bytes of the pods themselves.
-func (s *subject) unreadyNames(ctx context.Context) ([]string, error) {
-	return inScope(s, func(namespace string) ([]string, error) {
+// A podCell is one column's value for one pod.
+type podCell struct{ pod, value string }
+
+// podColumn returns a column of the table that kubectl shows, which takes a hundredth of the bytes of the pods themselves.
+func (s *subject) podColumn(ctx context.Context, name, labelSelector, fieldSelector string) ([]podCell, error) {
+	return inScope(s, func(namespace string) ([]podCell, error) {
 		body, err := s.client.CoreV1().RESTClient().Get().Namespace(namespace).Resource("pods").
-			Param("labelSelector", names.LabelNamespace+"="+s.Namespace).Param("fieldSelector", unfinished).Param("includeObject", string(metav1.IncludeNone)).
+			Param("labelSelector", labelSelector).Param("fieldSelector", fieldSelector).Param("includeObject", string(metav1.IncludeNone)).
 			Param("resourceVersion", fromCache).SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1").Do(ctx).Raw()
 		if err != nil {
 			return nil, fmt.Errorf("listing pods: %w", err)
@@ -51,18 +53,28 @@ func (s *subject) unreadyNames(ctx context.Context) ([]string, error) {
 		if err := json.Unmarshal(body, &table); err != nil {
 			return nil, fmt.Errorf("listing pods: %w", err)
 		}
-		column := slices.IndexFunc(table.ColumnDefinitions, func(c metav1.TableColumnDefinition) bool { return c.Name == "Ready" })
-		var unready []string
+		column := slices.IndexFunc(table.ColumnDefinitions, func(c metav1.TableColumnDefinition) bool { return c.Name == name })
+		var cells []podCell
 		for _, row := range table.Rows {
 			if column < 0 || column >= len(row.Cells) {
-				return nil, unverifiedf("the API server's table of pods has no column Ready")
+				return nil, unverifiedf("the API server's table of pods has no column %s", name)
 			}
-			if ready, total, _ := strings.Cut(fmt.Sprint(row.Cells[column]), "/"); ready != total {
-				unready = append(unready, fmt.Sprint(row.Cells[0]))
-			}
+			cells = append(cells, podCell{fmt.Sprint(row.Cells[0]), fmt.Sprint(row.Cells[column])})
 		}
-		return unready, nil
+		return cells, nil
 	})
+}
+
+// unreadyNames returns the names of the meshed pods that have a container that is not ready.
+func (s *subject) unreadyNames(ctx context.Context) ([]string, error) {
+	cells, err := s.podColumn(ctx, "Ready", s.meshedSelector(), unfinished)
+	var unready []string
+	for _, cell := range cells {
+		if ready, total, _ := strings.Cut(cell.value, "/"); ready != total {
+			unready = append(unready, cell.pod)
+		}
+	}
+	return unready, err
 }
 
 // unreadyPods splits the meshed pods. The table has no namespaces, so a ready pod may be among the unready for its name.
@@ -99,8 +111,8 @@ func (s *subject) proxyReady(ctx context.Context, pod *corev1.Pod) error {
 		return failf("pod %s/%s is labelled %s but has no proxy, so its peers' TLS fails; remove the label from its manifest", pod.Namespace, pod.Name, names.LabelNamespace).
 			fixedBy(workloadOf(pod.ObjectMeta).kubectl("edit"))
 	}
-	// An application that is not ready, or a Job that has just finished, is not the mesh's concern.
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || proxyStarted(pod) {
+	// An application that is not ready is for data-plane-pod-spec to explain, if the mesh is the cause.
+	if proxyStarted(pod) {
 		return nil
 	}
 	problem := s.whyNotReady(ctx, pod, inject.ProxyContainerName)
@@ -203,7 +215,7 @@ func (s *subject) proxiesTrust(ctx context.Context) error {
 		}
 		var problems []error
 		for _, g := range byWorkload(group.pods) {
-			problems = append(problems, problem("%s %s", g, what).fixedBy(s.reinject(g)))
+			problems = append(problems, problem("%s %s", g, what).fixedBy(s.issuerFixOr(s.reinject(g))...))
 		}
 		return all(problems...)
 	}))
@@ -232,7 +244,7 @@ func (s *subject) proxyCertificates(ctx context.Context) error {
 	}
 	// The oldest pod has had the longest to miss a renewal.
 	examined := slices.Clone(spread(ready, limit))
-	if oldest := slices.MinFunc(ready, func(a, b *metav1.ObjectMeta) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }); !slices.Contains(examined, oldest) {
+	if oldest := slices.MinFunc(ready, byAge); !slices.Contains(examined, oldest) {
 		examined[0] = oldest
 	}
 	return all(plane.unread, err, sampled(len(examined), len(ready), "ready proxies"), each(examined, func(meta *metav1.ObjectMeta) error {
@@ -244,18 +256,23 @@ func (s *subject) proxyCertificate(ctx context.Context, pod *corev1.Pod, roots [
 	if inject.ProxyContainer(&pod.Spec) == nil {
 		return s.proxyReady(ctx, pod)
 	}
-	restart := s.reinject(podGroup{workloadOf(pod.ObjectMeta), []*metav1.ObjectMeta{&pod.ObjectMeta}})
+	fix := s.issuerFixOr(s.reinject(podGroup{workloadOf(pod.ObjectMeta), []*metav1.ObjectMeta{&pod.ObjectMeta}}))
 	chain, err := s.client.ProxyChain(ctx, pod)
 	if errors.Is(err, cluster.ErrNoTunnel) {
 		return err
 	}
 	if err != nil {
-		return failf("%v", err).fixedBy(restart).waiting(briefly)
+		return failf("%v", err).fixedBy(fix...).waiting(briefly)
 	}
 	// A certificate for servers alone makes a proxy ready, and fails every request that it sends.
 	for _, usage := range []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth} {
 		if err := verifyServed(chain, roots, cluster.ProxyIdentity(pod), usage, s.now()); err != nil {
-			return failf("the proxy of pod %s/%s: %v", pod.Namespace, pod.Name, err).fixedBy(restart)
+			problem := failf("the proxy of pod %s/%s: %v", pod.Namespace, pod.Name, err).fixedBy(fix...)
+			if len(chain) > 1 && pki.CheckDates(chain[1], s.now()) != nil {
+				problem.text += "; it expired with its issuer, and the proxy renews it without a restart once there is a valid one"
+				problem.wait = untilDeadline
+			}
+			return problem
 		}
 	}
 	if text := notRenewed(chain, s.now()); text != "" {

@@ -4,7 +4,6 @@ package check
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -63,6 +62,10 @@ type Options struct {
 
 func (o Options) whole() bool { return len(o.Categories) == 0 && len(o.IDs) == 0 }
 
+func (o Options) includes(category Category) bool {
+	return o.whole() || slices.Contains(o.Categories, category)
+}
+
 // Run checks the cluster. It always has a report to give, also where there is no cluster.
 func Run(ctx context.Context, target cluster.Options, options Options) *report.Report {
 	if options.Clock == nil {
@@ -83,8 +86,11 @@ func Run(ctx context.Context, target cluster.Options, options Options) *report.R
 func selected(options Options) []Check {
 	checks := Catalog()
 	wanted := slices.Clone(options.IDs)
+	if options.MinCertLifetime > 0 && options.includes(DataPlane) {
+		wanted = append(wanted, authorityChecks()...)
+	}
 	for _, check := range slices.Backward(checks) {
-		if options.whole() || check.Category == Kubernetes || slices.Contains(options.Categories, check.Category) || slices.Contains(wanted, check.ID) {
+		if check.Category == Kubernetes || options.includes(check.Category) || slices.Contains(wanted, check.ID) {
 			wanted = append(append(wanted, check.ID), check.Needs...)
 		}
 	}
@@ -189,6 +195,11 @@ func (s *subject) settle(ctx context.Context, check Check, outcomes map[string]*
 	} else {
 		own.result, own.wait = judge(check.run(s, ctx))
 	}
+	if own.result.Unverified {
+		if problem := s.unproven(check.ID, own.result.Reason); problem != nil {
+			own.result, own.wait = judge(problem)
+		}
+	}
 	own.result.ID, own.result.Description = check.ID, check.Description
 	if own.result.Status == report.Error {
 		own.blocker = check.ID
@@ -203,22 +214,7 @@ func aim(r *report.Report, target cluster.Options) {
 	rewrite := func(commands []string) []string {
 		var aimed []string
 		for _, command := range commands {
-			stages := strings.Split(command, " | ")
-			for i, stage := range stages {
-				program, args, _ := strings.Cut(stage, " ")
-				contextFlag := map[string]string{"linkerd": "--context", "kubectl": "--context", "helm": "--kube-context"}[program]
-				if contextFlag == "" {
-					continue
-				}
-				if target.Kubeconfig != "" {
-					program += " --kubeconfig " + quote(target.Kubeconfig)
-				}
-				if target.Context != "" {
-					program += " " + contextFlag + " " + quote(target.Context)
-				}
-				stages[i] = program + " " + args
-			}
-			aimed = append(aimed, strings.Join(stages, " | "))
+			aimed = append(aimed, target.Aim(command))
 		}
 		return aimed
 	}
@@ -228,13 +224,4 @@ func aim(r *report.Report, target cluster.Options) {
 			category.Checks[i].Fix = rewrite(category.Checks[i].Fix)
 		}
 	}
-}
-
-// quote makes text one word for a POSIX shell.
-func quote(text string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@=,+"
-	if text != "" && strings.Trim(text, plain) == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

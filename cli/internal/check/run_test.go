@@ -167,10 +167,10 @@ func TestVersionAndClock(t *testing.T) {
 }
 
 func TestNothingPassesUnread(t *testing.T) {
-	for status, succeeds := range map[int]bool{http.StatusForbidden: true, http.StatusInternalServerError: false, http.StatusNotFound: false} {
+	for _, status := range []int{http.StatusForbidden, http.StatusInternalServerError, http.StatusNotFound} {
 		got := against(t, "v1.34.0", 0, status, Options{})
-		if got.Success != succeeds {
-			t.Errorf("status %d: success is %t", status, got.Success)
+		if got.Success {
+			t.Errorf("status %d: the run passed", status)
 		}
 		for _, result := range got.With(report.Success) {
 			if status != http.StatusNotFound && !strings.HasPrefix(result.ID, "api-") && result.ID != "clock-skew" {
@@ -184,6 +184,11 @@ func TestWithoutAClusterEveryCheckIsListed(t *testing.T) {
 	got := Run(t.Context(), cluster.Options{KubeconfigEnv: filepath.Join(t.TempDir(), "absent")}, Options{Wait: time.Hour})
 	if got.Success || statusOf(got, "api-reachable") != report.Error || len(got.With(report.Skipped)) != len(Catalog())-1 {
 		t.Errorf("got:\n%s", got.JSON())
+	}
+	text := got.Text(report.Style{})
+	if folded := fmt.Sprintf("- %d checks: needs api-reachable, which failed\n", len(Catalog())-1); !strings.Contains(text, folded) ||
+		strings.Count(text, "\n") > 15 {
+		t.Errorf("want the skips on one line, got:\n%s", text)
 	}
 }
 

@@ -44,43 +44,22 @@ func (s *subject) setupRecord(ctx context.Context) error {
 		return failf("no setup stage is installed for namespace %s; a cluster admin installs it", s.Namespace).fixedBy(apply("install setup", s.Namespace))
 	}
 	problem := failf("%v", err)
-	if errors.Is(err, stored.ErrCorrupt) {
-		problem = problem.fixedBy(kubectl("delete", "ClusterRole", "", names.Record(s.Namespace)))
+	if setupCopy := s.configMap(names.SetupConfigMap); s.underHelm(ctx, setupCopy) {
+		return problem.fixedBy(s.helmUpgrade(names.StageSetup, setupCopy, nil))
+	}
+	var flags []string
+	if copyErr == nil {
+		flags, copyErr = install.SetupFlags(copied)
 	}
 	if copyErr != nil {
-		return all(problem.fixedBy(apply("install setup", s.Namespace)), notef("add the flags of the original install: with none, the scope is the whole cluster"))
+		return all(problem.fixedBy(apply("install setup", s.Namespace, scopeFlag)),
+			notef("give the scope and the other flags of the original install: '' is lockdown, and '*' the whole cluster"))
 	}
-	return all(problem.fixedBy(apply("install setup", s.Namespace, setupFlags(copied)...)),
+	if copied.Scope == config.ScopeCluster {
+		flags = append(flags, dataPlaneFlag+" '*'") // an install over a damaged record assumes no scope
+	}
+	return all(problem.fixedBy(apply("install setup", s.Namespace, flags...)),
 		notef("the flags come from a copy that the namespace's owner can edit: compare them with what you chose"))
-}
-
-// setupFlags returns the flags of `install setup` that give a record.
-func setupFlags(record *config.Setup) []string {
-	var flags []string
-	switch record.Scope {
-	case config.ScopeNamespaces:
-		flags = append(flags, "--data-plane-namespaces "+quote(strings.Join(record.DataPlaneNamespaces, ",")))
-	case config.ScopeLockdown:
-		flags = append(flags, "--data-plane-namespaces ''")
-	default:
-	}
-	if record.CAMode != config.CAGenerated {
-		flags = append(flags, "--webhook-ca "+string(record.CAMode))
-	}
-	var choices struct{ ExcludeNamespaces []string }
-	if json.Unmarshal(record.Choices, &choices) == nil && len(choices.ExcludeNamespaces) > 0 {
-		flags = append(flags, "--exclude-namespaces "+quote(strings.Join(choices.ExcludeNamespaces, ",")))
-	}
-	for flag, set := range map[string]bool{
-		"--fail-closed": record.FailClosed, "--no-rbac": record.NoRBAC, "--no-namespace": record.NoNamespace,
-		"--linkerd-cni-enabled": record.CNIEnabled, "--viz": record.Viz,
-	} {
-		if set {
-			flags = append(flags, flag)
-		}
-	}
-	slices.Sort(flags)
-	return flags
 }
 
 // withWebhook returns the setup record, or skips a check that is about what only a setup stage has.

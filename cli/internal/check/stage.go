@@ -152,9 +152,9 @@ func (s *subject) objectsUnchanged(ctx context.Context, st stage) error {
 		}
 		first := removeFields(live, pointers(object, live, drift.Added))
 		if slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(path, "roleRef") || path == "type" }) {
-			first = []string{deleteCommand(live)} // immutable
+			first = []string{recreate(object, live)}
 		}
-		return problem("%s was changed: %s", objects.Describe(object), strings.ReplaceAll(lines(paths, 3), "\n", ", ")).
+		return problem("%s was changed: %s", objects.Describe(object), some(paths)).
 			fixedBy(first...).fixedBy(s.repair(st.name))
 	})
 }

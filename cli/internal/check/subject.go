@@ -27,7 +27,7 @@ type subject struct {
 	client    *cluster.Client
 	clientErr error
 	// fetched holds a reader for each object that Get was asked for.
-	fetched sync.Map
+	fetched *sync.Map
 
 	serverVersion    func() (*k8sversion.Info, error)
 	skew             func() (time.Duration, error)
@@ -50,6 +50,8 @@ type subject struct {
 	unready   func() ([]string, error)
 	workloads func() ([]declared, error)
 	trust     func() ([]trustGroup, error)
+
+	issuerProblem func() error
 }
 
 func once[T any](ctx context.Context, read func(context.Context) (T, error)) func() (T, error) {
@@ -57,7 +59,7 @@ func once[T any](ctx context.Context, read func(context.Context) (T, error)) fun
 }
 
 func newSubject(ctx context.Context, client *cluster.Client, options Options) *subject {
-	s := &subject{Options: options, client: client}
+	s := &subject{Options: options, client: client, fetched: &sync.Map{}}
 	s.serverVersion = once(ctx, client.Ping)
 	s.skew = once(ctx, s.measureSkew)
 	s.allNamespaces = once(ctx, func(ctx context.Context) ([]metav1.ObjectMeta, error) {
@@ -83,6 +85,7 @@ func newSubject(ctx context.Context, client *cluster.Client, options Options) *s
 	s.unready = once(ctx, s.unreadyNames)
 	s.workloads = once(ctx, s.readWorkloads)
 	s.trust = once(ctx, s.readTrustGroups)
+	s.issuerProblem = sync.OnceValue(func() error { return s.readIssuerProblem(ctx) })
 	return s
 }
 
@@ -137,6 +140,10 @@ func (s *subject) listMetadata(ctx context.Context, resource schema.GroupVersion
 		items[i].ManagedFields = nil
 	}
 	return items, nil
+}
+
+func (s *subject) configMap(name string) *unstructured.Unstructured {
+	return objects.Reference(corev1.SchemeGroupVersion.WithKind("ConfigMap"), s.Namespace, name)
 }
 
 func ofKind(list objects.List, kind string) objects.List {

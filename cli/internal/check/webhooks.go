@@ -133,15 +133,17 @@ func (s *subject) setupOrphans(ctx context.Context) error {
 			}
 			orphan := fmt.Sprintf("%s/%s is an orphan: the API server still calls it, but its namespace %s is gone", strings.TrimSuffix(resource.Resource, "s"), caller.Name, home)
 			uninstall := remove("uninstall", home, "--force")
+			// Only the caller does harm. The record beside it is all that is left of the admin's choices, so the fix keeps that.
+			disconnect := kubectl("delete", strings.TrimSuffix(resource.Resource, "s"), "", caller.Name)
 			if home != s.Namespace {
-				return warnf("%s", orphan).fixedBy(uninstall)
+				return all(warnf("%s", orphan).fixedBy(disconnect), s.instead("to remove all that is left of that install", uninstall))
 			}
 			setup, err := s.setup()
 			if err != nil {
-				return failf("%s", orphan).fixedBy(uninstall)
+				return all(failf("%s", orphan).fixedBy(disconnect), s.instead("to remove all that is left of the install", uninstall))
 			}
-			// Removal comes second, because it takes the record of the admin's scope with it.
-			return all(failf("%s", orphan).fixedBy(s.restoreNamespace(setup)...), notef("that brings the install back; to finish removing it instead: %s", uninstall))
+			return all(failf("%s", orphan).fixedBy(s.restoreNamespace(setup)...),
+				s.instead("that brings the install back; to finish removing it instead", uninstall))
 		}))
 	})
 }

@@ -3,9 +3,7 @@ package check
 import (
 	"cmp"
 	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/linkerd/cli/internal/cluster"
@@ -24,13 +22,7 @@ func (w workload) String() string { return w.kind + " " + w.namespace + "/" + w.
 
 func (w workload) kubectl(verb string) string { return kubectl(verb, w.kind, w.namespace, w.name) }
 
-// restart returns the command that replaces a pod. Nothing would bring back a bare one that was only deleted.
-func restart(pod metav1.ObjectMeta) string {
-	if owner := workloadOf(pod); owner.kind == "Pod" {
-		return owner.kubectl("get") + " -o yaml | kubectl replace --force -f -"
-	}
-	return cluster.RestartCommand(&corev1.Pod{ObjectMeta: pod})
-}
+func restart(pod metav1.ObjectMeta) string { return cluster.RenewCommand(&pod, nil) }
 
 // A podGroup is some of one workload's pods.
 type podGroup struct {
@@ -61,18 +53,18 @@ func byWorkload(pods []*metav1.ObjectMeta) []podGroup {
 // reinject returns the command that gives a workload the sidecar that a new pod would get now.
 func (s *subject) reinject(g podGroup) string {
 	pod := g.pods[0]
-	setup, err := s.setup()
-	byHand := err == nil && !setup.HasWebhook() || strings.HasPrefix(pod.Annotations["linkerd.io/created-by"], "linkerd/cli")
-	// A restart does not help a sidecar that is written into the manifest, nor a pod that is its own manifest.
-	if !byHand && (g.kind != "Pod" || pod.Labels[names.LabelNamespace] == "") {
-		return restart(*pod)
+	if setup, err := s.setup(); err == nil && !setup.HasWebhook() && pod.Labels[names.LabelNamespace] == "" {
+		return cluster.RewriteCommand(pod, linkerd("inject", s.Namespace, "--manual -"))
 	}
-	replace := "kubectl apply -f -"
-	if g.kind == "Pod" {
-		replace = "kubectl replace --force -f -"
-	}
-	return g.kubectl("get") + " -o yaml | " + linkerd("inject", s.Namespace, "--manual -") + " | " + replace
+	return cluster.RenewCommand(pod, s.dataPlane().namespaces[pod.Namespace].Annotations)
 }
+
+func byAge(a, b *metav1.ObjectMeta) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }
+
+// newest returns the pod that has the workload's template as it is now.
+func (g podGroup) newest() *metav1.ObjectMeta { return slices.MaxFunc(g.pods, byAge) }
+
+func (g podGroup) oldest() *metav1.ObjectMeta { return slices.MinFunc(g.pods, byAge) }
 
 // spread returns at most limit of items, evenly spaced.
 func spread[T any](items []T, limit int) []T {

@@ -33,7 +33,8 @@ func newCheck(e *env) *cobra.Command {
 		Long: `Check the cluster, each stage of the install and the meshed pods.
 
 Each failure has a cause, a command that fixes it and a section in docs/troubleshooting.md.
-What you may not read is listed as "could not verify", and does not fail the run.
+What you may not read is listed as "could not verify". That fails the run only if it hides
+what you asked about: the mesh, a namespace, or the certificates of --min-cert-lifetime.
 The exit status is 1 if a check failed, and otherwise 0.`,
 		Example: `  linkerd check
   linkerd check data-plane -n shop
@@ -104,6 +105,9 @@ func (f *checkFlags) run(cmd *cobra.Command, e *env) error {
 		return errors.New("--wait and --min-cert-lifetime cannot be negative")
 	case f.DataPlaneNamespace != "" && len(validation.IsDNS1123Label(f.DataPlaneNamespace)) > 0:
 		return fmt.Errorf("--namespace %q is not a namespace: use at most 63 lower-case letters, digits and hyphens", f.DataPlaneNamespace)
+	}
+	if f.MinCertLifetime > 0 && !f.JudgesCertificates() {
+		e.notef("--min-cert-lifetime has no effect here, as these checks read no certificate; 'linkerd check' does.")
 	}
 	progress := report.NewProgress(e.Err, e.clock)
 	f.Namespace, f.CNINamespace, f.Clock, f.Waiting = e.namespace, e.cniNamespace, e.clock, progress.Waiting

@@ -135,7 +135,6 @@ func TestBrokenDataPlaneIsNamedAndRepaired(t *testing.T) {
 	for _, namespace := range []string{"late", "misplaced", "host", "typo", "quota"} {
 		c.Namespace(t, namespace)
 	}
-	const asks = "linkerd.io/inject: enabled"
 
 	checktest.VerifyAll(t, c.Admin, []checktest.Breakage{
 		{
@@ -169,6 +168,8 @@ func TestBrokenDataPlaneIsNamedAndRepaired(t *testing.T) {
 		{
 			Name: "share the control plane's namespace", ID: "control-plane-namespace", Cause: "Pod linkerd/guest", Warns: true,
 			Script: "kubectl run -n linkerd guest --image app --overrides '" + restricted + "'",
+			// The workload is the user's, so the fix only prints it, and it must still be there to move.
+			Settle: "kubectl delete -n linkerd pod guest",
 		},
 	})
 	t.Run("one unready proxy among many", func(t *testing.T) { oneUnreadyProxyAmongMany(t, c) })

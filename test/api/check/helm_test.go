@@ -37,6 +37,13 @@ func TestHelmInstallInControllerMode(t *testing.T) {
 	}
 	checktest.Green(t, c.Admin)
 
+	t.Run("a lost record comes back through Helm", func(t *testing.T) {
+		for _, lost := range [][2]string{{"clusterrole/linkerd-linkerd-setup", "setup-record"}, {"configmap/linkerd-config", "control-plane-record"}} {
+			c.Admin.Kubectl(t, "delete", "-n", "linkerd", lost[0]).OK()
+			followWith(t, c, checktest.Run(t, c.Admin).Expect(t, lost[1], "error", "helm upgrade mesh").Fix, nil)
+		}
+		checktest.Green(t, c.Admin)
+	})
 	t.Run("the advice rotates the trust anchor", func(t *testing.T) { rotateAnchorUnderHelm(t, c) })
 	t.Run("the advice rotates a webhook CA of the user's", func(t *testing.T) { rotateCAUnderHelm(t, c) })
 	t.Run("the advice publishes an external issuer's next root", func(t *testing.T) { publishRootUnderHelm(t, c) })
@@ -141,6 +148,7 @@ func keepScopeUnderHelm(t *testing.T, c *harness.Cluster) {
 	checktest.Green(t, c.Admin, "setup")
 
 	outside := checktest.Await(t, c.Admin, "data-plane-scope", "warning", "outside the scope", "data-plane", "-n", "b").Find("data-plane-scope")
-	followWith(t, c, []string{strings.ReplaceAll(outside.Fix[0], "NAMESPACES", "a,b")}, nil)
+	followWith(t, c, outside.Fix, nil)
+	checktest.Await(t, c.Admin, "data-plane-scope", "success", "", "data-plane", "-n", "a")
 	checktest.Await(t, c.Admin, "data-plane-scope", "success", "", "data-plane", "-n", "b")
 }

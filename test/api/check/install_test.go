@@ -53,7 +53,7 @@ spec:
   selector: {matchLabels: {app: %[2]s}}
   template:
     metadata: {labels: {app: %[2]s}, annotations: {%[4]s}}
-    spec: {containers: [{name: app, image: app, resources: {limits: {cpu: 10m, memory: 10Mi}}}], %[5]s}
+    spec: {containers: [{name: app, image: app, resources: {requests: {cpu: 5m}, limits: {cpu: 10m, memory: 10Mi}}}], %[5]s}
 END
 `, namespace, name, own, pods, spec)
 }

@@ -26,11 +26,7 @@ func TestCheckLeadsThroughAnInstall(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	admin := c.Admin
-	step := func(name string, run func(t *testing.T)) {
-		if !t.Run(name, run) {
-			t.FailNow()
-		}
-	}
+	step := inOrder(t)
 
 	step("an empty cluster passes pre and nothing else", func(t *testing.T) {
 		expectNext(t, checktest.Green(t, admin, "pre"), "linkerd install setup -l linkerd")
@@ -91,10 +87,9 @@ func TestCheckLeadsThroughAnInstall(t *testing.T) {
 	startInjector(t, c, "linkerd")
 	step("a healthy install is green for everyone", func(t *testing.T) {
 		for _, user := range []*harness.User{admin, c.OwnerOf(t, "linkerd")} {
-			report := checktest.Green(t, user)
-			report.Expect(t, "webhook-injects", "success")
-			expectNext(t, report, "linkerd inject")
+			checktest.Green(t, user).Expect(t, "webhook-injects", "success")
 		}
+		expectNext(t, checktest.Green(t, admin), "linkerd inject")
 		checktest.Green(t, c.User(t, "viewer")).Expect(t, "webhook-injects", "skipped", "could not verify")
 		checktest.Green(t, admin, "--proxy").Expect(t, "data-plane-injected", "success")
 		checktest.Run(t, admin, "data-plane", "-n", "absent").Expect(t, "data-plane-scope", "error", "does not exist")
@@ -149,13 +144,7 @@ func TestCheckLeadsThroughAnInstall(t *testing.T) {
 	})
 	step("an own anchor's rotation is not taken for its end", func(t *testing.T) {
 		old, next := newCA(t, day, 400*day), newCA(t, 0, 400*day)
-		file := func(content ...[]byte) string {
-			path := filepath.Join(t.TempDir(), "file.pem")
-			if err := os.WriteFile(path, slices.Concat(content...), 0o600); err != nil {
-				t.Fatal(err)
-			}
-			return path
-		}
+		file := func(content ...[]byte) string { return pemFile(t, slices.Concat(content...)) }
 		signWith := func(ca *pki.Authority) {
 			admin.LinkerdApply(t, "upgrade", "control-plane", "--force", "--identity-trust-anchors-file", file(old.CertPEM(), next.CertPEM()),
 				"--identity-issuer-certificate-file", file(ca.CertPEM()), "--identity-issuer-key-file", file(ca.KeyPEM()))
@@ -221,6 +210,7 @@ func TestScopedInstalls(t *testing.T) {
 		admin.Kubectl(t, "delete", "namespace", "gone", "--wait=false").OK()
 		checktest.Follow(t, admin, checktest.Run(t, admin, "setup", "-l", "wide").Expect(t, "setup-orphans", "warning", "linkerd-gone-proxy-injector"))
 		checktest.Green(t, admin, "setup", "-l", "wide")
+		admin.Kubectl(t, "get", "clusterrole", "linkerd-gone-setup").OK() // the other admin's record is kept
 	})
 	t.Run("a CA is judged by its own lifetime", func(t *testing.T) {
 		bring := func(t *testing.T, namespace string, ca *pki.Authority) {

@@ -159,4 +159,5 @@ spec:
 		checktest.Run(t, admin, "data-plane").Expect(t, "data-plane-certificates", "error", "wrong chain")
 		checktest.Breakage{ID: "data-plane-trust", Cause: "cut off", Settle: rolledOut}.Verify(t, admin)
 	})
+	t.Run("the user's own expired issuer needs no restart", func(t *testing.T) { ownIssuerExpires(t, c) })
 }

@@ -32,7 +32,7 @@ func (r *Report) Text(style Style) string {
 	var text strings.Builder
 	for _, category := range r.Categories {
 		results := slices.DeleteFunc(slices.Clone(category.Checks), func(result Result) bool {
-			return style.Short && (result.Status == Success || result.Status == Skipped)
+			return result.foldable() || style.Short && (result.Status == Success || result.Status == Skipped)
 		})
 		if len(results) == 0 {
 			continue
@@ -43,6 +43,9 @@ func (r *Report) Text(style Style) string {
 		}
 		text.WriteString("\n")
 	}
+	if !style.Short {
+		text.WriteString(r.skips(style))
+	}
 	verdict := Success
 	if !r.Success {
 		verdict = Error
@@ -52,6 +55,41 @@ func (r *Report) Text(style Style) string {
 		fmt.Fprintf(&text, "\nNext:\n%s", indent("  ", "  ", r.Next...))
 	}
 	return text.String()
+}
+
+// foldable reports a skipped check that has no command to offer.
+func (r Result) foldable() bool { return r.Status == Skipped && len(r.Fix) == 0 }
+
+// skips returns a section with one line for each reason to skip checks.
+func (r *Report) skips(style Style) string {
+	const named = 3
+	var reasons []string
+	ids, notes := map[string][]string{}, map[string][]string{}
+	for result := range r.Results() {
+		if !result.foldable() {
+			continue
+		}
+		reason := result.Reason
+		if ids[reason] == nil {
+			reasons = append(reasons, reason)
+		}
+		ids[reason] = append(ids[reason], result.ID)
+		if !slices.Contains(notes[reason], result.Note) {
+			notes[reason] = append(notes[reason], result.Note)
+		}
+	}
+	if len(reasons) == 0 {
+		return ""
+	}
+	var text strings.Builder
+	for _, reason := range reasons {
+		which := strings.Join(ids[reason], ", ")
+		if len(ids[reason]) > named {
+			which = fmt.Sprint(len(ids[reason]), " checks")
+		}
+		text.WriteString(indent(style.mark(Skipped)+" ", "    ", which+": "+reason) + indent("    ", "    ", notes[reason]...))
+	}
+	return "skipped\n-------\n" + text.String() + "\n"
 }
 
 func (r *Report) tally() string {

@@ -23,8 +23,6 @@ func TestText(t *testing.T) {
 ----
 √ a holds
     some
-- b holds
-    skipped: could not verify: no
 
 `
 	const bad = `bad
@@ -36,15 +34,21 @@ func TestText(t *testing.T) {
          two
     see: page#c
 
-Status check results are × (1 passed, 1 failed, 1 could not be verified)
+`
+	const skipped = `skipped
+-------
+- b: could not verify: no
+
+`
+	const end = `Status check results are × (1 passed, 1 failed, 1 could not be verified)
 
 Next:
   one
 `
-	if diff := cmp.Diff(fine+bad, sample().Text(Style{})); diff != "" {
+	if diff := cmp.Diff(fine+bad+skipped+end, sample().Text(Style{})); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff(bad, sample().Text(Style{Short: true})); diff != "" {
+	if diff := cmp.Diff(bad+end, sample().Text(Style{Short: true})); diff != "" {
 		t.Error(diff)
 	}
 	if text := sample().Text(Style{Color: true}); !strings.Contains(text, "\x1b[31m×") {
