@@ -166,7 +166,8 @@ func metricFacts(t *testing.T, name string, component *harness.Controller) (fact
 func openStream(t *testing.T, c *harness.Cluster, destination *harness.Controller) {
 	t.Helper()
 	anchors := c.Admin.Kubectl(t, "-n", namespace, "get", "cm/linkerd-identity-trust-roots", "-o", `jsonpath={.data.ca-bundle\.crt}`).OK()
-	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "linkerd-destination.linkerd.serviceaccount.identity.linkerd.cluster.local"}
+	const identity = "linkerd-destination.linkerd.serviceaccount.identity.linkerd.cluster.local"
+	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: identity}
 	config.RootCAs.AppendCertsFromPEM([]byte(anchors))
 	conn := must(grpc.NewClient("passthrough:///"+destination.Addr, grpc.WithTransportCredentials(credentials.NewTLS(config))))(t)
 	t.Cleanup(func() { _ = conn.Close() })
@@ -181,8 +182,10 @@ func startPodMutator(t *testing.T) *harness.Controller {
 	noError(t, err)
 	const mutation = "apiVersion: legion.planet.com/v1alpha1\nkind: PodMutation\nspec: {template: {metadata: {labels: {a: b}}}}\n"
 	m := &harness.Controller{Addr: harness.FreeAddr(t), AdminAddr: harness.FreeAddr(t)}
-	m.Process = harness.NoCluster(t).Start(t, "linkerd-controller", "pod-mutator", "--listen-webhook", m.Addr, "--listen-insecure", m.AdminAddr,
-		"--cert", writeFile(t, "cert.pem", certPEM), "--key", writeFile(t, "key.pem", keyPEM), writeFile(t, "mutation.yaml", []byte(mutation)))
+	m.Process = harness.NoCluster(t).Start(t, "linkerd-controller", "pod-mutator",
+		"--listen-webhook", m.Addr, "--listen-insecure", m.AdminAddr,
+		"--cert", writeFile(t, "cert.pem", certPEM), "--key", writeFile(t, "key.pem", keyPEM),
+		writeFile(t, "mutation.yaml", []byte(mutation)))
 	awaitPage(t, "http://"+m.AdminAddr+"/ready")
 	return m
 }
