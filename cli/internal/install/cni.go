@@ -268,12 +268,12 @@ func (r UninstallRequest) guardCNIUsers(ctx context.Context, plan *Plan) error {
 		return fmt.Errorf("cannot tell whether pods depend on the CNI plugin: %w; or go ahead with --force", err)
 	}
 	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || finished(&pod) || cluster.ProxyContainer(&pod) == nil ||
+		return pod.DeletionTimestamp != nil || cluster.Finished(&pod) || cluster.ProxyContainer(&pod) == nil ||
 			slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == names.InitContainer })
 	})
 	if len(pods) > 0 {
 		return fmt.Errorf("%d meshed pods depend on the CNI plugin, and could not start again without it. Upgrade both stages of their control plane with --linkerd-cni-enabled=false, then restart them; or go ahead with --force:\n%s",
-			len(pods), restartCommands(pods))
+			len(pods), restartCommands(pods, renewCommand))
 	}
 	records, err := stored.Records(ctx, r.Client)
 	for _, record := range records {

@@ -42,24 +42,9 @@ func meshedPods(ctx context.Context, client *cluster.Client, setup *config.Setup
 		} else if err != nil {
 			return nil, fmt.Errorf("listing the meshed pods: %w", err)
 		}
-		pods = append(pods, slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return finished(&pod) })...)
+		pods = append(pods, slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return cluster.Finished(&pod) })...)
 	}
 	return pods, errors.Join(refusals...)
-}
-
-// finished reports a pod whose own containers have ended for good. Its phase stays Running until its sidecars have stopped too.
-func finished(pod *corev1.Pod) bool {
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
-		return true
-	}
-	if pod.Spec.RestartPolicy == corev1.RestartPolicyAlways || len(pod.Status.ContainerStatuses) == 0 {
-		return false
-	}
-	return !slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
-		ended := status.State.Terminated
-		done := ended != nil && (ended.ExitCode == 0 || pod.Spec.RestartPolicy == corev1.RestartPolicyNever)
-		return !done && !cluster.IsInjected(status.Name)
-	})
 }
 
 // holdsNoCertificate reports a pod whose proxy does not run, and so will get a new certificate if it ever does.
@@ -108,8 +93,8 @@ func (r ControlPlaneRequest) guardProxies(ctx context.Context, setup *config.Set
 		return nil
 	}
 	return fmt.Errorf("this step would cut off %d running proxies: %w\nRestart these first, or go ahead with --force:\n%s\n"+
-		"A workload made with 'inject --manual' keeps its old proxy through a restart. For each of those, run:\n  linkerd uninject FILE | %s",
-		len(cutOff), first, restartCommands(cutOff), Command("inject --manual", r.Namespace)+" - | kubectl apply -f -")
+		"A workload made with 'inject --manual' has its old proxy in its file. For each such file, run:\n  linkerd uninject FILE | %s",
+		len(cutOff), first, restartCommands(cutOff, renewCommand), Command("inject --manual", r.Namespace)+" - | kubectl apply -f -")
 }
 
 // survives reports why a pod's proxy could not work with the new roots and issuer.
@@ -133,7 +118,7 @@ func (r ControlPlaneRequest) survives(ctx context.Context, pod *corev1.Pod, afte
 	if err != nil {
 		// A short-lived pod, such as a CronJob's, may have ended since it was listed.
 		latest, readErr := r.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(readErr) || readErr == nil && latest.UID == pod.UID && (finished(latest) || holdsNoCertificate(latest)) {
+		if apierrors.IsNotFound(readErr) || readErr == nil && latest.UID == pod.UID && (cluster.Finished(latest) || holdsNoCertificate(latest)) {
 			return nil
 		}
 		return fmt.Errorf("did not show its certificate: %w", err)
@@ -145,7 +130,7 @@ func (r ControlPlaneRequest) survives(ctx context.Context, pod *corev1.Pod, afte
 }
 
 // restartStep returns the command that replaces a pod, or a shell comment where deleting the pod would lose it or its work.
-func restartStep(pod *corev1.Pod) string {
+func restartStep(pod *corev1.Pod, command func(*metav1.ObjectMeta) string) string {
 	switch kind, name := cluster.WorkloadOf(&pod.ObjectMeta); kind {
 	case "Pod":
 		return fmt.Sprintf("# Pod %s/%s has no controller to bring it back: "+
@@ -154,14 +139,17 @@ func restartStep(pod *corev1.Pod) string {
 	case "Job":
 		return fmt.Sprintf("# Job %s/%s would lose its work in a restart: let it finish", pod.Namespace, name)
 	}
-	return cluster.RestartCommand(pod)
+	return command(&pod.ObjectMeta)
 }
 
+// renewCommand gives a pod the proxy that it would get today, which for a manual sidecar takes more than a restart.
+func renewCommand(pod *metav1.ObjectMeta) string { return cluster.RenewCommand(pod, nil) }
+
 // restartCommands returns one line for each workload of the pods.
-func restartCommands(pods []corev1.Pod) string {
+func restartCommands(pods []corev1.Pod, command func(*metav1.ObjectMeta) string) string {
 	commands := map[string]bool{}
 	for i := range pods {
-		commands["  "+restartStep(&pods[i])] = true
+		commands["  "+restartStep(&pods[i], command)] = true
 	}
 	lines := slices.Sorted(maps.Keys(commands))
 	if len(lines) > listedWorkloads {

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/internal/names"
 )
 
@@ -31,7 +32,7 @@ func TestAPodIsFinishedOnceItsOwnContainersAre(t *testing.T) {
 			Phase:             corev1.PodRunning,
 			ContainerStatuses: []corev1.ContainerStatus{{Name: names.ProxyContainer, State: running}, {Name: "app", State: tc.app}},
 		}}
-		if finished(pod) != tc.want {
+		if cluster.Finished(pod) != tc.want {
 			t.Errorf("got %v for %+v", !tc.want, tc)
 		}
 	}
@@ -39,13 +40,24 @@ func TestAPodIsFinishedOnceItsOwnContainersAre(t *testing.T) {
 
 func TestNoRestartLosesAPodOrItsWork(t *testing.T) {
 	t.Parallel()
-	for owner, want := range map[string]string{"": "# Pod shop/p", "Job": "# Job shop/o", "StatefulSet": "kubectl -n shop rollout restart"} {
+	for owner, want := range map[string]string{"": "# Pod shop/p", "Job": "# Job shop/o", "StatefulSet": "kubectl"} {
 		pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "p"}}
 		if owner != "" {
 			pod.OwnerReferences = []metav1.OwnerReference{{Kind: owner, Name: "o", Controller: new(true)}}
 		}
-		if got := restartCommands([]corev1.Pod{pod}); !strings.HasPrefix(got, "  "+want) {
+		if got := restartCommands([]corev1.Pod{pod}, renewCommand); !strings.HasPrefix(got, "  "+want) {
 			t.Errorf("for the owner %q, got %s", owner, got)
 		}
+	}
+}
+
+func TestAManualSidecarIsReplacedAndNotRestarted(t *testing.T) {
+	t.Parallel()
+	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "shop", Name: "p", OwnerReferences: []metav1.OwnerReference{{Kind: "StatefulSet", Name: "o", Controller: new(true)}},
+		Labels: map[string]string{names.LabelNamespace: "linkerd"}, Annotations: map[string]string{"linkerd.io/created-by": "linkerd/cli 1"},
+	}}
+	if got := restartCommands([]corev1.Pod{pod}, renewCommand); !strings.Contains(got, "linkerd uninject - | linkerd inject") {
+		t.Errorf("got %s", got)
 	}
 }

@@ -82,7 +82,7 @@ func (r SetupRequest) strandedProxies(ctx context.Context, previous, record *con
 	}
 	return fmt.Errorf("this scope leaves out %s, where %d meshed pods run. %s.\n"+
 		"Take their workloads out of the mesh ('linkerd uninject', and any namespace's %s), then restart them; or go ahead with --force:\n%s",
-		someOf(slices.Sorted(maps.Keys(namespaces))), len(pods), leftOutside, names.Inject, restartCommands(pods))
+		someOf(slices.Sorted(maps.Keys(namespaces))), len(pods), leftOutside, names.Inject, restartCommands(pods, cluster.UnmeshCommand))
 }
 
 // someOf lists the first few names, and counts the rest.

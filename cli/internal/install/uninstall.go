@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 
+	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/config"
@@ -92,7 +93,7 @@ func (r UninstallRequest) guardMeshedPods(ctx context.Context, setup *config.Set
 	}
 	if len(pods) > 0 {
 		return fmt.Errorf("%d meshed pods would lose their control plane. Take their workloads out of the mesh ('linkerd uninject', and any namespace's %s), then restart them; or go ahead with --force:\n%s",
-			len(pods), names.Inject, restartCommands(pods))
+			len(pods), names.Inject, restartCommands(pods, cluster.UnmeshCommand))
 	}
 	if apierrors.IsForbidden(err) {
 		plan.notef("You may not list the pods of every meshed namespace, so some meshed pods may remain there.")
