@@ -105,8 +105,9 @@ func (m mesh) startSteadyTraffic(t *testing.T, round int) {
 	t.Helper()
 	m.Admin.Apply(t, fmt.Sprintf(serverService, unusedService(round)))
 	m.awaitControlPlane(t)
+	// What an earlier row left to mend, such as a server pod with no proxy, must not be counted against this one.
+	m.Admin.Kubectl(t, "-n", shop, "delete", "pods", "--selector", "app=web,!"+names.LabelNamespace).OK()
 	m.ReadyPods(t, shop, "app=web", serverReplicas)
-	// What an earlier row left to mend must not be counted against this one.
 	for _, pod := range m.clients {
 		harness.Eventually(t, pod.Name+" to reach the server", func() error {
 			_, err := call(&pod, serverURL)(t.Context())
