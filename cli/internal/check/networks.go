@@ -71,14 +71,14 @@ func (s *subject) networksCover(ctx context.Context) error {
 		found  addresses
 		effect string
 	}{
-		{services, "requests to them get no ServiceProfile, load balancing or mutual TLS"},
-		{pods, "requests to their addresses get no mutual TLS, and the cluster-* policies refuse them as clients"},
+		{services, "requests to Services there get no ServiceProfile, load balancing or mutual TLS"},
+		{pods, "requests to pods there get no mutual TLS, and the cluster-* policies refuse those pods as clients"},
 	} {
 		ranges := rangesOf(slices.SortedFunc(maps.Keys(kind.found), netip.Addr.Compare), declared)
 		for _, network := range slices.SortedFunc(maps.Keys(ranges), netip.Prefix.Compare) {
 			first := ranges[network][0]
 			wanted = appendNew(wanted, network.String())
-			gaps = append(gaps, failf("clusterNetworks leaves out %s, which holds %s (%s) and others of its kind; %s",
+			gaps = append(gaps, failf("clusterNetworks leaves out %s, where %s is (%s); %s",
 				network, kind.found[first], first, kind.effect))
 			if !slices.Contains(declared, network) {
 				problems = append(problems, notef("%s is estimated from the addresses in use; if you know the cluster's range, give that", network))

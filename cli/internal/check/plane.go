@@ -177,7 +177,8 @@ func (s *subject) planeAlone(context.Context) error {
 			return nil
 		}
 		owner := workloadOf(pod.ObjectMeta)
-		return warnf("%s shares the namespace with the CA keys, which whoever deploys it can read; deploy it in another namespace, then delete it here", owner).
+		return warnf("%s shares the namespace with the CA keys, which whoever deploys it can read; "+
+			"deploy it in another namespace, then delete it here", owner).
 			fixedBy(owner.kubectl("get") + " -o yaml")
 	}))
 }

@@ -195,7 +195,8 @@ func (s *subject) whyContainerNotReady(ctx context.Context, pod *corev1.Pod, sta
 	case strings.HasSuffix(waiting.Reason, "Error"):
 		return failf("container %s cannot start (%s)%s", status.Name, waiting.Reason, repeat(waiting.Message)).fixedBy(describe).waiting(briefly)
 	case status.State.Running != nil:
-		return failf("container %s %s%s", status.Name, notReadyYet, s.ownReason(ctx, pod)).fixedBy(logs).waiting(s.patienceSince(status.State.Running.StartedAt))
+		return failf("container %s %s%s", status.Name, notReadyYet, s.ownReason(ctx, pod)).
+			fixedBy(logs).waiting(s.patienceSince(status.State.Running.StartedAt))
 	}
 	return nil
 }

@@ -179,8 +179,8 @@ func sidecarChanges(live, fresh *corev1.Pod) (changes []string) {
 			{"image", imageName(has.Image) == imageName(want.Image)},
 			{"arguments", slices.Equal(has.Args, want.Args)},
 			{"user", has.SecurityContext != nil && equality.Semantic.DeepDerivative(want.SecurityContext.RunAsUser, has.SecurityContext.RunAsUser)},
-			{"start and stop", (has.RestartPolicy == nil) == (want.RestartPolicy == nil) && (has.StartupProbe == nil) == (want.StartupProbe == nil) &&
-				equality.Semantic.DeepDerivative(want.Lifecycle, has.Lifecycle)},
+			{"start and stop", (has.RestartPolicy == nil) == (want.RestartPolicy == nil) &&
+				(has.StartupProbe == nil) == (want.StartupProbe == nil) && equality.Semantic.DeepDerivative(want.Lifecycle, has.Lifecycle)},
 			// A LimitRange may have added more.
 			{"resources", resized || equality.Semantic.DeepDerivative(want.Resources, has.Resources)},
 		} {

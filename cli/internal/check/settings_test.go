@@ -43,11 +43,17 @@ func TestOutdatedFollowsTheInjector(t *testing.T) {
 		mutations    []*podmutation.Mutation
 		want         string
 	}{
-		"nothing changed":               {},
-		"a variable":                    {upgrade: func(c *inject.Config) { c.Proxy.LogFormat = "json" }, want: "LINKERD2_PROXY_LOG_FORMAT"},
-		"the redirection":               {upgrade: func(c *inject.Config) { c.ProxyInit.SkipSubnets = "10.1.0.0/16" }, want: "the arguments of linkerd-init"},
-		"a request":                     {upgrade: func(c *inject.Config) { c.Proxy.Resources.Memory.Request = "9Mi" }, want: "the resources of linkerd-proxy"},
-		"the kind of sidecar":           {upgrade: func(c *inject.Config) { c.Proxy.NativeSidecar = false }, want: "the start and stop of linkerd-proxy"},
+		"nothing changed": {},
+		"a variable":      {upgrade: func(c *inject.Config) { c.Proxy.LogFormat = "json" }, want: "LINKERD2_PROXY_LOG_FORMAT"},
+		"the redirection": {
+			upgrade: func(c *inject.Config) { c.ProxyInit.SkipSubnets = "10.1.0.0/16" }, want: "the arguments of linkerd-init",
+		},
+		"a request": {
+			upgrade: func(c *inject.Config) { c.Proxy.Resources.Memory.Request = "9Mi" }, want: "the resources of linkerd-proxy",
+		},
+		"the kind of sidecar": {
+			upgrade: func(c *inject.Config) { c.Proxy.NativeSidecar = false }, want: "the start and stop of linkerd-proxy",
+		},
 		"the CNI stage":                 {upgrade: func(c *inject.Config) { c.CNIEnabled = true }, want: "container linkerd-network-validator"},
 		"a new PodMutation":             {mutations: mutation, want: "ZONE"},
 		"only the version":              {upgrade: func(c *inject.Config) { c.Proxy.Image.Version = "next" }},

@@ -16,8 +16,14 @@ func TestRenewCommandLosesNothing(t *testing.T) {
 		{"ReplicaSet", "", "", "", "kubectl -n n delete pod p"},
 		{"Job", "", "", "c", "kubectl -n n wait --for condition=complete --timeout 1h job/w"},
 		{"Job", manual, "", "", "kubectl -n n wait --for condition=complete --timeout 1h job/w"},
-		{"Job", manual, "", "c", "kubectl -n n get cronjob/c -o yaml | linkerd uninject - | linkerd inject -l m --manual - | kubectl replace -f -"},
-		{"", "", "ingress", "", "kubectl -n n get pod/p -o yaml | linkerd uninject - | linkerd inject --ingress - | kubectl replace --force -f -"},
+		{
+			"Job", manual, "", "c",
+			"kubectl -n n get cronjob/c -o yaml | linkerd uninject - | linkerd inject -l m --manual - | kubectl replace -f -",
+		},
+		{
+			"", "", "ingress", "",
+			"kubectl -n n get pod/p -o yaml | linkerd uninject - | linkerd inject --ingress - | kubectl replace --force -f -",
+		},
 	} {
 		pod := &metav1.ObjectMeta{
 			Namespace: "n", Name: "p",

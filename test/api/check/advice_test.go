@@ -74,11 +74,12 @@ func TestAdviceDoesNoHarm(t *testing.T) {
 	})
 	step("a lost or corrupt record comes back with every choice", func(t *testing.T) {
 		const webhooks = "kubectl get " + mutating + " -o jsonpath={.webhooks}"
+		const record = "clusterrole linkerd-linkerd-setup"
 		before := admin.Shell(t, webhooks).OK()
 		if !strings.Contains(before, `"timeoutSeconds":7`) || !strings.Contains(before, `"theirs"`) {
 			t.Fatalf("the earlier fixes dropped a choice: %s", before)
 		}
-		for _, damage := range []string{"delete clusterrole linkerd-linkerd-setup", "annotate --overwrite clusterrole linkerd-linkerd-setup linkerd.io/setup={"} {
+		for _, damage := range []string{"delete " + record, "annotate --overwrite " + record + " linkerd.io/setup={"} {
 			admin.Shell(t, "kubectl "+damage).OK()
 			checktest.Follow(t, admin, deletesNothing(t, checktest.Run(t, admin, "setup").Expect(t, "setup-record", "error")))
 			if after := admin.Shell(t, webhooks).OK(); after != before {
@@ -88,13 +89,13 @@ func TestAdviceDoesNoHarm(t *testing.T) {
 	})
 	step("the user's own expired issuer", func(t *testing.T) { ownIssuerExpires(t, c) })
 	step("a Secret of the wrong type keeps its key", func(t *testing.T) {
-		const get = "kubectl get -n linkerd secret linkerd-identity-issuer"
+		const get = "kubectl get -n linkerd secret linkerd-webhook-ca"
 		before := admin.Shell(t, get+" -o jsonpath={.data}").OK()
 		admin.Shell(t, get+" -o json | sed 's|Opaque|kubernetes.io/tls|' | kubectl replace --force -f -").OK()
 		checktest.Follow(t, admin, checktest.Run(t, admin, "control-plane", "--wait", "0").Expect(t, "control-plane-drift", "error", "type"))
 		checktest.Run(t, admin, "control-plane", "--wait", "0").Expect(t, "control-plane-drift", "success")
 		if admin.Shell(t, get+" -o jsonpath={.data}").OK() != before {
-			t.Error("the issuer was replaced")
+			t.Error("the CA was replaced")
 		}
 	})
 	step("a newer record is named, and never replaced", func(t *testing.T) {
@@ -103,7 +104,8 @@ func TestAdviceDoesNoHarm(t *testing.T) {
 			{"configmap linkerd-config", "control-plane-record"}, {"clusterrole linkerd-linkerd-setup", "setup-record"},
 		} {
 			admin.Shell(t, "kubectl get -n linkerd "+test.object+newer).OK()
-			if result := checktest.Run(t, admin).Expect(t, test.id, "error", "this CLI is too old"); strings.Join(result.Fix, "") != "linkerd version" {
+			result := checktest.Run(t, admin).Expect(t, test.id, "error", "this CLI is too old")
+			if strings.Join(result.Fix, "") != "linkerd version" {
 				t.Errorf("the fix is %q", result.Fix)
 			}
 		}

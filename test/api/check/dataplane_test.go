@@ -91,7 +91,8 @@ func networksAndSettings(t *testing.T, c *harness.Cluster) {
 	report := checktest.Run(t, admin)
 	report.Expect(t, "data-plane-networks", "success")
 	stale := report.Expect(t, "data-plane-settings", "warning",
-		"Deployment shop/web runs with old", "Deployment shop/strict runs with old", "Pod shop/bare runs with old", "DESTINATION_PROFILE_NETWORKS")
+		"Deployment shop/web runs with old", "Deployment shop/strict runs with old", "Pod shop/bare runs with old",
+		"DESTINATION_PROFILE_NETWORKS")
 	harness.Eventually(t, "the injector to have the new networks", func() error {
 		return admin.Shell(t, "kubectl run -n shop p --image app --annotations linkerd.io/inject=enabled --dry-run=server -o yaml | "+
 			"grep 10.96.0.0/16").Err()
@@ -157,7 +158,9 @@ func strandedProxies(t *testing.T, c *harness.Cluster) {
 	admin := c.Admin
 	admin.Shell(t, deployment("left", "web", "", asks, "")+manual("left", "fixed", "")+rolledOut("left", "web")).OK()
 	const cause = "Deployment left/web has a proxy of this control plane outside its scope"
-	for _, narrow := range []string{"--exclude-namespaces left,other", "--exclude-namespaces left", "--data-plane-namespaces shop --unset excludeNamespaces"} {
+	for _, narrow := range []string{
+		"--exclude-namespaces left,other", "--exclude-namespaces left", "--data-plane-namespaces shop --unset excludeNamespaces",
+	} {
 		admin.Shell(t, "linkerd upgrade setup --force "+narrow+" | kubectl apply -f -").OK()
 		stranded := checktest.Run(t, admin, "data-plane", "--wait", "0").Expect(t, "data-plane-stranded", "error", cause)
 		_, widen, _ := strings.Cut(stranded.Note, "a cluster admin runs: ")

@@ -38,7 +38,9 @@ func TestHelmInstallInControllerMode(t *testing.T) {
 	checktest.Green(t, c.Admin)
 
 	t.Run("a lost record comes back through Helm", func(t *testing.T) {
-		for _, lost := range [][2]string{{"clusterrole/linkerd-linkerd-setup", "setup-record"}, {"configmap/linkerd-config", "control-plane-record"}} {
+		for _, lost := range [][2]string{
+			{"clusterrole/linkerd-linkerd-setup", "setup-record"}, {"configmap/linkerd-config", "control-plane-record"},
+		} {
 			c.Admin.Kubectl(t, "delete", "-n", "linkerd", lost[0]).OK()
 			followWith(t, c, checktest.Run(t, c.Admin).Expect(t, lost[1], "error", "helm upgrade mesh").Fix, nil)
 		}
