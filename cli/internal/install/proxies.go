@@ -129,19 +129,6 @@ func (r ControlPlaneRequest) survives(ctx context.Context, pod *corev1.Pod, afte
 	return nil
 }
 
-// restartStep returns the command that replaces a pod, or a shell comment where deleting the pod would lose it or its work.
-func restartStep(pod *corev1.Pod, command func(*metav1.ObjectMeta) string) string {
-	switch kind, name := cluster.WorkloadOf(&pod.ObjectMeta); kind {
-	case "Pod":
-		return fmt.Sprintf("# Pod %s/%s has no controller to bring it back: "+
-			"create it again from its manifest, with 'kubectl replace --force -f FILE'",
-			pod.Namespace, name)
-	case "Job":
-		return fmt.Sprintf("# Job %s/%s would lose its work in a restart: let it finish", pod.Namespace, name)
-	}
-	return command(&pod.ObjectMeta)
-}
-
 // renewCommand gives a pod the proxy that it would get today, which for a manual sidecar takes more than a restart.
 func renewCommand(pod *metav1.ObjectMeta) string { return cluster.RenewCommand(pod, nil) }
 
@@ -149,7 +136,7 @@ func renewCommand(pod *metav1.ObjectMeta) string { return cluster.RenewCommand(p
 func restartCommands(pods []corev1.Pod, command func(*metav1.ObjectMeta) string) string {
 	commands := map[string]bool{}
 	for i := range pods {
-		commands["  "+restartStep(&pods[i], command)] = true
+		commands["  "+command(&pods[i].ObjectMeta)] = true
 	}
 	lines := slices.Sorted(maps.Keys(commands))
 	if len(lines) > listedWorkloads {

@@ -40,12 +40,12 @@ func TestAPodIsFinishedOnceItsOwnContainersAre(t *testing.T) {
 
 func TestNoRestartLosesAPodOrItsWork(t *testing.T) {
 	t.Parallel()
-	for owner, want := range map[string]string{"": "# Pod shop/p", "Job": "# Job shop/o", "StatefulSet": "kubectl"} {
+	for owner, want := range map[string]string{"": "| kubectl replace --force", "Job": "wait --for", "StatefulSet": "rollout restart"} {
 		pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "p"}}
 		if owner != "" {
 			pod.OwnerReferences = []metav1.OwnerReference{{Kind: owner, Name: "o", Controller: new(true)}}
 		}
-		if got := restartCommands([]corev1.Pod{pod}, renewCommand); !strings.HasPrefix(got, "  "+want) {
+		if got := restartCommands([]corev1.Pod{pod}, renewCommand); !strings.Contains(got, want) {
 			t.Errorf("for the owner %q, got %s", owner, got)
 		}
 	}

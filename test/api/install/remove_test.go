@@ -52,7 +52,7 @@ func TestUninstall(t *testing.T) {
 	c.Admin.Apply(t, meshed)
 
 	t.Run("each stage by its own user", func(t *testing.T) {
-		c.Admin.Linkerd(t, "uninstall", "-l", "one").Fails("1 meshed pods", "# Pod one-apps/meshed has no controller", "--force")
+		c.Admin.Linkerd(t, "uninstall", "-l", "one").Fails("1 meshed pods", "pod/meshed -o yaml | linkerd uninject", "--force")
 		c.Admin.Kubectl(t, "-n", "one-apps", "delete", "pod", "meshed").OK()
 		owner.Linkerd(t, "uninstall").Fails("uninstall control-plane")
 		owner.Shell(t, "linkerd uninstall control-plane"+uninstall+"; kubectl -n one create secret generic mine").OK()
@@ -71,7 +71,7 @@ func TestUninstall(t *testing.T) {
 		c.Admin.LinkerdApply(t, "upgrade", "setup", "-l", "two", "--fail-closed", "--skip-checks")
 		c.Admin.Kubectl(t, "delete", "namespace", "two").OK()
 		checktest.Run(t, c.Admin, "setup", "-l", "two", "--wait", "0").Expect(t, "setup-orphans", "error", "linkerd-two-proxy-injector")
-		c.Admin.Linkerd(t, "uninstall", "-l", "two").Fails("# Pod two-apps/left", "--force")
+		c.Admin.Linkerd(t, "uninstall", "-l", "two").Fails("pod/left -o yaml | linkerd uninject", "--force")
 		if got := c.Admin.Shell(t, "linkerd uninstall -l two --force | kubectl delete -f -"); !strings.HasPrefix(got.OK(), "mutatingwebhookconfiguration") {
 			t.Errorf("want the webhook to go first, but %s", got)
 		}

@@ -92,7 +92,7 @@ func testNarrowing(t *testing.T, admin *harness.User) {
 		"install --data-plane-namespaces idle", "install setup --control-plane-namespaces linkerd=idle",
 		"upgrade setup --webhook-ca controller --exclude-namespaces shop",
 	} {
-		if got := admin.Linkerd(t, strings.Fields(command)...).Fails(refusal, "--force", "# Pod shop/report"); got.Stdout != "" {
+		if got := admin.Linkerd(t, strings.Fields(command)...).Fails(refusal, "--force", "pod/report -o yaml | linkerd uninject"); got.Stdout != "" {
 			t.Errorf("%s is refused, yet prints manifests", command)
 		}
 	}
