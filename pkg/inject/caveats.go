@@ -87,7 +87,8 @@ func (r *review) checkProxyCanStart() {
 			"list the cluster's DNS server first, or use dnsPolicy ClusterFirst")
 	}
 	// A RuntimeClass may have any name, but these are the ones that the runtimes' own installers give.
-	if class := r.spec.RuntimeClassName; strings.Contains(class, "gvisor") || strings.Contains(class, "runsc") || strings.HasPrefix(class, "kata") {
+	class := r.spec.RuntimeClassName
+	if strings.Contains(class, "gvisor") || strings.Contains(class, "runsc") || strings.HasPrefix(class, "kata") {
 		r.differs("runtimeClassName %s is a sandbox with its own network stack, where the iptables rules that redirect traffic may fail; "+
 			"if the pod does not start, use another runtime or set linkerd.io/inject to disabled", quote(class))
 	}
@@ -104,7 +105,8 @@ func (r *review) checkStartOrder() {
 		cutOff := i >= r.redirectAt
 		switch user := cmp.Or(c.SecurityContext.User, r.spec.SecurityContext.User); {
 		case cutOff && c.StartupProbe != nil && r.dialsProxy(c, c.StartupProbe):
-			r.fails("the startupProbe of init container %s is redirected to a proxy that starts only after it passes; %s", quote(c.Name), advice)
+			r.fails("the startupProbe of init container %s is redirected to a proxy that starts only after it passes; %s",
+				quote(c.Name), advice)
 		case user != nil && *user == r.uid:
 			// Running as the proxy's user is the usual way to give an early container a network.
 		case c.isSidecar():
@@ -187,13 +189,15 @@ func (r *review) checkHook(c *container, field string, hook *probe) {
 	}
 	cause, _ := r.unreadable(hook, port)
 	for _, p := range c.probes {
-		if cause == "" && c.port(p.HTTPGet) == port && p.HTTPGet.Scheme != corev1.URISchemeHTTPS && samePath(p.HTTPGet.Path, hook.HTTPGet.Path) {
+		exempt := c.port(p.HTTPGet) == port && p.HTTPGet.Scheme != corev1.URISchemeHTTPS
+		if cause == "" && exempt && samePath(p.HTTPGet.Path, hook.HTTPGet.Path) {
 			return
 		}
 	}
 	// The kubelet ignores the status of an answer, so only a closed connection fails a hook. That kills a container which is starting.
 	r.add(cause != "" && field == "postStart",
-		"the httpGet %s hook of container %s never reaches it, as %s refuses the kubelet; use an exec hook", field, quote(c.Name), r.refusal(port))
+		"the httpGet %s hook of container %s never reaches it, as %s refuses the kubelet; use an exec hook",
+		field, quote(c.Name), r.refusal(port))
 }
 
 func samePath(a, b string) bool {
@@ -213,14 +217,14 @@ func (r *review) checkPorts(c *container) {
 					"restrict it with a NetworkPolicy", declared.Protocol, port, quote(c.Name), r.refusal(port))
 			}
 		case key == keyControlPort:
-			r.differs("container %s declares port %d, which is kept for the proxy, so traffic to it bypasses the mesh; move the proxy with %s",
-				quote(c.Name), port, key)
+			r.differs("container %s declares port %d, which is kept for the proxy, so traffic to it bypasses the mesh; "+
+				"move the proxy with %s", quote(c.Name), port, key)
 		case key != "":
 			r.add(!r.ready, "container %s declares port %d, which is the proxy's, so it cannot listen there; move the proxy with %s",
 				quote(c.Name), port, key)
 		case serverFirst(declared) != "" && r.proxied(port) && !r.opaque.Contains(port):
-			r.differs("port %d of container %s looks like %s, where the server speaks first, so each connection stalls for 10 s; add it to %s",
-				port, quote(c.Name), serverFirst(declared), AnnotationOpaquePorts)
+			r.differs("port %d of container %s looks like %s, where the server speaks first, so each connection stalls for 10 s; "+
+				"add it to %s", port, quote(c.Name), serverFirst(declared), AnnotationOpaquePorts)
 		}
 	}
 }
@@ -252,12 +256,14 @@ func (r *review) checkUser(c *container) {
 
 func (r *review) checkNetwork() {
 	for c := range r.spec.all {
-		if slices.ContainsFunc(c.SecurityContext.Capabilities.Add, func(name corev1.Capability) bool { return name == "NET_ADMIN" || name == "ALL" }) {
-			r.differs("container %s has NET_ADMIN, and any routes or iptables rules that it sets can undo those that send traffic to the proxy; "+
+		added := c.SecurityContext.Capabilities.Add
+		if slices.Contains(added, "NET_ADMIN") || slices.Contains(added, "ALL") {
+			r.differs("container %s has NET_ADMIN, and routes or iptables rules that it sets can undo the redirection to the proxy; "+
 				"drop the capability, or set linkerd.io/inject to disabled if the pod is a VPN or a router", quote(c.Name))
 		}
 	}
 	if r.annotations[annotationExtraNetworks] != "" && !r.skipsSubnets {
-		r.differs("the proxy refuses TCP connections to the addresses that %s adds; list those networks in %s", annotationExtraNetworks, keySkipSubnets)
+		r.differs("the proxy refuses TCP connections to the addresses that %s adds; list those networks in %s",
+			annotationExtraNetworks, keySkipSubnets)
 	}
 }

@@ -136,7 +136,7 @@ func obstacle(p *pod, namespace *metav1.ObjectMeta) (Skip, string) {
 	}
 	for c := range p.Spec.all {
 		if c.Name == names.InitContainer || c.Name == names.ValidatorContainer {
-			return SkipOtherSidecar, fmt.Sprintf("its container %s is left over from an earlier proxy; remove it with linkerd uninject", quote(c.Name))
+			return SkipOtherSidecar, fmt.Sprintf("its container %s is left from an earlier proxy; run linkerd uninject", quote(c.Name))
 		}
 		if c.Name == "istio-proxy" || c.Name == "istio-init" || isMeshImage(c.Image) {
 			return SkipOtherSidecar, fmt.Sprintf("its container %s is a mesh's proxy or init container", quote(c.Name))

@@ -11,6 +11,8 @@ import (
 	"example.com/linkerd/internal/names"
 )
 
+const opaqueVariable = "INBOUND_PORTS_DISABLE_PROTOCOL_DETECTION"
+
 // A meshedPod is a pod's own containers and the facts about its proxy. The injector fills it from the settings, so that
 // it need not decode its own patch, and [Caveats] fills it from a pod that has its proxy.
 type meshedPod struct {
@@ -37,6 +39,11 @@ func (s *settings) meshedPod(p *pod, env []corev1.EnvVar) *meshedPod {
 		native: s.native, guaranteed: s.cpu.guaranteed() && s.memory.guaranteed(), skipsSubnets: s.skipSubnets != "",
 	}
 	m.readPolicy()
+	// Parsing the variable back would add a tenth to an admission, so that is left for the rare pod that overrides it.
+	m.opaque = s.opaque.numbers
+	if indexEnv(s.env, proxyPrefix+opaqueVariable) >= 0 {
+		m.opaque, _ = ParsePorts(m.variable(opaqueVariable))
+	}
 	if !s.native {
 		m.proxyAt = len(p.Spec.InitContainers)
 		if !s.config.CNIEnabled {
@@ -54,6 +61,7 @@ func readMeshedPod(typed *corev1.Pod) *meshedPod {
 	}
 	m := &meshedPod{spec: spec, annotations: typed.Annotations, env: proxy.Env, native: proxy.RestartPolicy != nil, uid: -1, gid: -1}
 	m.readPolicy()
+	m.opaque, _ = ParsePorts(m.variable(opaqueVariable))
 	m.ports = Ports{
 		Inbound: m.listenPort("INBOUND_LISTEN_ADDR"), Outbound: m.listenPort("OUTBOUND_LISTEN_ADDRS"),
 		Control: m.listenPort("CONTROL_LISTEN_ADDR"), Admin: m.listenPort("ADMIN_LISTEN_ADDR"),
@@ -82,7 +90,6 @@ func (m *meshedPod) variable(name string) string {
 
 func (m *meshedPod) readPolicy() {
 	m.policy = m.variable("INBOUND_DEFAULT_POLICY")
-	m.opaque, _ = ParsePorts(m.variable("INBOUND_PORTS_DISABLE_PROTOCOL_DETECTION"))
 	m.requireIdentity, _ = ParsePorts(m.variable("INBOUND_PORTS_REQUIRE_IDENTITY"))
 }
 

@@ -59,9 +59,9 @@ func blindAutoscalers(autoscalers []autoscaler, spec *yamledit.Value) (warnings 
 			return owner.Get("resources", "requests", a.resource) != nil || owner.Get("resources", "limits", a.resource) != nil
 		}
 		if proxy != nil && !requests(proxy) && !requests(spec) {
-			warnings = append(warnings, fmt.Sprintf("HorizontalPodAutoscaler %q will stop scaling it, as a utilization target needs a %s request "+
-				"on every container and the proxy has none; set config.linkerd.io/proxy-%[2]s-request, or use a ContainerResource metric",
-				a.name, a.resource))
+			warnings = append(warnings, fmt.Sprintf("HorizontalPodAutoscaler %q will stop scaling it, as a utilization target "+
+				"needs a %s request on every container and the proxy has none; "+
+				"set config.linkerd.io/proxy-%[2]s-request, or use a ContainerResource metric", a.name, a.resource))
 		}
 	}
 	return warnings

@@ -35,7 +35,7 @@ type description struct {
 // count adds to the entries that have been read. A short file can name the same ones very many times.
 func (api *description) count(entries int) error {
 	if api.entries += entries; api.entries > maxEntries {
-		return fmt.Errorf("with $ref expanded, the paths have more than the limit of %d fields, parameters, responses and servers", maxEntries)
+		return fmt.Errorf("with $ref expanded, the paths have more than the limit of %d fields, responses and servers", maxEntries)
 	}
 	return nil
 }
