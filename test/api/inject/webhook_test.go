@@ -25,6 +25,8 @@ func TestWebhook(t *testing.T) {
 	t.Run("warnings and Events", m.testWarningsAndEvents)
 	t.Run("namespace settings", m.testNamespaceSettings)
 	t.Run("no API call per pod", m.testNoCalls)
+	t.Run("refreshing a manual sidecar", m.testRefresh)
+	t.Run("uninject in a meshed namespace", m.testUninjectInAMeshedNamespace)
 	t.Run("a stored invalid ServiceProfile", m.testStoredProfile)
 	t.Run("reinvocation", m.testReinvocation)
 	t.Run("PodMutations reload", m.testPodMutations)
