@@ -27,7 +27,7 @@ func Caveats(pod *corev1.Pod, installPolicy string) []Caveat {
 	if m == nil {
 		return nil
 	}
-	if pod.Annotations[AnnotationDefaultInboundPolicy] != m.policy {
+	if !m.policyChosen() {
 		m.installPolicy = installPolicy
 	}
 	return m.caveats()
@@ -223,8 +223,8 @@ func (r *review) checkPorts(c *container) {
 			r.add(!r.ready, "container %s declares port %d, which is the proxy's, so it cannot listen there; move the proxy with %s",
 				quote(c.Name), port, key)
 		case serverFirst(declared) != "" && r.proxied(port) && !r.opaque.Contains(port):
-			r.differs("port %d of container %s looks like %s, where the server speaks first, so each connection stalls for 10 s; "+
-				"add it to %s", port, quote(c.Name), serverFirst(declared), AnnotationOpaquePorts)
+			r.differs("port %d of container %s looks like %s, where the server speaks first, so each connection stalls for 10 s "+
+				"unless a Service marks the port as opaque; add it to %s", port, quote(c.Name), serverFirst(declared), AnnotationOpaquePorts)
 		}
 	}
 }

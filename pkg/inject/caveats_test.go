@@ -135,6 +135,9 @@ func TestCaveatsOfARunningPod(t *testing.T) {
 	t.Run("the install's policy was tightened", func(t *testing.T) {
 		spec := container(`readinessProbe: {httpGet: {port: 8443, scheme: HTTPS}}`)
 		only(t, inject.Caveats(meshed(nil, spec), "cluster-authenticated"), true, "the policy cluster-authenticated")
+		edited := meshed(nil, spec)
+		edited.Annotations[inject.AnnotationDefaultInboundPolicy] = "all-unauthenticated"
+		only(t, inject.Caveats(edited, "deny"), true, "the policy deny")
 		equal(t, "with its own policy", inject.Caveats(meshed(values{"default-inbound-policy": "audit"}, spec), "deny"), nil)
 	})
 	t.Run("being ready disproves that it cannot start", func(t *testing.T) {

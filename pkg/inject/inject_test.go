@@ -121,6 +121,13 @@ func TestABadSecuritySettingGivesNothingWeakerThanNone(t *testing.T) {
 	contains(t, got.problems(), key+" on the namespace")
 }
 
+func TestPortsThatRequireAnIdentityHaveTheirPolicyFromTheStart(t *testing.T) {
+	for required, want := range (values{"7000-7002": "7000-7002,8080", "1-65535": "8080"}) {
+		o := run(t, injector(), inject.Request{Pod: podWith(values{"proxy-require-identity-inbound-ports": required}, appSpec)})
+		equal(t, required, o.env("INBOUND_PORTS"), want)
+	}
+}
+
 func TestOwnerLabel(t *testing.T) {
 	for _, c := range []struct{ kind, name, key, value string }{
 		{"ReplicaSet", "web-api-5d4f8", "deployment", "web-api"},

@@ -93,6 +93,14 @@ func (m *meshedPod) readPolicy() {
 	m.requireIdentity, _ = ParsePorts(m.variable("INBOUND_PORTS_REQUIRE_IDENTITY"))
 }
 
+// policyChosen reports whether an annotation chose the policy. An earlier injector recorded no source.
+func (m *meshedPod) policyChosen() bool {
+	if i := indexEnv(m.env, names.EnvPolicySource); i >= 0 {
+		return m.env[i].Value == names.PolicyFromAnnotation
+	}
+	return m.annotations[AnnotationDefaultInboundPolicy] == m.policy
+}
+
 func (m *meshedPod) listenPort(name string) int32 {
 	first, _, _ := strings.Cut(m.variable(name), ",")
 	address, _ := netip.ParseAddrPort(first)

@@ -144,7 +144,7 @@ func (s *settings) proxyEnv(install []corev1.EnvVar, served []int32) []corev1.En
 	put("ADMIN_LISTEN_ADDR", anyHost+itoa(s.ports.Admin))
 	put("DESTINATION_PROFILE_SUFFIXES", profiles)
 	put("INBOUND_DEFAULT_POLICY", s.policy)
-	put("INBOUND_PORTS", PortSet{}.with(served[:min(len(served), maxListEntries)]...).String())
+	put("INBOUND_PORTS", s.watchedFromStart(served).String())
 	// Even an empty list is written, as the control plane reads it to learn that the install's does not apply.
 	env = append(env, proxyVar("INBOUND_PORTS_DISABLE_PROTOCOL_DETECTION", s.opaque.numbers.String()))
 	put("CORES_MIN", cores(s.cpu.request))
@@ -171,6 +171,17 @@ func (s *settings) proxyEnv(install []corev1.EnvVar, served []int32) []corev1.En
 		return orderEnv(env)
 	}
 	return env
+}
+
+// watchedFromStart returns the ports whose policy the proxy fetches at once. Any other has the default policy until
+// its first use brings an answer, which would let an unmeshed client into a port that requires an identity.
+func (s *settings) watchedFromStart(served []int32) PortSet {
+	served = served[:min(len(served), maxListEntries)]
+	required, _ := ParsePorts(s.chosen[AnnotationRequireIdentity].value)
+	if all := required.with(served...); all.size() <= maxListEntries {
+		return all
+	}
+	return PortSet{}.with(served...)
 }
 
 func cores(cpu *resource.Quantity) string {
