@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -168,13 +169,15 @@ func (m *monitor) lastFailure(before time.Time) (last time.Time) {
 
 type tally struct {
 	total, failed, unmeshed int
-	// errors counts failures by target and text, and unmeshedBy counts by target.
-	errors, unmeshedBy map[string]int
+	// errors counts failures by target and text.
+	errors map[string]int
+	// unmeshedAt holds, by client and target, when each attempt that bypassed the mesh ended.
+	unmeshedAt map[string][]time.Time
 }
 
 // tally counts the finished attempts of one kind, to any target or to the given ones.
 func (m *monitor) tally(k kind, targets ...string) tally {
-	sum := tally{errors: map[string]int{}, unmeshedBy: map[string]int{}}
+	sum := tally{errors: map[string]int{}, unmeshedAt: map[string][]time.Time{}}
 	m.each(func(p probe, attempts []*attempt) {
 		if p.kind != k || len(targets) > 0 && !slices.Contains(targets, p.target) {
 			return
@@ -190,9 +193,21 @@ func (m *monitor) tally(k kind, targets ...string) tally {
 			}
 			if a.err == nil && !a.meshed {
 				sum.unmeshed++
-				sum.unmeshedBy[p.target]++
+				route := p.from + " to " + p.target
+				sum.unmeshedAt[route] = append(sum.unmeshedAt[route], a.end)
 			}
 		}
 	})
 	return sum
+}
+
+// describeUnmeshed says who bypassed the mesh, and how long after a time.
+func (t tally) describeUnmeshed(since time.Time) string {
+	var text strings.Builder
+	for _, route := range slices.Sorted(maps.Keys(t.unmeshedAt)) {
+		times := t.unmeshedAt[route]
+		first, last := slices.MinFunc(times, time.Time.Compare), slices.MaxFunc(times, time.Time.Compare)
+		fmt.Fprintf(&text, "\n%s: %d, from %.1f s to %.1f s", route, len(times), first.Sub(since).Seconds(), last.Sub(since).Seconds())
+	}
+	return text.String()
 }

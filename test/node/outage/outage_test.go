@@ -192,12 +192,12 @@ func (f fault) run(t *testing.T, m mesh, round int) string {
 
 	m.monitor.stop()
 	requests, admissions := m.monitor.tally(request), m.monitor.tally(admission)
-	t.Logf("failures: %v %v", requests.errors, admissions.errors)
+	t.Logf("the fault lasted %.1f s; failures: %v %v", ended.Sub(began).Seconds(), requests.errors, admissions.errors)
 	if requests.unmeshed > 0 {
-		t.Errorf("%d requests between meshed pods went in plaintext: %v", requests.unmeshed, requests.unmeshedBy)
+		t.Errorf("%d requests between meshed pods went in plaintext:%s", requests.unmeshed, requests.describeUnmeshed(began))
 	}
 	if admissions.unmeshed > 0 {
-		t.Errorf("%d pods were admitted without a proxy: %v", admissions.unmeshed, admissions.unmeshedBy)
+		t.Errorf("%d pods were admitted without a proxy:%s", admissions.unmeshed, admissions.describeUnmeshed(began))
 	}
 
 	var recovery string
