@@ -204,7 +204,8 @@ func (c *Cluster) nodeDaemons() []daemon {
 		}
 	}
 	return append(daemons,
-		daemon{nil, "kube-scheduler", []string{kubeconfig, "--leader-elect=false", "--secure-port=0"}, func(context.Context) error { return nil }},
+		daemon{nil, "kube-scheduler", []string{kubeconfig, "--leader-elect=false", "--secure-port=0"},
+			func(context.Context) error { return nil }},
 		// The API server and the tests dial Services too. Their kube-proxy needs some Node to exist, so it takes the first one's name.
 		daemon{nil, "kube-proxy", kubeProxy(c.nodes[0]), dials(apiServiceIP + ":443")},
 		daemon{nil, "coredns", []string{"-conf", "Corefile"}, resolves("kubernetes.default.svc.cluster.local.")},

@@ -120,7 +120,8 @@ func (m mesh) requireNoRestart(t *testing.T, frozen *corev1.Pod) {
 	if frozen == nil {
 		return
 	}
-	running := m.Admin.Kubectl(t, "-n", frozen.Namespace, "get", "pod", frozen.Name, "-o", "jsonpath={.status.containerStatuses[0].containerID}")
+	running := m.Admin.Kubectl(t, "-n", frozen.Namespace, "get", "pod", frozen.Name,
+		"-o", "jsonpath={.status.containerStatuses[0].containerID}")
 	if running.OK() != frozen.Status.ContainerStatuses[0].ContainerID {
 		t.Errorf("service recovered only after the kubelet had restarted %s", frozen.Name)
 	}

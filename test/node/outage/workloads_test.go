@@ -296,5 +296,7 @@ func (m mesh) testKnownRoutes(t *testing.T, since time.Time) {
 func (m mesh) testLastKnown(t *testing.T, round int) {
 	target := "http://" + unusedService(round)
 	m.callFromAll(target)
-	harness.EventuallyWithin(t, recoveryLimit, "a first look-up", func() error { return m.monitor.healthy(time.Time{}, recoveredStreak, target) })
+	harness.EventuallyWithin(t, recoveryLimit, "a first look-up", func() error {
+		return m.monitor.healthy(time.Time{}, recoveredStreak, target)
+	})
 }
