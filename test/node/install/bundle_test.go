@@ -66,11 +66,13 @@ func testBundle(t *testing.T, c *harness.Cluster, owner *harness.User, home stri
 		c.Admin: {
 			"objects/_cluster/mutatingwebhookconfigurations.yaml": "caBundle", "objects/bundled/events.yaml": "Started",
 			"objects/bundled/pods.yaml": "DB_PASSWORD", "logs/bundled/leaky/linkerd-proxy.log": "started with REDACTED",
+			"check.json": `"success": true`,
 		},
-		owner: {"summary.txt": "bundled/pods"},
+		// The owner may not read the namespace that the bundle is asked for, so check does not pass it.
+		owner: {"summary.txt": "bundled/pods", "check.json": `"success": false`},
 	} {
 		maps.Copy(want, map[string]string{
-			"check.json": `"success": true`, "objects/*/secrets.yaml": "BEGIN CERTIFICATE", "objects/" + home + "/configmaps.yaml": "clusterDomain",
+			"objects/*/secrets.yaml": "BEGIN CERTIFICATE", "objects/" + home + "/configmaps.yaml": "clusterDomain",
 			"logs/*/linkerd-identity-*/identity.log": "listening", "metrics/linkerd-proxy-injector-*": "linkerd_certificate_expiry",
 		})
 		archive := filepath.Join(t.TempDir(), "bundle.tar.gz")
