@@ -11,13 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/linkerd/controller/internal/destination"
-	"example.com/linkerd/controller/internal/gateway"
 	"example.com/linkerd/controller/internal/identity"
 	"example.com/linkerd/controller/internal/injector"
-	"example.com/linkerd/controller/internal/metricsserver"
 	"example.com/linkerd/controller/internal/podmutator"
 	"example.com/linkerd/controller/internal/profilejob"
-	"example.com/linkerd/controller/internal/web"
+	"example.com/linkerd/controller/internal/viz/api"
+	"example.com/linkerd/controller/internal/viz/sidecar"
+	"example.com/linkerd/controller/internal/viz/web"
 	"example.com/linkerd/internal/version"
 )
 
@@ -46,10 +46,10 @@ func newRoot() *cobra.Command {
 		injector.Command(),
 		podmutator.Command(),
 		profilejob.Command(),
-		metricsserver.Command(),
+		api.Command(),
 		web.Command(),
-		gateway.PrometheusCommand(),
-		gateway.GrafanaCommand(),
+		sidecar.PrometheusCommand(),
+		sidecar.GrafanaCommand(),
 	)
 	return root
 }

@@ -74,6 +74,7 @@ const (
 // Ports of the control-plane pods.
 const (
 	AdminPort       = 9990
+	InjectorPort    = 8443
 	IdentityPort    = 8080
 	DestinationPort = 8086
 )

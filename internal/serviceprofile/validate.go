@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -41,6 +42,15 @@ func (p *ServiceProfile) Validate() field.ErrorList {
 		}
 	}
 	return errs
+}
+
+// Warnings returns what is allowed in a profile and has no effect.
+func (p *ServiceProfile) Warnings(namespace string) []string {
+	if p.Name == "" || strings.Contains(p.Name, ".") {
+		return nil
+	}
+	return []string{fmt.Sprintf("metadata.name: a ServiceProfile applies only under a full DNS name, such as %s.%s.svc.cluster.local",
+		p.Name, namespace)}
 }
 
 func (r Route) validate(path *field.Path) field.ErrorList {

@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"example.com/linkerd/internal/golden"
 	"example.com/linkerd/internal/version"
 	"example.com/linkerd/pkg/inject"
+	"example.com/linkerd/test/golden"
 )
 
 func TestDefaultSidecar(t *testing.T) {

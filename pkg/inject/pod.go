@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	kjson "sigs.k8s.io/json"
 
+	"example.com/linkerd/internal/meshpod/workload"
 	"example.com/linkerd/internal/names"
 )
 
@@ -225,22 +225,9 @@ func (m *metadata) owner() Owner {
 	if index < 0 {
 		return Owner{}
 	}
-	owner := Owner{Kind: m.OwnerReferences[index].Kind, Name: m.OwnerReferences[index].Name}
-	dash := strings.LastIndexByte(owner.Name, '-')
-	if dash <= 0 {
-		return owner
+	kind, name := workload.Above(m.OwnerReferences[index].Kind, m.OwnerReferences[index].Name, m.Labels)
+	if cronJob, ok := workload.CronJobOf(name); ok && kind == "Job" {
+		return Owner{Kind: "CronJob", Name: cronJob}
 	}
-	parent, suffix := owner.Name[:dash], owner.Name[dash+1:]
-	switch {
-	case owner.Kind == "ReplicaSet" && suffix != "" && suffix == m.Labels["pod-template-hash"]:
-		return Owner{Kind: "Deployment", Name: parent}
-	case owner.Kind == "Job" && isScheduledMinute(suffix):
-		return Owner{Kind: "CronJob", Name: parent}
-	}
-	return owner
-}
-
-// isScheduledMinute recognises minutes since 1970, from 2020 to 2140. A date such as 20261225 is below that range.
-func isScheduledMinute(text string) bool {
-	return len(text) == 8 && strings.Trim(text, "0123456789") == "" && text >= "26297280" && text < "90000000"
+	return Owner{Kind: kind, Name: name}
 }

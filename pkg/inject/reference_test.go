@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/linkerd/internal/golden"
+	"example.com/linkerd/test/golden"
 )
 
 // AnnotationKeys lets the package's external tests see that they cover the table.

@@ -19,8 +19,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"example.com/linkerd/internal/ociimage"
 	"example.com/linkerd/internal/version"
+	"example.com/linkerd/tools/ociimage"
 )
 
 const (

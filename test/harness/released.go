@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"example.com/linkerd/internal/ociimage"
+	"example.com/linkerd/tools/ociimage"
 )
 
 const (

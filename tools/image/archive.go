@@ -18,8 +18,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"example.com/linkerd/internal/notices"
-	"example.com/linkerd/internal/ociimage"
+	"example.com/linkerd/tools/internal/notices"
+	"example.com/linkerd/tools/ociimage"
 )
 
 type platformImage struct {

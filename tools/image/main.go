@@ -18,9 +18,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/spf13/cobra"
 
-	"example.com/linkerd/internal/notices"
-	"example.com/linkerd/internal/ociimage"
 	"example.com/linkerd/internal/version"
+	"example.com/linkerd/tools/internal/notices"
+	"example.com/linkerd/tools/ociimage"
 )
 
 func main() {

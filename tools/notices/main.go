@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"example.com/linkerd/internal/notices"
+	"example.com/linkerd/tools/internal/notices"
 )
 
 func main() {

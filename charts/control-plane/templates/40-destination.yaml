@@ -12,10 +12,12 @@
   apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [list, watch]
+{{- range include "control-plane.kinds" . | fromJsonArray }}
 - why: serve a mesh in this namespace
-  apiGroups: [linkerd.io]
-  resources: [serviceprofiles]
+  apiGroups: [{{ .name }}]
+  resources: {{ toJson .resources }}
   verbs: [list, watch]
+{{- end }}
 {{- end }}
 
 {{- include "plane.account" (dict "root" . "component" "destination" "rules" (include "plane.rules.destination" .)) }}

@@ -32,10 +32,12 @@
   apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [list, watch]
-- why: tell proxies a Service's routes, retries and splits
-  apiGroups: [linkerd.io]
-  resources: [serviceprofiles]
+{{- range include "setup.kinds" . | fromJsonArray }}
+- why: {{ .why }}
+  apiGroups: [{{ .name }}]
+  resources: {{ toJson .resources }}
   verbs: [list, watch]
+{{- end }}
 {{- end }}
 
 {{- if has .Values.scope (list "cluster" "namespaces") }}

@@ -73,16 +73,18 @@ kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "setup.caConsumer" (list . "sp-validator") | nindent 2 }}
 webhooks:
-- name: serviceprofiles.sp-validator.linkerd.io
+{{- range include "setup.kinds" . | fromJsonArray }}
+- name: {{ .short }}.sp-validator.linkerd.io
   failurePolicy: Fail
-  {{- include "setup.webhook" (list . "/validate") | nindent 2 }}
+  {{- include "setup.webhook" (list $ "/validate") | nindent 2 }}
   sideEffects: None
   rules:
-  - {apiGroups: [linkerd.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [serviceprofiles], scope: Namespaced}
+  - {apiGroups: [{{ .name }}], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: {{ toJson .resources }}, scope: Namespaced}
   objectSelector:
     matchExpressions:
     - {key: linkerd.io/stage, operator: DoesNotExist}
   namespaceSelector:
     matchExpressions:
-    {{- include "setup.inScope" . | nindent 4 }}
+    {{- include "setup.inScope" $ | nindent 4 }}
+{{- end }}
 {{- end }}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"example.com/linkerd/internal/golden"
+	"example.com/linkerd/test/golden"
 )
 
 const root = "../../../"

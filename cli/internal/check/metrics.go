@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/linkerd/cli/internal/viz"
-	"example.com/linkerd/internal/metricsapi"
 	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/viz/metricsapi"
 )
 
 // scrapeGrace is long enough for Prometheus to find a new pod and to scrape it, at the longest interval.

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/inspect"
@@ -55,10 +56,25 @@ func (s *subject) selfTest(ctx context.Context, pod *corev1.Pod) error {
 	if err != nil {
 		return unverifiedf("pod %s/%s does not show its proxy's outbound port", pod.Namespace, pod.Name)
 	}
-	before := s.destinationAnswers(ctx, pod)
-	_, failure := s.client.ServedChain(ctx, pod.Namespace, pod.Name, int32(outbound.Port()), cluster.ProxyEnv(pod, "LINKERD2_PROXY_IDENTITY_SVC_NAME"))
-	if failure == nil || errors.Is(failure, cluster.ErrNoTunnel) {
+	before, err := s.destinationAnswers(ctx, pod)
+	if errors.Is(err, cluster.ErrNoTunnel) {
+		return err
+	} else if err != nil {
+		return failf("the proxy of pod %s/%s does not show its metrics: %v", pod.Namespace, pod.Name, err).
+			fixedBy(kubectl("logs", "pod", pod.Namespace, pod.Name) + " -c " + names.ProxyContainer).waiting(briefly)
+	}
+	identity := cluster.ProxyEnv(pod, "LINKERD2_PROXY_IDENTITY_SVC_NAME")
+	_, failure := s.client.ServedChain(ctx, pod.Namespace, pod.Name, int32(outbound.Port()), identity)
+	if errors.Is(failure, cluster.ErrNoTunnel) {
 		return failure
+	}
+	// The proxy may have kept its policy from the last test, so only a new answer counts. Destination sends one every moment.
+	answered := wait.PollUntilContextTimeout(ctx, retryPause, answerTime, true, func(ctx context.Context) (bool, error) {
+		after, _ := s.destinationAnswers(ctx, pod)
+		return after > before, nil
+	}) == nil
+	if answered && failure == nil {
+		return nil
 	}
 	replicas, _ := s.replicas()
 	if slices.ContainsFunc(replicas, func(r *replica) bool {
@@ -67,8 +83,7 @@ func (s *subject) selfTest(ctx context.Context, pod *corev1.Pod) error {
 		return unverifiedf("linkerd-destination is of a release that does not answer this test; upgrade the control plane")
 	}
 	component, variable := names.Destination, "LINKERD2_PROXY_POLICY_SVC_ADDR"
-	// A proxy holds a connection for as long as destination is silent, and closes it when the other end cannot be reached.
-	if !errors.Is(failure, context.DeadlineExceeded) || s.destinationAnswers(ctx, pod) > before {
+	if answered {
 		component, variable = names.Identity, "LINKERD2_PROXY_IDENTITY_SVC_ADDR"
 	}
 	host, port, _ := strings.Cut(cluster.ProxyEnv(pod, variable), ":")
@@ -77,14 +92,14 @@ func (s *subject) selfTest(ctx context.Context, pod *corev1.Pod) error {
 		fixedBy("kubectl get networkpolicy -n "+quote(s.Namespace), "kubectl get networkpolicy -n "+quote(pod.Namespace)).waiting(briefly)
 }
 
-// destinationAnswers returns how many answers a proxy has had from destination, or zero if it does not say.
-func (s *subject) destinationAnswers(ctx context.Context, pod *corev1.Pod) (answers float64) {
+// destinationAnswers returns how many answers a proxy has had from destination.
+func (s *subject) destinationAnswers(ctx context.Context, pod *corev1.Pod) (answers float64, err error) {
 	admin, _ := cluster.NamedPort("linkerd-admin", *cluster.ProxyContainer(pod))
-	metrics, _ := inspect.ReadSamples(ctx, s.client, pod, admin, metricControlAnswers)
+	metrics, err := inspect.ReadSamples(ctx, s.client, pod, admin, metricControlAnswers)
 	for _, sample := range metrics[metricControlAnswers] {
 		if string(sample.Metric["server_id"]) == cluster.ProxyEnv(pod, "LINKERD2_PROXY_POLICY_SVC_NAME") {
 			answers += float64(sample.Value)
 		}
 	}
-	return answers
+	return answers, err
 }

@@ -10,8 +10,8 @@ import (
 
 	"example.com/linkerd/cli/internal/check"
 	"example.com/linkerd/cli/internal/viz"
-	"example.com/linkerd/internal/metricsapi"
 	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/viz/metricsapi"
 )
 
 const dashboardPort = 50750

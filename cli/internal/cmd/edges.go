@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/linkerd/cli/internal/viz"
-	"example.com/linkerd/internal/metricsapi"
+	"example.com/linkerd/internal/viz/metricsapi"
 )
 
 func newEdges(e *env) *cobra.Command {

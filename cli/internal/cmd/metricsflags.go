@@ -12,7 +12,7 @@ import (
 
 	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/viz"
-	"example.com/linkerd/internal/metricsapi"
+	"example.com/linkerd/internal/viz/metricsapi"
 )
 
 // metricsFlags are the flags that stat, routes and edges share.

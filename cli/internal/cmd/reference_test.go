@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/linkerd/internal/golden"
+	"example.com/linkerd/test/golden"
 )
 
 func TestCLIReferenceIsCurrent(t *testing.T) {

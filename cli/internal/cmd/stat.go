@@ -8,7 +8,7 @@ import (
 
 	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/viz"
-	"example.com/linkerd/internal/metricsapi"
+	"example.com/linkerd/internal/viz/metricsapi"
 )
 
 func newStat(e *env) *cobra.Command {

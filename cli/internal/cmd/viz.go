@@ -10,7 +10,7 @@ import (
 	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/config"
-	"example.com/linkerd/internal/scrape"
+	"example.com/linkerd/internal/viz/scrape"
 )
 
 func newViz(e *env) *cobra.Command {

@@ -12,7 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"example.com/linkerd/internal/golden"
+	"example.com/linkerd/test/golden"
 )
 
 // formatsOf returns what testdata/formats.tpl checks in a value: a tree for a struct, the bounds of a number, or a format's name.

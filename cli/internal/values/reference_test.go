@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"example.com/linkerd/internal/golden"
+	"example.com/linkerd/test/golden"
 )
 
 type chartValues struct {

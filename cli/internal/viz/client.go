@@ -19,8 +19,8 @@ import (
 	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"
-	"example.com/linkerd/internal/metricsapi"
 	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/viz/metricsapi"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"example.com/linkerd/internal/dashboard"
 	"example.com/linkerd/internal/loopback"
 	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/viz/dashboard"
 )
 
 const headerTimeout = 10 * time.Second

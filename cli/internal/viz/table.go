@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 
-	"example.com/linkerd/internal/metricsapi"
+	"example.com/linkerd/internal/viz/metricsapi"
 )
 
 const unknown = "-"

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/linkerd/internal/metricsapi"
 	"example.com/linkerd/internal/suggest"
+	"example.com/linkerd/internal/viz/metricsapi"
 )
 
 // kindSpellings lists each kind, then the short form that tables print.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/linkerd/internal/metricsapi"
+	"example.com/linkerd/internal/viz/metricsapi"
 )
 
 func TestParseTarget(t *testing.T) {

@@ -10,6 +10,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	"example.com/linkerd/controller/internal/destination/catalog"
+	"example.com/linkerd/controller/internal/destination/inbound"
+	"example.com/linkerd/controller/internal/destination/outbound"
+	"example.com/linkerd/controller/internal/destination/profiles"
+	"example.com/linkerd/controller/internal/destination/target"
+	"example.com/linkerd/internal/proxyapi"
 )
 
 type destinationAPI struct {
@@ -18,23 +23,23 @@ type destinationAPI struct {
 }
 
 func (a destinationAPI) Get(request *destinationpb.GetDestination, out destinationpb.Destination_GetServer) error {
-	t, err := a.parseTarget(request.GetPath())
+	t, err := target.Parse(request.GetPath(), a.settings().ClusterDomain)
 	if err != nil {
 		return err
 	}
-	if t.addr.IsValid() {
-		return status.Errorf(codes.InvalidArgument, "%s is an address; endpoints are looked up by Service name", t.addr)
+	if t.Addr.IsValid() {
+		return status.Errorf(codes.InvalidArgument, "%s is an address; endpoints are looked up by Service name", t.Addr)
 	}
 	stream, err := a.admit("endpoints", out)
 	if err != nil {
 		return err
 	}
 	defer stream.close()
-	return stream.followEndpoints(t.name, parseCaller(request.GetContextToken()))
+	return stream.followEndpoints(t.Name, parseCaller(request.GetContextToken()))
 }
 
 func (a destinationAPI) GetProfile(request *destinationpb.GetDestination, out destinationpb.Destination_GetProfileServer) error {
-	t, err := a.parseTarget(request.GetPath())
+	t, err := target.Parse(request.GetPath(), a.settings().ClusterDomain)
 	if err != nil {
 		return err
 	}
@@ -43,10 +48,10 @@ func (a destinationAPI) GetProfile(request *destinationpb.GetDestination, out de
 		return err
 	}
 	defer stream.close()
-	if err := a.settle(out.Context(), t.addr); err != nil {
+	if err := a.settle(out.Context(), t.Addr); err != nil {
 		return err
 	}
-	return follow(stream, a.profiles, profileQuestion{t, parseCaller(request.GetContextToken()).Namespace}, nil)
+	return follow(stream, a.profiles, profiles.Question{Target: t, ClientNamespace: parseCaller(request.GetContextToken()).Namespace}, nil)
 }
 
 type outboundAPI struct {
@@ -59,13 +64,14 @@ func (a outboundAPI) Get(ctx context.Context, request *outboundpb.TrafficSpec) (
 	if err != nil {
 		return nil, err
 	}
-	if err := a.settle(ctx, t.addr); err != nil {
+	if err := a.settle(ctx, t.Addr); err != nil {
 		return nil, err
 	}
-	if policy := catalog.Read(a.catalog, nil, func(view catalog.View) *outboundpb.OutboundPolicy { return a.outboundPolicy(view, t) }); policy != nil {
+	policy := catalog.Read(a.catalog, nil, func(view catalog.View) *outboundpb.OutboundPolicy { return outbound.Policy(view, t) })
+	if policy != nil {
 		return policy, nil
 	}
-	return nil, t.missing()
+	return nil, missingService(t.Name)
 }
 
 func (a outboundAPI) Watch(request *outboundpb.TrafficSpec, out outboundpb.OutboundPolicies_WatchServer) error {
@@ -78,30 +84,33 @@ func (a outboundAPI) Watch(request *outboundpb.TrafficSpec, out outboundpb.Outbo
 		return err
 	}
 	defer stream.close()
-	if err := a.settle(out.Context(), t.addr); err != nil {
+	if err := a.settle(out.Context(), t.Addr); err != nil {
 		return err
 	}
-	return follow(stream, a.outbound, t, t.missing)
+	if t.Addr.Addr().IsLoopback() {
+		return stream.answerSelfTest(t)
+	}
+	return follow(stream, a.outbound, t, func() error { return missingService(t.Name) })
 }
 
-func (a outboundAPI) trafficTarget(request *outboundpb.TrafficSpec) (target, error) {
+func (a outboundAPI) trafficTarget(request *outboundpb.TrafficSpec) (target.Target, error) {
 	if authority := request.GetAuthority(); authority != "" {
-		t, err := a.parseTarget(authority)
+		t, err := target.Parse(authority, a.settings().ClusterDomain)
 		if err != nil {
 			// An ingress proxy asks about any Host header, and falls back on the original address only for this code.
 			return t, status.Error(codes.NotFound, status.Convert(err).Message())
 		}
 		return t, nil
 	}
-	addr, ok := parseTCPAddress(request.GetAddr())
+	addr, ok := proxyapi.ParseTCPAddress(request.GetAddr())
 	if !ok {
-		return target{}, status.Error(codes.InvalidArgument, "the target must be an authority, or an IP address with a port from 1 to 65535")
+		return target.Target{}, status.Error(codes.InvalidArgument, "the target must be an authority, or an IP address with a port from 1 to 65535")
 	}
-	return target{addr: addr}, nil
+	return target.Target{Addr: addr}, nil
 }
 
-func (n name) missing() error {
-	return status.Errorf(codes.NotFound, "Service %s/%s does not exist", n.service.Namespace, n.service.Name)
+func missingService(n target.Name) error {
+	return status.Errorf(codes.NotFound, "Service %s/%s does not exist", n.Service.Namespace, n.Service.Name)
 }
 
 type inboundAPI struct {
@@ -114,10 +123,11 @@ func (a inboundAPI) GetPort(_ context.Context, request *inboundpb.PortSpec) (*in
 	if err != nil {
 		return nil, err
 	}
-	if policy := catalog.Read(a.catalog, nil, func(view catalog.View) *inboundpb.Server { return a.inboundPolicy(view, q) }); policy != nil {
+	policy := catalog.Read(a.catalog, nil, func(view catalog.View) *inboundpb.Server { return inbound.Policy(view, q) })
+	if policy != nil {
 		return policy, nil
 	}
-	return nil, q.missing()
+	return nil, missingPod(q)
 }
 
 func (a inboundAPI) WatchPort(request *inboundpb.PortSpec, out inboundpb.InboundServerPolicies_WatchPortServer) error {
@@ -130,21 +140,21 @@ func (a inboundAPI) WatchPort(request *inboundpb.PortSpec, out inboundpb.Inbound
 		return err
 	}
 	defer stream.close()
-	return follow(stream, a.inbound, q, q.missing)
+	return follow(stream, a.inbound, q, func() error { return missingPod(q) })
 }
 
-func parsePortSpec(request *inboundpb.PortSpec) (podPort, error) {
+func parsePortSpec(request *inboundpb.PortSpec) (inbound.Question, error) {
 	workload := parseCaller(request.GetWorkload())
 	if workload.Namespace == "" || workload.Pod == "" {
-		return podPort{}, status.Error(codes.InvalidArgument, `the workload must be {"ns":"NAMESPACE","pod":"NAME"}`)
+		return inbound.Question{}, status.Error(codes.InvalidArgument, `the workload must be {"ns":"NAMESPACE","pod":"NAME"}`)
 	}
-	if !validPort(request.GetPort()) {
-		return podPort{}, status.Errorf(codes.InvalidArgument, "port %d is not from 1 to 65535", request.GetPort())
+	if !proxyapi.ValidPort(request.GetPort()) {
+		return inbound.Question{}, status.Errorf(codes.InvalidArgument, "port %d is not from 1 to 65535", request.GetPort())
 	}
-	return podPort{catalog.Key{Namespace: workload.Namespace, Name: workload.Pod}, uint16(request.GetPort())}, nil
+	return inbound.Question{Pod: catalog.Key{Namespace: workload.Namespace, Name: workload.Pod}, Port: uint16(request.GetPort())}, nil
 }
 
-// missing has a code that the proxy retries, keeping the policy that it has meanwhile.
-func (q podPort) missing() error {
-	return status.Errorf(codes.NotFound, "pod %s/%s is not a meshed pod in this control plane's scope", q.pod.Namespace, q.pod.Name)
+// missingPod has a code that the proxy retries, keeping the policy that it has meanwhile.
+func missingPod(q inbound.Question) error {
+	return status.Errorf(codes.NotFound, "pod %s/%s is not a meshed pod in this control plane's scope", q.Pod.Namespace, q.Pod.Name)
 }

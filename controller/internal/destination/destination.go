@@ -63,7 +63,7 @@ func start(ctx context.Context, a *app.App, flags meshtls.Flags) error {
 	if err != nil {
 		return err
 	}
-	s := newServer(ctx, catalog.Options{API: api, Settings: first, Log: a.Log, Clock: a.Clock, Metrics: a.Metrics}, net.DefaultResolver)
+	s := newServer(ctx, catalog.Options{API: api, DNS: net.DefaultResolver, Settings: first, Log: a.Log, Clock: a.Clock, Metrics: a.Metrics})
 	s.contact = failover.Start(ctx, a, s.catalog.Current)
 	go s.catalog.Run(ctx, setup, settings)
 

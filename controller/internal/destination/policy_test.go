@@ -15,11 +15,12 @@ import (
 
 	"example.com/linkerd/controller/internal/destination/catalog"
 	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/proxyapi"
 	"example.com/linkerd/pkg/inject"
 )
 
 func (r *rig) watch(ip string) *proxy[outboundpb.OutboundPolicy] {
-	spec := &outboundpb.TrafficSpec{Target: &outboundpb.TrafficSpec_Addr{Addr: tcpAddress(netip.AddrPortFrom(netip.MustParseAddr(ip), 80))}}
+	spec := &outboundpb.TrafficSpec{Target: &outboundpb.TrafficSpec_Addr{Addr: proxyapi.TCPAddress(netip.AddrPortFrom(netip.MustParseAddr(ip), 80))}}
 	return connect(r, func(out outboundpb.OutboundPolicies_WatchServer) error {
 		return outboundAPI{server: r.server}.Watch(spec, out)
 	})

@@ -28,7 +28,9 @@ import (
 	"example.com/linkerd/controller/internal/destination/catalog"
 	"example.com/linkerd/controller/internal/live"
 	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/proxyapi"
 	"example.com/linkerd/pkg/inject"
 )
 
@@ -60,14 +62,14 @@ func withRig(t *testing.T, test func(*rig), edits ...func(*config.Mesh)) {
 			edit(mesh)
 		}
 		r := &rig{t: t, events: map[string]chan watch.Event{}, listed: map[string][]runtime.RawExtension{}, dns: map[string][]netip.Addr{}}
-		for _, resource := range []string{catalog.Pods, catalog.Services, catalog.Slices, catalog.Profiles} {
+		for _, resource := range catalog.Resources() {
 			r.events[resource] = make(chan watch.Event)
 		}
 		settings := must(catalog.ParseSettings(mesh))(t)
 		r.latest.Set(settings)
 		r.server = newServer(t.Context(), catalog.Options{
-			API: r.api, Settings: settings, Log: slog.New(slog.DiscardHandler), Clock: clock.RealClock{}, Metrics: prometheus.NewRegistry(),
-		}, r)
+			API: r.api, DNS: r, Settings: settings, Log: slog.New(slog.DiscardHandler), Clock: clock.RealClock{}, Metrics: prometheus.NewRegistry(),
+		})
 		r.contact = r
 		setup := &live.Value[*config.Setup]{}
 		setup.Set(&config.Setup{Scope: config.ScopeNamespaces, DataPlaneNamespaces: []string{"shop"}})
@@ -141,17 +143,23 @@ func (r *rig) locked(do func()) {
 
 // emit delivers an event, and returns when everything has reacted to it.
 func (r *rig) emit(kind watch.EventType, object runtime.Object) {
-	resource := catalog.Profiles
-	switch object.(type) {
-	case *corev1.Pod:
-		resource = catalog.Pods
-	case *corev1.Service:
-		resource = catalog.Services
-	case *discoveryv1.EndpointSlice:
-		resource = catalog.Slices
-	}
+	resource := resourceOf(object)
 	r.events[resource] <- watch.Event{Type: kind, Object: object}
 	synctest.Wait()
+}
+
+func resourceOf(object runtime.Object) string {
+	switch object.(type) {
+	case *corev1.Pod:
+		return catalog.Pods
+	case *corev1.Service:
+		return catalog.Services
+	case *discoveryv1.EndpointSlice:
+		return catalog.Slices
+	}
+	gvk := object.GetObjectKind().GroupVersionKind()
+	kind, _ := kinds.Find(gvk.Group, gvk.Kind)
+	return kind.Label()
 }
 
 func (r *rig) put(objects ...runtime.Object) {
@@ -262,11 +270,11 @@ func state(p *proxy[destinationpb.Update]) string {
 			clear(known)
 		}
 		for _, added := range update.GetAdd().GetAddrs() {
-			addr, _ := parseTCPAddress(added.GetAddr())
+			addr, _ := proxyapi.ParseTCPAddress(added.GetAddr())
 			known[addr] = fmt.Sprint(addr.Addr(), map[bool]string{true: "*"}[added.GetTlsIdentity() != nil])
 		}
 		for _, removed := range update.GetRemove().GetAddrs() {
-			addr, _ := parseTCPAddress(removed)
+			addr, _ := proxyapi.ParseTCPAddress(removed)
 			delete(known, addr)
 		}
 	}

@@ -15,22 +15,26 @@ import (
 	"k8s.io/utils/clock"
 
 	"example.com/linkerd/controller/internal/destination/catalog"
-	"example.com/linkerd/controller/internal/destination/feed"
+	"example.com/linkerd/controller/internal/destination/endpoints"
+	"example.com/linkerd/controller/internal/destination/inbound"
+	"example.com/linkerd/controller/internal/destination/outbound"
+	"example.com/linkerd/controller/internal/destination/profiles"
+	"example.com/linkerd/controller/internal/destination/target"
 	"example.com/linkerd/controller/internal/live"
+	"example.com/linkerd/controller/internal/store/feed"
 )
 
 // A server answers proxies from a catalog.
 type server struct {
 	catalog      *catalog.Catalog
-	hosts        *hosts
 	clock        clock.Clock
 	contact      contact
 	unknownAddrs *cache.LRUExpireCache
 
-	endpoints *feed.Group[name, *snapshot]
-	profiles  *feed.Group[profileQuestion, encoded]
-	outbound  *feed.Group[target, encoded]
-	inbound   *feed.Group[podPort, encoded]
+	endpoints *feed.Group[target.Name, *snapshot]
+	profiles  *feed.Group[profiles.Question, encoded]
+	outbound  *feed.Group[target.Target, encoded]
+	inbound   *feed.Group[inbound.Question, encoded]
 	serial    atomic.Uint64
 
 	quota quota
@@ -41,14 +45,13 @@ type server struct {
 }
 
 // newServer returns a server whose DNS look-ups end with ctx. Its catalog has yet to be run, and its contact to be set.
-func newServer(ctx context.Context, options catalog.Options, dns resolver) *server {
+func newServer(ctx context.Context, options catalog.Options) *server {
 	hub := &feed.Hub{}
 	options.Hub = hub
-	objects := catalog.New(options)
+	objects := catalog.New(ctx, options)
 	s := &server{
 		catalog: objects, clock: options.Clock,
 		quota:        quota{limit: maxStreams, modest: modestStreams, held: map[netip.Addr]int{}},
-		hosts:        &hosts{running: ctx, resolver: dns, hub: hub, clock: options.Clock, entries: map[string]hostEntry{}},
 		unknownAddrs: cache.NewLRUExpireCacheWithClock(maxUnknownAddrs, options.Clock),
 		streams: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "linkerd_destination_streams", Help: "Streams that proxies have open.",
@@ -58,12 +61,12 @@ func newServer(ctx context.Context, options catalog.Options, dns resolver) *serv
 		}, []string{"api"}),
 	}
 	options.Metrics.MustRegister(s.streams, s.messages)
-	s.endpoints = feed.NewGroup(hub, func(tracker *feed.Tracker, n name) *snapshot {
-		return s.newSnapshot(n.service, catalog.Read(objects, tracker, func(view catalog.View) resolution { return s.resolve(view, n) }), "")
+	s.endpoints = feed.NewGroup(hub, func(tracker *feed.Tracker, n target.Name) *snapshot {
+		return s.newSnapshot(catalog.Read(objects, tracker, func(view catalog.View) *endpoints.Snapshot { return endpoints.Take(view, n) }))
 	})
-	s.profiles = messageGroup(hub, objects, s.profile)
-	s.outbound = messageGroup(hub, objects, s.outboundPolicy)
-	s.inbound = messageGroup(hub, objects, s.inboundPolicy)
+	s.profiles = messageGroup(hub, objects, profiles.Profile)
+	s.outbound = messageGroup(hub, objects, outbound.Policy)
+	s.inbound = messageGroup(hub, objects, inbound.Policy)
 	go func() {
 		for live.Sleep(ctx, s.clock, heartbeatInterval); ctx.Err() == nil; live.Sleep(ctx, s.clock, heartbeatInterval) {
 			s.heartbeat.Set(struct{}{})
@@ -75,7 +78,9 @@ func newServer(ctx context.Context, options catalog.Options, dns resolver) *serv
 func (s *server) settings() *catalog.Settings { return s.catalog.Settings() }
 
 // messageGroup shares the messages that answer returns. An answer of nil stays nil.
-func messageGroup[Q comparable, M proto.Message](hub *feed.Hub, objects *catalog.Catalog, answer func(catalog.View, Q) M) *feed.Group[Q, encoded] {
+func messageGroup[Q comparable, M proto.Message](
+	hub *feed.Hub, objects *catalog.Catalog, answer func(catalog.View, Q) M,
+) *feed.Group[Q, encoded] {
 	return feed.NewGroup(hub, func(tracker *feed.Tracker, question Q) encoded {
 		message := catalog.Read(objects, tracker, func(view catalog.View) M { return answer(view, question) })
 		if !message.ProtoReflect().IsValid() {

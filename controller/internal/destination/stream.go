@@ -9,13 +9,21 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
-	"example.com/linkerd/controller/internal/destination/feed"
+	outboundpb "github.com/linkerd/linkerd2-proxy-api/go/outbound"
+
+	"example.com/linkerd/controller/internal/destination/catalog"
+	"example.com/linkerd/controller/internal/destination/outbound"
+	"example.com/linkerd/controller/internal/destination/target"
+	"example.com/linkerd/controller/internal/live"
+	"example.com/linkerd/controller/internal/store/feed"
 )
 
 // heartbeatInterval is well within the idle timeout that the injector gives proxies where there are several replicas.
 // Such a proxy reopens a silent stream, which is how it leaves a replica that is frozen or out of reach. Endpoints can be
 // too many to send again that often, so their streams get an empty update instead, which the proxy ignores.
 const heartbeatInterval = 3 * time.Second
+
+const selfTestPause = 500 * time.Millisecond
 
 // A stream is one proxy's watch. It remembers only what it last sent, so however long a send blocks,
 // the next one brings the proxy straight to the present.
@@ -50,17 +58,17 @@ func (s *stream) send(message encoded) error {
 // ended is the error of a stream whose context is over.
 func (s *stream) ended() error { return status.FromContextError(s.out.Context().Err()).Err() }
 
-func (s *stream) followEndpoints(n name, client caller) error {
+func (s *stream) followEndpoints(n target.Name, client caller) error {
 	answers := s.endpoints.Open(n)
 	defer answers.Close()
 	var sent *snapshot
 	for {
 		current, stale := answers.Current()
-		if current.nodeLocal {
-			current = s.newSnapshot(n.service, current.resolution, client.Node)
+		if own := current.ForNode(client.Node); own != current.Snapshot {
+			current = s.newSnapshot(own)
 		}
-		if !current.pending {
-			for _, message := range s.updates(sent, current) {
+		if !current.Pending() {
+			for _, message := range current.updatesFrom(sent) {
 				if err := s.send(message); err != nil {
 					return err
 				}
@@ -91,6 +99,15 @@ func (s *stream) await(stale <-chan struct{}, heartbeats bool) error {
 			return s.ended()
 		}
 	}
+}
+
+// answerSelfTest ends its stream after one answer and a short pause. A proxy keeps that answer for as long as linkerd check keeps
+// asking, and only its reopening of the stream then shows that it still reaches destination.
+func (s *stream) answerSelfTest(t target.Target) error {
+	policy := catalog.Read(s.catalog, nil, func(view catalog.View) *outboundpb.OutboundPolicy { return outbound.Policy(view, t) })
+	err := s.send(encode(policy))
+	live.Sleep(s.out.Context(), s.clock, selfTestPause)
+	return err
 }
 
 // follow sends each new answer to a question. While there is none the proxy keeps its last;

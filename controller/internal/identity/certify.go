@@ -22,6 +22,7 @@ import (
 	"example.com/linkerd/controller/internal/app"
 	"example.com/linkerd/controller/internal/live"
 	"example.com/linkerd/controller/internal/satoken"
+	"example.com/linkerd/internal/components"
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
 )
@@ -164,6 +165,6 @@ func parseCSR(der []byte, name string) (*ecdsa.PublicKey, error) {
 }
 
 func isComponent(account satoken.Account, controlPlane string) bool {
-	return account.Namespace == controlPlane && slices.ContainsFunc([]string{names.Injector, names.Identity, names.Destination, names.Prometheus, names.API, names.Web, names.Grafana},
-		func(component string) bool { return account.Name == names.Workload(component) })
+	return account.Namespace == controlPlane &&
+		slices.ContainsFunc(components.All(), func(c components.Component) bool { return account.Name == c.Account() })
 }

@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	defaultPort = 8443
 	// The live heap is a few megabytes, so a little more room saves many collections.
 	gcPercent = 150
 )
@@ -24,7 +23,8 @@ const (
 // Command returns the proxy-injector subcommand.
 func Command() *cobra.Command {
 	return app.Component{
-		Name: names.Injector, Short: "Add the proxy to pods and validate ServiceProfiles", Port: defaultPort, GCPercent: gcPercent, Start: start,
+		Name: names.Injector, Short: "Add the proxy to pods and validate ServiceProfiles", Port: names.InjectorPort,
+		GCPercent: gcPercent, Start: start,
 	}.Command()
 }
 

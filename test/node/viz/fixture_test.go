@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/linkerd/internal/metricsapi"
+	"example.com/linkerd/internal/viz/metricsapi"
 	"example.com/linkerd/test/harness"
 )
 

@@ -16,9 +16,9 @@ import (
 	identitypb "github.com/linkerd/linkerd2-proxy-api/go/identity"
 
 	"example.com/linkerd/internal/meshdial"
-	"example.com/linkerd/internal/metricsapi"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/pki"
+	"example.com/linkerd/internal/viz/metricsapi"
 	"example.com/linkerd/test/harness"
 )
 

@@ -14,8 +14,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	page "example.com/linkerd/internal/dashboard"
-	"example.com/linkerd/internal/metricsapi"
+	page "example.com/linkerd/internal/viz/dashboard"
+	"example.com/linkerd/internal/viz/metricsapi"
 	"example.com/linkerd/test/harness"
 )
 

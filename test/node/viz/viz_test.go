@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/linkerd/internal/metricsapi"
 	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/viz/metricsapi"
 	"example.com/linkerd/test/checktest"
 	"example.com/linkerd/test/harness"
 	"example.com/linkerd/test/testapp/load"

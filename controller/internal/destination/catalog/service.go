@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"cmp"
-	"encoding/json"
 	"math"
 	"net/netip"
 	"slices"
@@ -10,12 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"example.com/linkerd/internal/meshpod"
 	"example.com/linkerd/internal/serviceport"
-	"example.com/linkerd/internal/serviceprofile"
 	"example.com/linkerd/pkg/inject"
 )
 
@@ -67,10 +65,10 @@ type Endpoint struct {
 	Draining bool
 }
 
-func (s *shard) shrinkService(service *corev1.Service) *Service {
+func (s *shard) readService(service *corev1.Service) *Service {
 	spec := &service.Spec
 	kept := &Service{
-		Key:             Key{service.Namespace, service.Name},
+		Key:             Key{Namespace: service.Namespace, Name: service.Name},
 		PrimaryIPv6:     len(spec.IPFamilies) > 0 && spec.IPFamilies[0] == corev1.IPv6Protocol,
 		NodeLocal:       ptr.Deref(spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal,
 		PublishNotReady: spec.PublishNotReadyAddresses,
@@ -79,29 +77,29 @@ func (s *shard) shrinkService(service *corev1.Service) *Service {
 		kept.ExternalName = strings.TrimSuffix(spec.ExternalName, ".")
 	}
 	for _, ip := range spec.ClusterIPs {
-		kept.IPs = appendIP(kept.IPs, ip)
+		kept.IPs = meshpod.AppendIP(kept.IPs, ip)
 	}
 	annotated, hasAnnotation, err := serviceport.Annotated(service)
 	if err != nil {
-		s.catalog.log.Warn("ignoring an annotation of a Service", "namespace", service.Namespace, "name", service.Name,
+		s.options.Log.Warn("ignoring an annotation of a Service", "namespace", service.Namespace, "name", service.Name,
 			"annotation", inject.AnnotationOpaquePorts, "error", err)
 	}
 	for _, port := range spec.Ports {
 		if serviceport.IsTCP(port.Protocol) {
-			marked, byDefault := serviceport.MarkedOpaque(port, annotated), !hasAnnotation && s.settings.opaque.Contains(port.Port)
+			marked, byDefault := serviceport.MarkedOpaque(port, annotated), !hasAnnotation && s.settings.Pods.Opaque.Contains(port.Port)
 			kept.Ports = append(kept.Ports, Port{Name: port.Name, Number: uint16(port.Port), Marked: marked, Opaque: marked || byDefault})
 		}
 	}
 	return kept
 }
 
-// shrinkSlice drops a slice of names. One of those may look like an address, and has passed none of the checks on addresses.
-func shrinkSlice(slice *discoveryv1.EndpointSlice) *Slice {
+// readSlice drops a slice of names. One of those may look like an address, and has passed none of the checks on addresses.
+func readSlice(slice *discoveryv1.EndpointSlice) *Slice {
 	if slice.AddressType != discoveryv1.AddressTypeIPv4 && slice.AddressType != discoveryv1.AddressTypeIPv6 {
 		return nil
 	}
 	kept := &Slice{
-		Service:   Key{slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]},
+		Service:   Key{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]},
 		Endpoints: make([]Endpoint, 0, len(slice.Endpoints)),
 	}
 	for _, port := range slice.Ports {
@@ -126,28 +124,10 @@ func shrinkSlice(slice *discoveryv1.EndpointSlice) *Slice {
 			Draining: ptr.Deref(conditions.Serving, true) && ptr.Deref(conditions.Terminating, false),
 		}
 		if ref := endpoint.TargetRef; ref != nil && ref.Kind == "Pod" {
-			entry.Pod, entry.UID = Key{cmp.Or(ref.Namespace, slice.Namespace), ref.Name}, ref.UID
+			entry.Pod, entry.UID = Key{Namespace: cmp.Or(ref.Namespace, slice.Namespace), Name: ref.Name}, ref.UID
 			share(&entry.Pod.Namespace, slice.Namespace)
 		}
 		kept.Endpoints = append(kept.Endpoints, entry)
 	}
 	return kept
-}
-
-// shrinkProfile drops a profile that is not valid: one can be stored while the webhook is away.
-func (c *Catalog) shrinkProfile(object *unstructured.Unstructured) *serviceprofile.Spec {
-	var profile serviceprofile.ServiceProfile
-	text, err := object.MarshalJSON()
-	if err == nil {
-		err = json.Unmarshal(text, &profile)
-	}
-	if err == nil {
-		err = profile.Validate().ToAggregate()
-	}
-	if err != nil {
-		c.log.Warn("ignoring a ServiceProfile that is not valid", "namespace", object.GetNamespace(), "name", object.GetName(), "error", err)
-		return nil
-	}
-	spec := profile.Spec
-	return &spec
 }

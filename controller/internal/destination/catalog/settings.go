@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"reflect"
 	"strings"
 
 	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/meshpod"
 	"example.com/linkerd/pkg/inject"
 )
 
@@ -16,18 +18,18 @@ type Settings struct {
 
 	Networks []netip.Prefix
 	// ScrapeNetworks are where the user's own Prometheus may be.
-	ScrapeNetworks  []netip.Prefix
-	opaque, skipped inject.PortSet
+	ScrapeNetworks []netip.Prefix
+	Pods           meshpod.Defaults
 }
 
 // ParseSettings reads the fields of mesh that are text.
 func ParseSettings(mesh *config.Mesh) (*Settings, error) {
-	s := &Settings{Mesh: mesh}
+	s := &Settings{Mesh: mesh, Pods: meshpod.Defaults{Namespace: mesh.Namespace, Ports: mesh.Proxy.Ports}}
 	var err error
-	if s.opaque, err = inject.ParsePorts(mesh.Proxy.OpaquePorts); err != nil {
+	if s.Pods.Opaque, err = inject.ParsePorts(mesh.Proxy.OpaquePorts); err != nil {
 		return nil, fmt.Errorf("proxy.opaquePorts: %w", err)
 	}
-	if s.skipped, err = inject.ParsePorts(mesh.ProxyInit.IgnoreInboundPorts); err != nil {
+	if s.Pods.Skipped, err = inject.ParsePorts(mesh.ProxyInit.IgnoreInboundPorts); err != nil {
 		return nil, fmt.Errorf("proxyInit.ignoreInboundPorts: %w", err)
 	}
 	if s.Networks, err = parseNetworks(mesh.ClusterNetworks); err != nil {
@@ -41,9 +43,11 @@ func ParseSettings(mesh *config.Mesh) (*Settings, error) {
 
 // sameRecords reports whether objects are reduced to the same records under both settings.
 func (s *Settings) sameRecords(other *Settings) bool {
-	return s.Proxy.OpaquePorts == other.Proxy.OpaquePorts && s.Proxy.Ports == other.Proxy.Ports &&
-		s.ProxyInit.IgnoreInboundPorts == other.ProxyInit.IgnoreInboundPorts
+	return reflect.DeepEqual(s.Pods, other.Pods)
 }
+
+// OpaqueByDefault reports whether the install lists the port as opaque.
+func (s *Settings) OpaqueByDefault(port uint16) bool { return s.Pods.Opaque.Contains(int32(port)) }
 
 func parseNetworks(list string) ([]netip.Prefix, error) {
 	var networks []netip.Prefix

@@ -1,0 +1,65 @@
+package destination
+
+import (
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"example.com/linkerd/controller/internal/destination/endpoints"
+)
+
+// encoded is a message in wire format. It is built once for all streams, and equal messages have equal bytes.
+type encoded []byte
+
+func encode(message proto.Message) encoded {
+	// The only error is a string that is not UTF-8, which leaves the bytes complete.
+	wire, _ := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte{}, message)
+	return wire
+}
+
+func (e encoded) send(stream grpc.ServerStream) error {
+	// A message's unknown fields are written out as they are.
+	carrier := &emptypb.Empty{}
+	carrier.ProtoReflect().SetUnknown([]byte(e))
+	return stream.SendMsg(carrier)
+}
+
+// A snapshot is a name's endpoints at one moment, with the messages that lead to it.
+type snapshot struct {
+	*endpoints.Snapshot
+
+	serial uint64
+	// Nearly all streams come from the same earlier snapshot. Once two in a row have, their messages are kept for the rest.
+	mu       sync.Mutex
+	asked    bool
+	lastFrom uint64
+	messages []encoded
+}
+
+func (s *server) newSnapshot(taken *endpoints.Snapshot) *snapshot {
+	return &snapshot{Snapshot: taken, serial: s.serial.Add(1)}
+}
+
+// updatesFrom returns the messages that take a proxy to this snapshot. sent is nil on a new stream.
+func (s *snapshot) updatesFrom(sent *snapshot) []encoded {
+	if sent == nil {
+		sent = &snapshot{}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	repeated := s.asked && s.lastFrom == sent.serial
+	if repeated && s.messages != nil {
+		return s.messages
+	}
+	var messages []encoded
+	for _, update := range endpoints.Updates(sent.Snapshot, s.Snapshot) {
+		messages = append(messages, encode(update))
+	}
+	s.asked, s.lastFrom, s.messages = true, sent.serial, nil
+	if repeated {
+		s.messages = messages
+	}
+	return messages
+}

@@ -1,0 +1,236 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"example.com/linkerd/controller/internal/live"
+)
+
+const (
+	// Each page is reduced to records before the next is fetched, which bounds memory at start.
+	// An informer would hold the whole list as full objects.
+	pageSize     = 250
+	pageTimeout  = 2 * time.Minute
+	watchTimeout = 5 * time.Minute
+	firstRetry   = 200 * time.Millisecond
+	longestRetry = 4 * time.Second
+)
+
+// A Resource says what to watch.
+type Resource struct {
+	// Name is what logs and metrics call it.
+	Name      string
+	Client    cache.ListerWatcherWithContext
+	Selectors metav1.ListOptions
+	// Optional says that a shard can be used while this resource may not be read.
+	Optional bool
+}
+
+// ListWatch adapts a typed or a dynamic client for a Resource.
+func ListWatch[L runtime.Object](client interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+},
+) *cache.ListWatch {
+	return &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, options)
+		},
+		WatchFuncWithContext: client.Watch,
+	}
+}
+
+// Watch returns a table that follows a resource until ctx ends. transform reduces an object to its record, or to nil to leave it out.
+// Watch is for the function that builds a shard, which holds the store's lock, so observers can be added before the first record.
+func Watch[O metav1.Object, T any](ctx context.Context, shard *Shard, resource Resource, transform func(O) *T) *Table[T] {
+	table := &Table[T]{syncStatus: syncStatus{optional: resource.Optional}, hub: shard.options.Hub, records: map[Key]*T{}}
+	shard.tables = append(shard.tables, &table.syncStatus)
+	go (&source[O, T]{Shard: shard, resource: resource, table: table, transform: transform}).run(ctx)
+	return table
+}
+
+// A source keeps one table current. Whatever goes wrong, the table keeps what it last knew.
+type source[O metav1.Object, T any] struct {
+	*Shard
+	resource  Resource
+	table     *Table[T]
+	transform func(O) *T
+
+	// version is where to resume; empty means that a list is due.
+	version string
+	// lastWarning is what was last logged, and is empty while all is well.
+	lastWarning string
+}
+
+func (s *source[O, T]) run(ctx context.Context) {
+	defer s.setWarning("")
+	retry := firstRetry
+	for {
+		began := s.options.Clock.Now()
+		var err error
+		if s.version == "" {
+			err = s.list(ctx)
+		}
+		if err == nil {
+			err = s.watch(ctx)
+		}
+		s.setBehind(!isRefusal(err))
+		switch {
+		case ctx.Err() != nil:
+			return
+		case apierrors.IsResourceExpired(err), apierrors.IsGone(err), apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
+			s.version = ""
+		case err != nil:
+			s.failed(err)
+		}
+		if s.options.Clock.Since(began) > longestRetry {
+			retry = firstRetry
+		}
+		if err != nil || s.options.Clock.Since(began) < time.Second {
+			live.Sleep(ctx, s.options.Clock, wait.Jitter(retry, 0.25))
+			retry = min(2*retry, longestRetry)
+		}
+	}
+}
+
+func (s *source[O, T]) list(ctx context.Context) error {
+	records := map[Key]*T{}
+	options := s.resource.Selectors
+	options.Limit = pageSize
+	for {
+		deadline, cancel := context.WithTimeout(ctx, pageTimeout)
+		page, err := s.resource.Client.ListWithContext(deadline, options)
+		cancel()
+		if err != nil {
+			return err
+		}
+		if err := meta.EachListItem(page, func(item runtime.Object) error {
+			object, err := s.typed(item)
+			if err == nil {
+				records[keyOf(object)] = s.transform(object)
+			}
+			return err
+		}); err != nil {
+			return err
+		}
+		position, err := meta.ListAccessor(page)
+		if err != nil {
+			return err
+		}
+		if options.Continue = position.GetContinue(); options.Continue == "" {
+			s.version = position.GetResourceVersion()
+			break
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.table.replace(records)
+	s.setState(synced)
+	return nil
+}
+
+func (s *source[O, T]) watch(ctx context.Context) error {
+	lifetime := wait.Jitter(watchTimeout, 1)
+	// The deadline is for a server that has stopped answering, and so will not end the watch itself.
+	ctx, cancel := context.WithTimeout(ctx, lifetime+time.Minute)
+	defer cancel()
+	options := s.resource.Selectors
+	options.ResourceVersion, options.AllowWatchBookmarks, options.TimeoutSeconds = s.version, true, new(int64(lifetime.Seconds()))
+	watcher, err := s.resource.Client.WatchWithContext(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer watcher.Stop()
+	defer context.AfterFunc(ctx, watcher.Stop)()
+	s.setBehind(false)
+	if s.setWarning("") {
+		s.options.Log.Info("watching again", "resource", s.resource.Name, "namespace", s.Namespace)
+	}
+	for event := range watcher.ResultChan() {
+		if event.Type == watch.Error {
+			return apierrors.FromObject(event.Object)
+		}
+		object, err := s.typed(event.Object)
+		if err != nil {
+			return err
+		}
+		s.version = object.GetResourceVersion()
+		var record *T
+		switch event.Type {
+		case watch.Bookmark:
+			continue
+		case watch.Added, watch.Modified:
+			record = s.transform(object)
+		}
+		s.mu.Lock()
+		s.table.set(keyOf(object), record)
+		s.mu.Unlock()
+	}
+	return nil
+}
+
+func (s *source[O, T]) typed(item runtime.Object) (O, error) {
+	object, ok := item.(O)
+	if !ok {
+		return object, fmt.Errorf("got a %T among the %s", item, s.resource.Name)
+	}
+	return object, nil
+}
+
+func (s *source[O, T]) failed(err error) {
+	warning := "cannot reach the API server; answering from what was last seen"
+	if isRefusal(err) {
+		warning = "may not watch this resource; going on without it until `linkerd check setup` passes"
+		s.mu.Lock()
+		if s.table.state == pending {
+			s.setState(refused)
+		}
+		s.mu.Unlock()
+	}
+	if s.setWarning(warning) {
+		s.options.Log.Warn(warning, "resource", s.resource.Name, "namespace", s.Namespace, "error", err)
+	}
+}
+
+func isRefusal(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) }
+
+func (s *source[O, T]) setBehind(behind bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.table.behind = behind && s.table.state == synced
+}
+
+// setWarning reports whether the warning differs from the last one.
+func (s *source[O, T]) setWarning(warning string) bool {
+	switch {
+	case warning == s.lastWarning:
+		return false
+	case s.lastWarning == "":
+		s.options.Failing.WithLabelValues(s.resource.Name).Inc()
+	case warning == "":
+		s.options.Failing.WithLabelValues(s.resource.Name).Dec()
+	}
+	s.lastWarning = warning
+	return true
+}
+
+func (s *source[O, T]) setState(state syncState) {
+	if s.table.state != state {
+		s.table.state = state
+		s.review()
+	}
+}
+
+func keyOf(object metav1.Object) Key {
+	return Key{Namespace: object.GetNamespace(), Name: object.GetName()}
+}

@@ -1,0 +1,150 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"example.com/linkerd/controller/internal/viz/stats"
+	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/viz/metricsapi"
+)
+
+const (
+	// answerTimeout is shorter than the CLI's, so that the user hears the cause.
+	answerTimeout = 25 * time.Second
+	// maxInFlight bounds the memory that lists of pods and series can take. Further questions wait.
+	maxInFlight = 4
+)
+
+// An admitter says whether a request's caller may list a resource in a namespace, or with no resource, ask what there is.
+type admitter func(r *http.Request, resource metricsapi.Resource, namespace string) error
+
+// anyone admits the callers of a listener that has already vetted them.
+func anyone(*http.Request, metricsapi.Resource, string) error { return nil }
+
+type server struct {
+	namespace      string
+	version        schema.GroupVersion
+	scrapeInterval time.Duration
+	setup          func() *config.Setup
+	reader         *stats.Reader
+	slots          chan struct{}
+}
+
+func newServer(namespace string, scrapeInterval time.Duration, setup func() *config.Setup) *server {
+	return &server{
+		namespace: namespace, version: schema.GroupVersion{Group: names.MetricsGroup(namespace), Version: names.MetricsVersion},
+		scrapeInterval: scrapeInterval, setup: setup, slots: make(chan struct{}, maxInFlight),
+	}
+}
+
+// routes are the paths of one listener.
+type routes struct {
+	*server
+
+	mux       *http.ServeMux
+	admit     admitter
+	resources []metav1.APIResource
+}
+
+func (s *server) handler(admit admitter) http.Handler {
+	r := &routes{server: s, mux: http.NewServeMux(), admit: admit}
+	serve(r, metricsapi.Workloads, "WorkloadStat", s.reader.Workloads)
+	serve(r, metricsapi.Routes, "RouteStat", s.reader.Routes)
+	serve(r, metricsapi.Edges, "EdgeStat", s.reader.Edges)
+	serve(r, metricsapi.Certificates, "CertificateStat", s.reader.Certificates)
+
+	version := metav1.GroupVersionForDiscovery{GroupVersion: s.version.String(), Version: s.version.Version}
+	r.describe("/apis/"+s.version.Group, metav1.APIGroup{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIGroup"},
+		Name:     s.version.Group, Versions: []metav1.GroupVersionForDiscovery{version}, PreferredVersion: version,
+	})
+	r.describe(metricsapi.Root(s.namespace), metav1.APIResourceList{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: s.version.String(), APIResources: r.resources,
+	})
+	// The API server logs an error every minute for an extension that has no OpenAPI documents, though they may be empty.
+	r.describe("/openapi/v2", emptyOpenAPI{Swagger: "2.0"})
+	r.describe("/openapi/v3", emptyOpenAPI{})
+	return r.mux
+}
+
+type emptyOpenAPI struct {
+	Swagger string   `json:"swagger,omitempty"`
+	Paths   struct{} `json:"paths"`
+}
+
+func (r *routes) describe(path string, document any) {
+	r.mux.HandleFunc("GET "+path, func(w http.ResponseWriter, request *http.Request) {
+		if err := r.admit(request, "", ""); err != nil {
+			metricsapi.WriteError(w, err)
+			return
+		}
+		metricsapi.WriteJSON(w, http.StatusOK, document)
+	})
+}
+
+func serve[T any](r *routes, resource metricsapi.Resource, kind string, read func(context.Context, metricsapi.Query) ([]T, error)) {
+	r.resources = append(r.resources, metav1.APIResource{Name: string(resource), Kind: kind, Namespaced: true, Verbs: []string{"list"}})
+	list := func(request *http.Request) ([]T, error) {
+		q, err := r.question(request, resource)
+		if err != nil {
+			return nil, err
+		}
+		ctx, cancel := context.WithTimeout(request.Context(), answerTimeout)
+		defer cancel()
+		select {
+		case r.slots <- struct{}{}:
+			defer func() { <-r.slots }()
+		case <-ctx.Done():
+			return nil, apierrors.NewTooManyRequests("the metrics API is busy with other questions; try again", 0)
+		}
+		return read(ctx, q)
+	}
+	for _, scope := range []string{"/", "/namespaces/{namespace}/"} {
+		r.mux.HandleFunc("GET "+metricsapi.Root(r.namespace)+scope+string(resource), func(w http.ResponseWriter, request *http.Request) {
+			items, err := list(request)
+			if err != nil {
+				metricsapi.WriteError(w, err)
+				return
+			}
+			metricsapi.WriteJSON(w, http.StatusOK, metricsapi.List[T]{TypeMeta: metav1.TypeMeta{APIVersion: r.version.String(), Kind: kind + "List"}, Items: items})
+		})
+	}
+}
+
+// question returns what a request asks, if its caller may ask it and it has an answer.
+func (r *routes) question(request *http.Request, resource metricsapi.Resource) (metricsapi.Query, error) {
+	namespace := request.PathValue("namespace")
+	if err := r.admit(request, resource, namespace); err != nil {
+		return metricsapi.Query{}, err
+	}
+	q, err := metricsapi.ParseQuery(namespace, request.URL.RawQuery)
+	switch setup := r.setup(); {
+	case err != nil:
+		return q, apierrors.NewBadRequest(err.Error())
+	case isWatch(request):
+		return q, apierrors.NewMethodNotSupported(r.version.WithResource(string(resource)).GroupResource(), "watch")
+	case namespace != "" && setup.Scope != config.ScopeCluster && !setup.Covers(namespace):
+		return q, apierrors.NewBadRequest(fmt.Sprintf("namespace %q is not in this mesh, which covers %s", namespace, strings.Join(setup.DataPlaneNamespaces, ", ")))
+	case q.Window < 2*r.scrapeInterval:
+		return q, apierrors.NewBadRequest(fmt.Sprintf("a time window of %s holds too few samples, as proxies are scraped every %s; use %s or more", q.Window, r.scrapeInterval, 2*r.scrapeInterval))
+	case q.Kind == metricsapi.KindService && (resource != metricsapi.Routes || q.Outbound):
+		return q, apierrors.NewBadRequest("a Service has only the routes that it serves; for anything else, name its workload")
+	}
+	return q, nil
+}
+
+// isWatch reads the parameter as the API server did when it authorized the request: watch=1 is a watch too.
+func isWatch(request *http.Request) (watch bool) {
+	values := request.URL.Query()["watch"]
+	return runtime.Convert_Slice_string_To_bool(&values, &watch, nil) == nil && watch
+}

@@ -1,0 +1,62 @@
+package meshpod
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/linkerd/pkg/inject"
+)
+
+const (
+	proxyPrefix = "LINKERD2_PROXY_"
+	// unreadable stands for a variable that only the kubelet can fill in. It parses as no port and as no policy.
+	unreadable = "?"
+)
+
+// Setting returns a variable of a pod's proxy, named without its LINKERD2_PROXY_ prefix, or "" if there is none.
+func Setting(pod *corev1.Pod, name string) string {
+	value, _ := variable(pod, proxyPrefix+name)
+	return value
+}
+
+// Identity returns the name in the certificate that a pod's proxy asks for.
+func Identity(pod *corev1.Pod) string { return Setting(pod, "IDENTITY_LOCAL_NAME") }
+
+// variable returns a variable as the proxy sees it. It resolves references to earlier variables,
+// as far as those hold a value or the pod's name, namespace or account.
+func variable(pod *corev1.Pod, name string) (value string, set bool) {
+	proxy := inject.ProxyContainer(&pod.Spec)
+	if proxy == nil {
+		return "", false
+	}
+	for _, env := range slices.Backward(proxy.Env) {
+		if set {
+			value = strings.ReplaceAll(value, "$("+env.Name+")", valueOf(pod, env))
+		} else if env.Name == name {
+			value, set = valueOf(pod, env), true
+		}
+		if set && !strings.Contains(value, "$(") {
+			break
+		}
+	}
+	return value, set
+}
+
+func valueOf(pod *corev1.Pod, env corev1.EnvVar) string {
+	if env.ValueFrom == nil {
+		return env.Value
+	}
+	if field := env.ValueFrom.FieldRef; field != nil {
+		switch field.FieldPath {
+		case "metadata.name":
+			return pod.Name
+		case "metadata.namespace":
+			return pod.Namespace
+		case "spec.serviceAccountName":
+			return pod.Spec.ServiceAccountName
+		}
+	}
+	return unreadable
+}
