@@ -100,7 +100,7 @@ func (s *settings) applyEnvAnnotation(key, name, value string) error {
 		return err
 	}
 	if variables[name] == nil {
-		s.advise(key, fmt.Sprintf("passed on, but the proxy does not read %s%s; the nearest is %s", proxyPrefix, name, envKey(nearestVariable(name))))
+		s.advise(key, fmt.Sprintf("passed on, but the proxy does not read %s%s%s", proxyPrefix, name, variableHint(name, envKey)))
 	}
 	return nil
 }
@@ -113,14 +113,19 @@ func (s *settings) applyAdditionalEnv(text string) error {
 		if err := s.admitEnv(variable, list); err != nil {
 			s.report(keyAdditionalEnv, err)
 		} else if ours && variables[name] == nil {
-			s.advise(keyAdditionalEnv, fmt.Sprintf("passed on, but the proxy does not read %s; the nearest is %s%s", variable.Name, proxyPrefix, nearestVariable(name)))
+			hint := variableHint(name, func(near string) string { return proxyPrefix + near })
+			s.advise(keyAdditionalEnv, "passed on, but the proxy does not read "+variable.Name+hint)
 		}
 	}
 	return err
 }
 
-func nearestVariable(name string) string {
-	return suggest.Nearest(name, slices.Sorted(maps.Keys(variables)))
+// variableHint ends a message with the variable that was probably meant, written as spell has it.
+func variableHint(name string, spell func(string) string) string {
+	if near := suggest.Near(name, slices.Sorted(maps.Keys(variables))); near != "" {
+		return "; the nearest is " + spell(near)
+	}
+	return ""
 }
 
 // admitEnv sets a variable from an annotation, unless it is guarded or would stop the proxy.

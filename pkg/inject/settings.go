@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -116,7 +117,7 @@ func (s *settings) apply(key, value string) error {
 	case key == labelAdmissionWebhooks:
 		return errors.New("has an effect only as a label of a namespace")
 	case !known:
-		return fmt.Errorf("unknown annotation; the nearest is %s", nearestKey(key))
+		return errors.New("unknown annotation" + keyHint(key))
 	case annotations[row].flags&podOnly != 0 && s.place == OnNamespace:
 		return errors.New("applies only to pods; move it to the pod template")
 	case annotations[row].flags&notWithCNI != 0 && s.config.CNIEnabled:
@@ -125,12 +126,16 @@ func (s *settings) apply(key, value string) error {
 	return annotations[row].apply(s, value)
 }
 
-func nearestKey(key string) string {
-	keys := make([]string, len(annotations))
+// keyHint compares only what follows the prefixes, which would make any two annotations look alike.
+func keyHint(key string) string {
+	short := make([]string, len(annotations))
 	for i := range annotations {
-		keys[i] = annotations[i].key
+		short[len(short)-1-i] = path.Base(annotations[i].key) // A later row outranks a deprecated one of the same name.
 	}
-	return suggest.Nearest(key, keys)
+	if i := slices.Index(short, suggest.Near(path.Base(key), short)); i >= 0 {
+		return "; the nearest is " + annotations[len(short)-1-i].key
+	}
+	return "; docs/reference/annotations.md lists them all"
 }
 
 func (s *settings) report(key string, err error) {

@@ -217,6 +217,8 @@ func (s *subject) ownReason(ctx context.Context, pod *corev1.Pod) string {
 	if !ok || pod.Labels[names.LabelComponent] == "" {
 		return ""
 	}
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
 	_, err := s.client.GetFromPod(ctx, pod.Namespace, pod.Name, port, "/ready")
 	if _, reason, ok := strings.Cut(fmt.Sprint(err), "Service Unavailable: "); ok {
 		return ": " + strings.ReplaceAll(reason, "\n", "; ")

@@ -30,7 +30,8 @@ func parseKind(text string) (string, error) {
 	if word == "all" {
 		return "", nil
 	}
-	return "", fmt.Errorf("%.100q is not a kind; the nearest is %s. Name objects as kubectl does: deploy, deploy/web or deploy web api", text, suggest.Nearest(word, known))
+	return "", fmt.Errorf("%.100q is not a kind%s. Name objects as kubectl does: deploy, deploy/web or deploy web api",
+		text, suggest.Hint(word, known))
 }
 
 // ParseTarget reads KIND [NAME...] or KIND/NAME..., as kubectl does. No arguments, or "all", are workloads of every kind.

@@ -25,7 +25,11 @@ const (
 	probeSpacing = 100 * time.Millisecond
 	// lostAfter is how many probes in a row must fail, so that one slow answer moves no one.
 	lostAfter = 2
+	// catchUpTime is given to the watches after a fault, because one that has just reopened has yet to bring what it missed.
+	catchUpTime = 3 * time.Second
 )
+
+var errCatchingUp = errors.New("the watches are catching up")
 
 var errStandingAside = errors.New("it has lost the API server, and stands aside for a replica that has not")
 
@@ -139,12 +143,22 @@ func (m *Monitor) Alone() bool { return m.alone.Load() }
 func (m *Monitor) lost() bool { return m.failures.Load() >= lostAfter }
 
 func (m *Monitor) run(ctx context.Context) {
+	var lastFailure time.Time
 	for ctx.Err() == nil {
 		current := m.next.Swap(&round{done: make(chan struct{})})
 		deadline, cancel := context.WithTimeout(ctx, probeTimeout)
 		current.err = m.probe(deadline)
 		cancel()
-		if ctx.Err() == nil {
+		catchingUp := current.err == nil && m.app.Clock.Since(lastFailure) < catchUpTime
+		if catchingUp {
+			current.err = errCatchingUp
+		} else if current.err != nil {
+			lastFailure = m.app.Clock.Now()
+		}
+		// Catching up prolongs a loss of contact, and does not turn one slow answer into a loss.
+		if ctx.Err() == nil && catchingUp && !m.lost() {
+			m.record(ctx, nil)
+		} else if ctx.Err() == nil {
 			m.record(ctx, current.err)
 		}
 		close(current.done)

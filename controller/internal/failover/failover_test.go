@@ -58,5 +58,8 @@ func TestReplicaStandsAsideOnlyForAHealthyOne(t *testing.T) {
 	apptest.Eventually(t, "both to serve on", func() bool { return sick.Ready() && sick.Alone() && other.Ready() && other.Alone() })
 
 	sick.cutOff.Store(false)
+	if sick.Confirm(t.Context()) == nil {
+		t.Error("a replica confirmed its contact before its watches could catch up")
+	}
 	apptest.Eventually(t, "them to change places", func() bool { return sick.Ready() && !sick.Alone() && !other.Ready() })
 }

@@ -44,11 +44,11 @@ func TestMeshedWorkloads(t *testing.T) {
 			t.Errorf("next is %q", report.Next)
 		}
 	})
+	step("a profile or a Service does not do what it says", func(t *testing.T) { profilesAndServices(t, c) })
 	step("a run that proves nothing fails", func(t *testing.T) { nothingProved(t, c) })
 	step("a missing range, and the proxies that then have old settings", func(t *testing.T) { networksAndSettings(t, c) })
 	step("a finished Job holds up no rotation", func(t *testing.T) { finishedJob(t, c) })
 	step("a pod's spec does not suit a proxy", func(t *testing.T) { unsuitablePods(t, c) })
-	step("a profile or a Service does not do what it says", func(t *testing.T) { profilesAndServices(t, c) })
 	step("proxies are left outside the scope", func(t *testing.T) { strandedProxies(t, c) })
 }
 

@@ -67,7 +67,7 @@ func TestScope(t *testing.T) {
 	toHidden.reaches("detect", "forward "+inHidden+" plaintext")
 
 	for _, request := range c.Audit(t, harness.Request{User: destinationUser}) {
-		if request.Code == 403 || request.Resource != "configmaps" && !slices.Contains([]string{"a", "b"}, request.Namespace) {
+		if request.Code == 403 || request.URI != "/livez" && request.Resource != "configmaps" && !slices.Contains([]string{"a", "b"}, request.Namespace) {
 			t.Errorf("a request outside the scope: %+v", request)
 		}
 	}

@@ -47,6 +47,7 @@ func TestMesh(t *testing.T) {
 			})
 		}
 	})
+	t.Run("warnings about pods", m.testCaveats)
 	t.Run("rolling restarts", m.testRestarts)
 	t.Run("nothing was plaintext or misconfigured", m.testAfterwards)
 	t.Run("check data-plane", func(t *testing.T) { m.Admin.Linkerd(t, "check", "data-plane", "-n", shop, "--wait", "20s").OK() })
