@@ -20,6 +20,7 @@ linters:
     - gocognit
     - gocritic
     - intrange
+    - lll
     - makezero
     - mirror
     - modernize
@@ -59,6 +60,9 @@ linters:
         - {pattern: '^(fmt\.Print.*|print|println)$', msg: "write to the stream that the caller gave"}
     gocognit:
       min-complexity: 30
+    lll:
+      line-length: 160
+      tab-width: 1
     nolintlint:
       require-explanation: true
       require-specific: true

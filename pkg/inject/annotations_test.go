@@ -176,7 +176,8 @@ func TestGuardedVariables(t *testing.T) {
 		list := string(must(json.Marshal([]corev1.EnvVar{{Name: full, Value: value}})))
 		plain := run(t, injector(), inject.Request{Pod: podWith(nil, appSpec)})
 		allowing := injector(func(c *inject.Config) { c.Proxy.AllowedEnv = []string{full} })
-		for _, annotations := range []values{{"env-" + strings.ReplaceAll(strings.ToLower(name), "_", "-"): value}, {"env-" + name: value}, {"proxy-additional-env": list}} {
+		for _, annotations := range []values{{"env-" + strings.ReplaceAll(strings.ToLower(name), "_", "-"): value},
+			{"env-" + name: value}, {"proxy-additional-env": list}} {
 			refused := run(t, injector(), inject.Request{Pod: podWith(annotations, appSpec)})
 			equal(t, name+" when refused", refused.proxy.Env, plain.proxy.Env)
 			contains(t, refused.problems(), "is refused, as it", "proxy.allowedEnv")
@@ -227,7 +228,7 @@ func TestCheckMetadata(t *testing.T) {
 		"fine":               {inject.OnPod, values{"admin-port": "1", "example.com/x": "y", "opaque-ports": "db"}, values{"linkerd.io/inject": "enabled"}, ""},
 		"misspelt":           {inject.OnPod, values{"proxy-cpu-limits": "1"}, nil, "the nearest is " + prefix + "proxy-cpu-limit"},
 		"wrong prefix":       {inject.OnPod, values{"proxy-wait-before-exit-seconds": "1"}, nil, "the nearest is config.alpha.linkerd.io/proxy-wait"},
-		"bad wish":           {inject.OnNamespace, nil, values{"linkerd.io/inject": "true"}, "enabled, ingress or disabled"},
+		"bad inject value":   {inject.OnNamespace, nil, values{"linkerd.io/inject": "true"}, "enabled, ingress or disabled"},
 		"setting as a label": {inject.OnNamespace, nil, values{"proxy-uid": "1"}, "move it to metadata.annotations"},
 		"namespace's label":  {inject.OnNamespace, nil, values{"admission-webhooks": "disabled"}, ""},
 		"top level":          {inject.OnWorkload, values{"linkerd.io/inject": "enabled"}, nil, "spec.template.metadata.annotations"},

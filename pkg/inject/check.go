@@ -89,7 +89,8 @@ func (s *settings) checkMisplaced(meta metav1.ObjectMeta) {
 		case s.place == OnService:
 			s.report(key, errors.New("has no effect on a Service; move it to the pod template's annotations"))
 		default:
-			s.report(key, errors.New("has no effect in the workload's own metadata; move it to spec.template.metadata.annotations (under spec.jobTemplate in a CronJob)"))
+			s.report(key, errors.New("has no effect in the workload's own metadata; "+
+				"move it to spec.template.metadata.annotations (under spec.jobTemplate in a CronJob)"))
 		}
 	}
 }

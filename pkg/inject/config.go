@@ -41,7 +41,7 @@ type Proxy struct {
 	NativeSidecar          bool   `json:"nativeSidecar"`
 	Await                  bool   `json:"await"`
 	WaitBeforeExitSeconds  int64  `json:"waitBeforeExitSeconds" range:"0,86400"`
-	DefaultInboundPolicy   string `json:"defaultInboundPolicy" enum:"all-unauthenticated,all-authenticated,cluster-unauthenticated,cluster-authenticated,deny,audit"`
+	DefaultInboundPolicy   string `json:"defaultInboundPolicy" enum:"all-unauthenticated,all-authenticated,cluster-unauthenticated,cluster-authenticated,deny,audit"` //nolint:lll // A struct tag cannot be wrapped.
 	OpaquePorts            string `json:"opaquePorts" format:"ports,optional"`
 	EnableExternalProfiles bool   `json:"enableExternalProfiles"`
 	// AdditionalEnv is merged by name over the proxy's own variables.

@@ -96,7 +96,8 @@ func TestPatchOnlyAdds(t *testing.T) {
 	forRandomPods(t, func(i *inject.Injector, request inject.Request) {
 		for _, operation := range run(t, i, request).Patch {
 			list, _, _ := strings.Cut(strings.TrimPrefix(operation.Path, "/spec/"), "/")
-			onMetadata := operation.Path == "/metadata" || strings.HasPrefix(operation.Path, "/metadata/annotations") || strings.HasPrefix(operation.Path, "/metadata/labels")
+			onMetadata := operation.Path == "/metadata" ||
+				strings.HasPrefix(operation.Path, "/metadata/annotations") || strings.HasPrefix(operation.Path, "/metadata/labels")
 			if !onMetadata && (operation.Op != "add" || !slices.Contains([]string{"containers", "initContainers", "volumes"}, list)) {
 				t.Errorf("%s %s", operation.Op, operation.Path)
 			}

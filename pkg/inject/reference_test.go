@@ -40,7 +40,8 @@ These annotations configure a pod's proxy. A pod's value outranks its namespace'
 		fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", strings.TrimPrefix(row.key, prefix), row.accepts, where, row.effect)
 	}
 	page.WriteString("| `env-NAME` | what the proxy accepts for that variable | pod, namespace | Sets `" + proxyPrefix + "NAME`, in upper snake case. |\n")
-	page.WriteString("\n## Guarded variables\n\n`env-NAME` and `proxy-additional-env` may set these only if the install's `proxy.allowedEnv` has the full name.\n" +
+	page.WriteString("\n## Guarded variables\n\n" +
+		"`env-NAME` and `proxy-additional-env` may set these only if the install's `proxy.allowedEnv` has the full name.\n" +
 		"Except for `_pod_*`, each begins with `" + proxyPrefix + "`.\n\n| Variables | Refused because |\n|---|---|\n")
 	for _, guard := range guards {
 		fmt.Fprintf(&page, "| `%s` | %s |\n", strings.ReplaceAll(strings.Join(guard.patterns, "`, `"), proxyPrefix, ""), guard.risk)

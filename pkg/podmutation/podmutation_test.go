@@ -61,34 +61,50 @@ func apply(t *testing.T, mutations []*podmutation.Mutation, pod []byte) podmutat
 	return result
 }
 
-const meshed = `{initContainers: [{name: linkerd-proxy, image: p, env: [{name: A, value: a}]}], containers: [{name: app, image: app}], volumes: [{name: linkerd-identity-token}]}`
+const meshed = `{initContainers: [{name: linkerd-proxy, image: p, env: [{name: A, value: a}]}], ` +
+	`containers: [{name: app, image: app}], volumes: [{name: linkerd-identity-token}]}`
 
 var merges = []struct{ name, strategy, template, pod, want string }{
 	{"fills what is unset", fill, `{hostname: new, subdomain: new}`, `{hostname: old}`, `{hostname: old, subdomain: new}`},
 	{"overwrites", overwrite, `{hostname: new}`, `{hostname: old, future: [1]}`, `{hostname: new, future: [1]}`},
-	{"false and 0 are set in the pod", fill, `{automountServiceAccountToken: true, priority: 5}`, `{automountServiceAccountToken: false, priority: 0}`, `{automountServiceAccountToken: false, priority: 0}`},
-	{"false and 0 are set in the template", overwrite, `{automountServiceAccountToken: false, priority: 0}`, `{automountServiceAccountToken: true, priority: 5}`, `{automountServiceAccountToken: false, priority: 0}`},
+	{"false and 0 are set in the pod", fill, `{automountServiceAccountToken: true, priority: 5}`,
+		`{automountServiceAccountToken: false, priority: 0}`, `{automountServiceAccountToken: false, priority: 0}`},
+	{"false and 0 are set in the template", overwrite, `{automountServiceAccountToken: false, priority: 0}`,
+		`{automountServiceAccountToken: true, priority: 5}`, `{automountServiceAccountToken: false, priority: 0}`},
 	{"null is unset", overwrite, `{hostname: null, subdomain: new}`, `{hostname: old, subdomain: null}`, `{hostname: old, subdomain: new}`},
 	{"maps merge by key", fill, `{nodeSelector: {a/b: new, c~d: new}}`, `{nodeSelector: {a/b: old}}`, `{nodeSelector: {a/b: old, c~d: new}}`},
 	{"a set list is kept", fill, `{volumes: [{name: b}], tolerations: [{key: b}]}`, `{volumes: [{name: a}]}`, `{volumes: [{name: a}], tolerations: [{key: b}]}`},
-	{"a list is replaced", overwrite, `{volumes: [{name: c}], tolerations: []}`, `{volumes: [{name: a}, {name: b}], tolerations: [{key: a}]}`, `{volumes: [{name: c}], tolerations: []}`},
-	{"a list is added to", appending, `{tolerations: [{key: a}, {key: b}]}`, `{tolerations: [{key: a, effect: NoExecute}, {key: b}]}`, `{tolerations: [{key: a, effect: NoExecute}, {key: b}, {key: a}]}`},
+	{"a list is replaced", overwrite, `{volumes: [{name: c}], tolerations: []}`,
+		`{volumes: [{name: a}, {name: b}], tolerations: [{key: a}]}`, `{volumes: [{name: c}], tolerations: []}`},
+	{"a list is added to", appending, `{tolerations: [{key: a}, {key: b}]}`,
+		`{tolerations: [{key: a, effect: NoExecute}, {key: b}]}`, `{tolerations: [{key: a, effect: NoExecute}, {key: b}, {key: a}]}`},
 	{"items merge by name", appending, `{containers: [{name: app, image: new, env: [{name: A, value: new}, {name: B, value: new}]}]}`,
-		`{containers: [{name: app, image: old, env: [{name: A, value: old}]}]}`, `{containers: [{name: app, image: old, env: [{name: A, value: old}, {name: B, value: new}]}]}`},
+		`{containers: [{name: app, image: old, env: [{name: A, value: old}]}]}`,
+		`{containers: [{name: app, image: old, env: [{name: A, value: old}, {name: B, value: new}]}]}`},
 	{"ports merge by number and protocol", appending, `{containers: [{name: app, ports: [{containerPort: 53, name: tcp}, {containerPort: 53, protocol: UDP}]}]}`,
-		`{containers: [{name: app, ports: [{containerPort: 53, protocol: TCP}]}]}`, `{containers: [{name: app, ports: [{containerPort: 53, protocol: TCP, name: tcp}, {containerPort: 53, protocol: UDP}]}]}`},
-	{"arguments stay together", appending, `{containers: [{name: app, args: [-v, b]}]}`, `{containers: [{name: app, args: [-v, a]}]}`, `{containers: [{name: app, args: [-v, a, -v, b]}]}`},
+		`{containers: [{name: app, ports: [{containerPort: 53, protocol: TCP}]}]}`,
+		`{containers: [{name: app, ports: [{containerPort: 53, protocol: TCP, name: tcp}, {containerPort: 53, protocol: UDP}]}]}`},
+	{"arguments stay together", appending, `{containers: [{name: app, args: [-v, b]}]}`,
+		`{containers: [{name: app, args: [-v, a]}]}`, `{containers: [{name: app, args: [-v, a, -v, b]}]}`},
 	{"the API server's defaults make no new item", appending, `{volumes: [{name: t, projected: {sources: [{serviceAccountToken: {path: t, audience: ""}}]}}]}`,
-		`{volumes: [{name: t, projected: {sources: [{serviceAccountToken: {path: t, expirationSeconds: 3600}}]}}]}`, `{volumes: [{name: t, projected: {sources: [{serviceAccountToken: {path: t, expirationSeconds: 3600}}]}}]}`},
-	{"a volume keeps one source", appending, `{volumes: [{name: a, secret: {secretName: s}}]}`, `{volumes: [{name: a, emptyDir: {}}]}`, `{volumes: [{name: a, emptyDir: {}}]}`},
+		`{volumes: [{name: t, projected: {sources: [{serviceAccountToken: {path: t, expirationSeconds: 3600}}]}}]}`,
+		`{volumes: [{name: t, projected: {sources: [{serviceAccountToken: {path: t, expirationSeconds: 3600}}]}}]}`},
+	{"a volume keeps one source", appending, `{volumes: [{name: a, secret: {secretName: s}}]}`,
+		`{volumes: [{name: a, emptyDir: {}}]}`, `{volumes: [{name: a, emptyDir: {}}]}`},
 	{"alternatives are swapped", both, `{containers: [{name: app, env: [{name: A, value: new}], livenessProbe: {tcpSocket: {port: 1}}}]}`,
 		`{containers: [{name: app, env: [{name: A, valueFrom: {fieldRef: {fieldPath: x}}}], livenessProbe: {exec: {}, periodSeconds: 3}}]}`,
 		`{containers: [{name: app, env: [{name: A, value: new}], livenessProbe: {tcpSocket: {port: 1}, periodSeconds: 3}}]}`},
-	{"a profile is replaced whole", both, `{securityContext: {seccompProfile: {type: RuntimeDefault}}}`, `{securityContext: {seccompProfile: {type: Localhost, localhostProfile: p}}}`, `{securityContext: {seccompProfile: {type: RuntimeDefault}}}`},
-	{"the proxy is found in either list", overwrite, `{containers: [{name: linkerd-proxy, env: [{name: B, value: b}]}]}`, meshed, strings.Replace(meshed, "value: a}", "value: a}, {name: B, value: b}", 1)},
-	{"a container without an image is never added", both, `{containers: [{name: linkerd-proxy, workingDir: /}]}`, `{containers: [{name: app}]}`, `{containers: [{name: app}]}`},
-	{"replacing a list spares the sidecar", overwrite, `{initContainers: [{name: setup, image: s}], volumes: []}`, meshed, strings.Replace(meshed, "a}]}]", "a}]}, {name: setup, image: s}]", 1)},
-	{"a list with only the sidecar is unset", fill, `{initContainers: [{name: setup, image: s}]}`, meshed, strings.Replace(meshed, "a}]}]", "a}]}, {name: setup, image: s}]", 1)},
+	{"a profile is replaced whole", both, `{securityContext: {seccompProfile: {type: RuntimeDefault}}}`,
+		`{securityContext: {seccompProfile: {type: Localhost, localhostProfile: p}}}`,
+		`{securityContext: {seccompProfile: {type: RuntimeDefault}}}`},
+	{"the proxy is found in either list", overwrite, `{containers: [{name: linkerd-proxy, env: [{name: B, value: b}]}]}`,
+		meshed, strings.Replace(meshed, "value: a}", "value: a}, {name: B, value: b}", 1)},
+	{"a container without an image is never added", both, `{containers: [{name: linkerd-proxy, workingDir: /}]}`,
+		`{containers: [{name: app}]}`, `{containers: [{name: app}]}`},
+	{"replacing a list spares the sidecar", overwrite, `{initContainers: [{name: setup, image: s}], volumes: []}`,
+		meshed, strings.Replace(meshed, "a}]}]", "a}]}, {name: setup, image: s}]", 1)},
+	{"a list with only the sidecar is unset", fill, `{initContainers: [{name: setup, image: s}]}`,
+		meshed, strings.Replace(meshed, "a}]}]", "a}]}, {name: setup, image: s}]", 1)},
 	{"an added init container runs before a classic sidecar's redirection", appending, `{initContainers: [{name: fetch, image: f}]}`,
 		`{initContainers: [{name: own}, {name: linkerd-init, args: [a]}], containers: [{name: linkerd-proxy}]}`,
 		`{initContainers: [{name: own}, {name: fetch, image: f}, {name: linkerd-init, args: [a]}], containers: [{name: linkerd-proxy}]}`},
@@ -122,8 +138,9 @@ func TestSeveralMutationsApplyInOrderAndReportConflicts(t *testing.T) {
 	for name, c := range map[string]struct{ second, want, warning string }{
 		"different volumes": {volume(appending, "{name: b}"), "{name: a, secret: {secretName: x}}, {name: b}", ""},
 		"the same volume":   {volume(appending, "{name: a, secret: {secretName: x}}"), "{name: a, secret: {secretName: x}}", ""},
-		"another secret":    {volume(appending, "{name: a, secret: {secretName: z}}"), "{name: a, secret: {secretName: x}}", "#1 and #2 disagree on /spec/volumes/0/secret/secretName; #1 wins"},
-		"another source":    {volume(both, "{name: a, emptyDir: {}}"), "{name: a, emptyDir: {}}", "#1 and #2 disagree on /spec/volumes/0; #2 wins"},
+		"another secret": {volume(appending, "{name: a, secret: {secretName: z}}"), "{name: a, secret: {secretName: x}}",
+			"#1 and #2 disagree on /spec/volumes/0/secret/secretName; #1 wins"},
+		"another source": {volume(both, "{name: a, emptyDir: {}}"), "{name: a, emptyDir: {}}", "#1 and #2 disagree on /spec/volumes/0; #2 wins"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := apply(t, parse(volume(appending, "{name: a, secret: {secretName: x}}"), c.second), []byte(`{"spec":{}}`))
@@ -205,7 +222,8 @@ func TestParseErrors(t *testing.T) {
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
-	plain := header + "spec:\n  strategy: {append: yes}\n  template:\n    metadata:\n      labels: &l {a: b}\n      annotations:\n        <<: *l\n        note: |\n          ---\n          é\n"
+	plain := header + "spec:\n  strategy: {append: yes}\n" +
+		"  template:\n    metadata:\n      labels: &l {a: b}\n      annotations:\n        <<: *l\n        note: |\n          ---\n          é\n"
 	want := parse(plain)[0].JSON()
 	wide := []byte{0xff, 0xfe}
 	for _, unit := range utf16.Encode([]rune(plain)) {
@@ -226,7 +244,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestParseConfigMap(t *testing.T) {
 	named := func(name string) string { return file(fill, "{}") + "metadata: {name: " + name + "}" }
-	mutations, err := podmutation.ParseConfigMap(&corev1.ConfigMap{Data: map[string]string{"010.yaml": named("last"), "002.yaml": "{", "001.yaml": named("first")}})
+	mutations, err := podmutation.ParseConfigMap(&corev1.ConfigMap{Data: map[string]string{"010.yaml": named("last"),
+		"002.yaml": "{", "001.yaml": named("first")}})
 	if err == nil || !strings.Contains(err.Error(), "002.yaml") || len(mutations) != 2 || mutations[0].Name != "first" {
 		t.Errorf("got %+v and %v", mutations, err)
 	}

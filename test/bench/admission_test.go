@@ -108,7 +108,8 @@ func connect(b *testing.B, p *harness.Process, url string, roots ...*x509.Certif
 func startInjector(b *testing.B, c *harness.Cluster) *webhook {
 	b.Helper()
 	injector := start(b, c, names.Injector)
-	configuration := must(c.Admin.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(b.Context(), names.MutatingWebhook(home), metav1.GetOptions{}))
+	configuration := must(c.Admin.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().
+		Get(b.Context(), names.MutatingWebhook(home), metav1.GetOptions{}))
 	return connect(b, injector.Process, "https://"+injector.Addr+names.PathInject, must(pki.ParseCerts(configuration.Webhooks[0].ClientConfig.CABundle))...)
 }
 

@@ -87,7 +87,9 @@ func admitModel(b *testing.B, c *harness.Cluster) model {
 	})
 	status := &m.pod.Status
 	status.Phase, status.PodIP = corev1.PodRunning, "10.0.0.1"
-	for _, kind := range []corev1.PodConditionType{corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.PodReady, corev1.ContainersReady, corev1.PodScheduled} {
+	for _, kind := range []corev1.PodConditionType{
+		corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.PodReady, corev1.ContainersReady, corev1.PodScheduled,
+	} {
 		status.Conditions = append(status.Conditions, corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()})
 	}
 	status.InitContainerStatuses, status.ContainerStatuses = running(m.pod.Spec.InitContainers), running(m.pod.Spec.Containers)

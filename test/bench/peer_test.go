@@ -31,7 +31,8 @@ func hasPeerController(b *testing.B) bool {
 func startPeer(b *testing.B, c *harness.Cluster, component string, args ...string) (p *harness.Process, addr, admin string) {
 	b.Helper()
 	addr, admin = harness.FreeAddr(b), harness.FreeAddr(b)
-	p = c.Admin.WithEnv("HOSTNAME=peer").Start(b, *peerController, append([]string{component, "-kubeconfig", c.Admin.Kubeconfig, "-addr", addr, "-metrics-addr", admin}, args...)...)
+	p = c.Admin.WithEnv("HOSTNAME=peer").Start(b, *peerController,
+		append([]string{component, "-kubeconfig", c.Admin.Kubeconfig, "-addr", addr, "-metrics-addr", admin}, args...)...)
 	harness.Eventually(b, "the peer's "+component, func() error {
 		if p.Exited() {
 			b.Fatalf("the peer's %s has exited", component)

@@ -76,8 +76,8 @@ func Inject(ctx context.Context, files []input.File, options Options) (*Result, 
 	return result, err
 }
 
-// wish returns an object's own linkerd.io/inject. The annotation outranks the label.
-func wish(meta metav1.ObjectMeta) (value string, set bool) {
+// injectValue returns an object's own linkerd.io/inject. The annotation outranks the label.
+func injectValue(meta metav1.ObjectMeta) (value string, set bool) {
 	if value, set = meta.Annotations[names.Inject]; !set {
 		value, set = meta.Labels[names.Inject]
 	}
@@ -87,7 +87,7 @@ func wish(meta metav1.ObjectMeta) (value string, set bool) {
 // optIn returns the annotations to set on an object that should ask for a proxy.
 func optIn(meta metav1.ObjectMeta, chosen map[string]string) map[string]string {
 	annotations := map[string]string{}
-	if _, asks := wish(meta); !asks {
+	if _, asks := injectValue(meta); !asks {
 		annotations[names.Inject] = enabled
 	}
 	maps.Copy(annotations, chosen)
@@ -110,7 +110,7 @@ func (in *injection) workload(ctx context.Context, o *object, path []string) {
 		return
 	}
 	meta := metadataOf(template)
-	if value, _ := wish(meta); value == disabled {
+	if value, _ := injectValue(meta); value == disabled {
 		o.skip(names.Inject + " is disabled")
 		return
 	}
@@ -175,7 +175,7 @@ func (in *injection) namespace(o *object) {
 		o.skip("--manual changes only workloads")
 		return
 	}
-	if value, _ := wish(meta); value == disabled {
+	if value, _ := injectValue(meta); value == disabled {
 		o.skip(names.Inject + " is disabled")
 		return
 	}

@@ -122,7 +122,8 @@ func TestInject(t *testing.T) {
 		options         Options
 	}{
 		"only the lines needed": {in: web, out: injected, report: "deployment \"web\" injected\n"},
-		"separators":            {in: crlf(script + web + "---\n"), out: crlf(script + injected + "---\n"), report: "configmap \"x\" skipped\ndeployment \"web\" injected\n"},
+		"separators": {in: crlf(script + web + "---\n"), out: crlf(script + injected + "---\n"),
+			report: "configmap \"x\" skipped\ndeployment \"web\" injected\n"},
 		"a List": {in: asItems("List", web, service, web), out: asItems("List", injected, service, injected),
 			report: "deployment \"web\" injected\nservice \"web\" skipped\ndeployment \"web\" injected\n"},
 		"an empty List": {in: "kind: List\nitems: []\n", report: "holds no object"},
@@ -137,10 +138,12 @@ func TestInject(t *testing.T) {
     config.linkerd.io/opaque-ports: "25"
     linkerd.io/undo: "{\"added\":[\"config.linkerd.io/opaque-ports\"]}"
 `, 1), report: `service "web" annotated`},
-		"placeholders":       {in: strings.Replace(web, "8080", "${PORT}", 1), out: strings.Replace(injected, "8080", "${PORT}", 1), report: "injected"},
-		"opted out":          {in: annotated("linkerd.io/inject: disabled"), report: `"web" skipped: linkerd.io/inject is disabled`},
-		"kube-system":        {in: strings.Replace(web, "{name: web}", "{name: web, namespace: kube-system}", 1), report: "skipped: the namespace kube-system is never injected"},
-		"another group":      {in: strings.Replace(web, "apps/v1", "example.com/v1", 1), report: "deployment \"web\" skipped\nWarning: deployment \"web\": inject does not know this kind"},
+		"placeholders": {in: strings.Replace(web, "8080", "${PORT}", 1), out: strings.Replace(injected, "8080", "${PORT}", 1), report: "injected"},
+		"opted out":    {in: annotated("linkerd.io/inject: disabled"), report: `"web" skipped: linkerd.io/inject is disabled`},
+		"kube-system": {in: strings.Replace(web, "{name: web}", "{name: web, namespace: kube-system}", 1),
+			report: "skipped: the namespace kube-system is never injected"},
+		"another group": {in: strings.Replace(web, "apps/v1", "example.com/v1", 1),
+			report: "deployment \"web\" skipped\nWarning: deployment \"web\": inject does not know this kind"},
 		"a patch":            {in: "apiVersion: apps/v1\nkind: Deployment\nspec: {replicas: 2}\n", report: "skipped: it has no spec.template"},
 		"not for Kubernetes": {in: "---\nreplicas: 2\n", report: "the one at line 2 of a.yaml has no kind"},
 		"a misplaced annotation": {in: strings.Replace(web, "{name: web}", "{annotations: {linkerd.io/inject: enabled}}", 1),
@@ -171,7 +174,8 @@ func TestInject(t *testing.T) {
 func TestEveryWorkloadKind(t *testing.T) {
 	const pod = "{spec: {containers: [{name: a, image: a}]}}"
 	for kind, rest := range map[string]string{
-		"v1 Pod": "spec: {containers: [{name: a, image: a}]}", "v1 PodTemplate": "template: " + pod, "batch/v1 CronJob": "spec: {jobTemplate: {spec: {template: " + pod + "}}}",
+		"v1 Pod": "spec: {containers: [{name: a, image: a}]}", "v1 PodTemplate": "template: " + pod,
+		"batch/v1 CronJob":         "spec: {jobTemplate: {spec: {template: " + pod + "}}}",
 		"v1 ReplicationController": "", "apps/v1 Deployment": "", "apps/v1 ReplicaSet": "", "apps/v1 DaemonSet": "", "apps/v1 StatefulSet": "", "batch/v1 Job": "",
 	} {
 		if rest == "" {
@@ -191,12 +195,13 @@ func TestAFaultNamesItsPlaceAndPrintsNothing(t *testing.T) {
 		annotated(`linkerd.io/inject: "false"`):                  `a.yaml: line 12: deployment "web": linkerd.io/inject: `,
 		annotated("a: b", "config.linkerd.io/proxy-cpu-limt: x"): `line 13: deployment "web": config.linkerd.io/proxy-cpu-limt: `,
 		annotated("config.linkerd.io/admin-port: '70000'"):       "config.linkerd.io/admin-port: ",
-		annotated("prometheus.io/scrape: true"):                  `line 12: deployment "web": prometheus.io/scrape: Kubernetes wants text in annotations, and reads this as true; put it in quotes`,
-		"kind: Pod\nmetadata:\n  annotations: [a]\n":             `a.yaml: line 1: pod "": metadata.annotations holds a value of the wrong type`,
-		"kind: Job\nspec:\n  template: x\n":                      "line 3: job \"\": spec.template must be a map",
-		web + "---\njust words\n":                                "line 35: document: not a Kubernetes object",
-		web + "---\na: [\n":                                      "a.yaml: line 35: not valid YAML",
-		strings.Repeat("---\n1\n", 30):                           "and 10 more",
+		annotated("prometheus.io/scrape: true"): `line 12: deployment "web": prometheus.io/scrape: ` +
+			`Kubernetes wants text in annotations, and reads this as true; put it in quotes`,
+		"kind: Pod\nmetadata:\n  annotations: [a]\n": `a.yaml: line 1: pod "": metadata.annotations holds a value of the wrong type`,
+		"kind: Job\nspec:\n  template: x\n":          "line 3: job \"\": spec.template must be a map",
+		web + "---\njust words\n":                    "line 35: document: not a Kubernetes object",
+		web + "---\na: [\n":                          "a.yaml: line 35: not valid YAML",
+		strings.Repeat("---\n1\n", 30):               "and 10 more",
 	} {
 		for _, manual := range []bool{false, true} {
 			result, err := Inject(t.Context(), filesOf(manifest), Options{Manual: manual, Install: testInstall(t)})
@@ -222,7 +227,8 @@ func TestUninjectKeepsWhatTheUserWrote(t *testing.T) {
 func TestManual(t *testing.T) {
 	options := Options{Manual: true, Install: testInstall(t), Namespace: "shop"}
 	injected := mustInject(t, web+"---\nkind: Namespace\nmetadata: {name: shop, annotations: {config.linkerd.io/proxy-log-level: trace}}\n", options)
-	for _, want := range []string{"config.linkerd.io/proxy-log-level: trace\n", "linkerd.io/workload-ns: shop\n", "linkerd.io/proxy-deployment: web\n", "      initContainers:\n      - name: linkerd-init\n"} {
+	for _, want := range []string{"config.linkerd.io/proxy-log-level: trace\n", "linkerd.io/workload-ns: shop\n",
+		"linkerd.io/proxy-deployment: web\n", "      initContainers:\n      - name: linkerd-init\n"} {
 		if !strings.Contains(injected, want) {
 			t.Errorf("no %q in\n%s", want, injected)
 		}

@@ -46,7 +46,8 @@ func LoadInstall(ctx context.Context, source stored.Source, namespace string, ex
 		return nil, err
 	}
 	if err != nil || roots.Data[names.TrustRootsKey] == "" {
-		return nil, fmt.Errorf("ConfigMap %s/%s holds no trust anchors; where the cluster makes them, read them from a running control plane", namespace, names.TrustRootsConfigMap)
+		return nil, fmt.Errorf("ConfigMap %s/%s holds no trust anchors; where the cluster makes them, read them from a running control plane",
+			namespace, names.TrustRootsConfigMap)
 	}
 	mesh.TrustAnchors = roots.Data[names.TrustRootsKey]
 	if install.injector, err = inject.New(mesh.Config); err != nil {

@@ -16,7 +16,7 @@ func (o *object) nestedTemplates(matches func(value string, set bool) bool) (pat
 	var walk func(v *yamledit.Value, key string)
 	walk = func(v *yamledit.Value, key string) {
 		if len(steps) > 0 && isTemplate(v, key) {
-			if matches(wish(metadataOf(v))) {
+			if matches(injectValue(metadataOf(v))) {
 				paths = append(paths, fieldPath(steps))
 			}
 			return

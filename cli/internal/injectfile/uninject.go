@@ -71,7 +71,7 @@ func (r *removal) workload(ctx context.Context, o *object, path []string) {
 		o.warnings = append(o.warnings, "these settings went with its proxy: "+strings.Join(lost, ", ")+
 			"; if you inject it again, repeat the flags that set any of them")
 	}
-	if _, decides := wish(pod); decides || len(o.faults) > 0 {
+	if _, decides := injectValue(pod); decides || len(o.faults) > 0 {
 		return
 	}
 	namespace, known := r.namespaceAfterwards(ctx, o.namespace(r.Namespace))
@@ -90,7 +90,7 @@ func (r *removal) workload(ctx context.Context, o *object, path []string) {
 // namespaceAfterwards returns a namespace as it will be once the result is applied.
 func (r *removal) namespaceAfterwards(ctx context.Context, name string) (meta metav1.ObjectMeta, known bool) {
 	written, defined := r.namespaces[name]
-	if _, decides := wish(written); decides {
+	if _, decides := injectValue(written); decides {
 		if written.Annotations[names.Inject] != disabled {
 			written.Annotations = nil
 		}
@@ -130,7 +130,7 @@ func (o *object) uninject(path []string) {
 		o.outcome = "uninjected"
 	}
 	// A selector may depend on a label, so that is the user's to remove.
-	if value, asks := wish(metadataOf(o.value.Get(path...))); asks && value != disabled {
+	if value, asks := injectValue(metadataOf(o.value.Get(path...))); asks && value != disabled {
 		o.outcome = "stays in the mesh"
 		o.warnings = append(o.warnings, "it still asks for a proxy with "+names.Inject+" as a label; remove that by hand")
 	}

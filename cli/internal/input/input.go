@@ -109,7 +109,8 @@ func fetch(ctx context.Context, address string) (name string, raw []byte, err er
 		return name, nil, fmt.Errorf("the server answered %s", response.Status)
 	}
 	raw, err = textfile.ReadAll(response.Body)
-	if start := strings.ToLower(strings.TrimSpace(string(raw[:min(len(raw), 64)]))); strings.HasPrefix(start, "<!doctype html") || strings.HasPrefix(start, "<html") {
+	if start := strings.ToLower(strings.TrimSpace(string(raw[:min(len(raw), 64)]))); strings.HasPrefix(start, "<!doctype html") ||
+		strings.HasPrefix(start, "<html") {
 		return name, nil, errors.New("this is a web page; use the URL of the raw file")
 	}
 	return name, raw, err

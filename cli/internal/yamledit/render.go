@@ -72,7 +72,8 @@ func canBePlain(text string, inFlow bool) bool {
 		return strings.ContainsFunc(text, unicode.IsLetter) && !strings.ContainsAny(text, ":,") && !strings.HasPrefix(text, "0") &&
 			(&yaml.Node{Kind: yaml.ScalarNode, Value: text}).ShortTag() == "!!str"
 	}
-	return isLetter(text[0]) || len(text) > 1 && text[0] == '_' && isLetter(text[1]) || text[0] == '/' || text[0] == '$' || len(text) > 2 && text[:2] == "--" && isLetter(text[2])
+	return isLetter(text[0]) || len(text) > 1 && text[0] == '_' && isLetter(text[1]) ||
+		text[0] == '/' || text[0] == '$' || len(text) > 2 && text[:2] == "--" && isLetter(text[2])
 }
 
 func isLetter(c byte) bool { return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' }

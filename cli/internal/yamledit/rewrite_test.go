@@ -167,18 +167,20 @@ func TestPatches(t *testing.T) {
 			after: "list:\n  -   name: a\n      b: c\n  - pem: |\n      A\n      B\n    z: {}\n"},
 		"a list on its parent's dash": {before: "a:\n- - b\n", op: "add", path: "/a/0/0", operand: `"c"`, after: "a:\n- - c\n  - b\n"},
 		"last in brackets":            {before: "list: [a, b,]\n", op: "add", path: "/list/-", operand: `"c d"`, after: "list: [a, b, \"c d\",]\n"},
-		"an aliased list":             {before: "a: &x [b]\nlist: *x\n", op: "add", path: "/list/-", operand: `"c"`, after: "a: &x [b]\nlist: # before inject: *x\n- b\n- c\n"},
-		"a key with a slash":          {before: "a: 1\n", op: "add", path: "/b~1c~0", operand: `"{{ \"x\" }}\\\n"`, after: "a: 1\n\"b/c~\": \"{{ \\\"x\\\" }}\\\\\\n\"\n"},
-		"a scalar keeps its quotes":   {before: "a: 'b' # c\n", op: "replace", path: "/a", operand: `"it's"`, after: "a: 'it''s' # c\n"},
-		"a scalar that needs quotes":  {before: "a: 100m\n", op: "replace", path: "/a", operand: `"1"`, after: "a: # before inject: 100m\n  \"1\"\n"},
-		"a block scalar":              {before: "a: |\n  b\nc: d\n", op: "replace", path: "/a", operand: `"e"`, after: "a: \"e\"\nc: d\n", oneWay: true},
-		"another kind":                {before: "a:\n- b\nc: d\n", op: "replace", path: "/a", operand: `{"e":1}`, after: "a: {e: 1}\nc: d\n", oneWay: true},
-		"the key on a dash":           {before: "a:\n- b: 1\n  c: 2\n", op: "remove", path: "/a/0/b", after: "a:\n- c: 2\n", oneWay: true},
-		"the only key":                {before: "a: &x\n  b: 1\nc: 2\n", op: "remove", path: "/a/b", after: "a: &x {}\nc: 2\n", oneWay: true},
-		"comments outlive their map":  {before: "a: 1\nnotes:\n  # b: c\n  k: v\n", op: "remove", path: "/notes", after: "a: 1\n  # b: c\n", oneWay: true},
-		"comments in brackets stay":   {before: "a: [b, # c\n  d]\n", op: "remove", path: "/a/1", after: "a: [b, # c\n  ]\n", oneWay: true},
-		"an anchor that goes":         {before: "a: &x [1]\nb: *x\n", op: "remove", path: "/a", after: "b: # before inject: *x\n- 1\n", oneWay: true},
-		"a pair without braces":       {before: "a: [b: 1]\n", op: "add", path: "/a/0/c", operand: "2", after: "a: [{c: 2, b: 1}]\n", oneWay: true},
+		"an aliased list": {before: "a: &x [b]\nlist: *x\n", op: "add", path: "/list/-", operand: `"c"`,
+			after: "a: &x [b]\nlist: # before inject: *x\n- b\n- c\n"},
+		"a key with a slash": {before: "a: 1\n", op: "add", path: "/b~1c~0", operand: `"{{ \"x\" }}\\\n"`,
+			after: "a: 1\n\"b/c~\": \"{{ \\\"x\\\" }}\\\\\\n\"\n"},
+		"a scalar keeps its quotes":  {before: "a: 'b' # c\n", op: "replace", path: "/a", operand: `"it's"`, after: "a: 'it''s' # c\n"},
+		"a scalar that needs quotes": {before: "a: 100m\n", op: "replace", path: "/a", operand: `"1"`, after: "a: # before inject: 100m\n  \"1\"\n"},
+		"a block scalar":             {before: "a: |\n  b\nc: d\n", op: "replace", path: "/a", operand: `"e"`, after: "a: \"e\"\nc: d\n", oneWay: true},
+		"another kind":               {before: "a:\n- b\nc: d\n", op: "replace", path: "/a", operand: `{"e":1}`, after: "a: {e: 1}\nc: d\n", oneWay: true},
+		"the key on a dash":          {before: "a:\n- b: 1\n  c: 2\n", op: "remove", path: "/a/0/b", after: "a:\n- c: 2\n", oneWay: true},
+		"the only key":               {before: "a: &x\n  b: 1\nc: 2\n", op: "remove", path: "/a/b", after: "a: &x {}\nc: 2\n", oneWay: true},
+		"comments outlive their map": {before: "a: 1\nnotes:\n  # b: c\n  k: v\n", op: "remove", path: "/notes", after: "a: 1\n  # b: c\n", oneWay: true},
+		"comments in brackets stay":  {before: "a: [b, # c\n  d]\n", op: "remove", path: "/a/1", after: "a: [b, # c\n  ]\n", oneWay: true},
+		"an anchor that goes":        {before: "a: &x [1]\nb: *x\n", op: "remove", path: "/a", after: "b: # before inject: *x\n- 1\n", oneWay: true},
+		"a pair without braces":      {before: "a: [b: 1]\n", op: "add", path: "/a/0/c", operand: "2", after: "a: [{c: 2, b: 1}]\n", oneWay: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			original := parseOne(t, tc.before).Value()
@@ -216,8 +218,10 @@ func TestAnEditThatWouldChangeTheMeaningIsRefused(t *testing.T) {
 }
 
 func TestStringsStayStrings(t *testing.T) {
-	for _, text := range []string{"", " a", "a ", "no", "Null", "~", "1", "1e3", "0x1F", "0o7", "1_000", "12:30", "2024-01-01", "2024-01-01T00:00:00Z", ".inf", "a: b", "a #b", "a:",
-		"-", "--", "---", "- a", "*a", "&a", "!a", "%a", "@a", "`a", "<<", "=", "a,b", "[a]", "{{a}}", "a\n", "a\n\nb\n", " a\nb\n", "\t", "\x00\x7f\u0085\u2028\ufeff", "é😀", `'"\`} {
+	for _, text := range []string{"", " a", "a ", "no", "Null", "~", "1", "1e3", "0x1F", "0o7", "1_000",
+		"12:30", "2024-01-01", "2024-01-01T00:00:00Z", ".inf", "a: b", "a #b", "a:",
+		"-", "--", "---", "- a", "*a", "&a", "!a", "%a", "@a", "`a", "<<", "=", "a,b", "[a]", "{{a}}",
+		"a\n", "a\n\nb\n", " a\nb\n", "\t", "\x00\x7f\u0085\u2028\ufeff", "é😀", `'"\`} {
 		item := &Value{Kind: String, Text: text}
 		for _, before := range []string{"a:\n  b: c\n", "a: {b: c}\n", `{"a":{"b":"c"}}`} {
 			rewrite(t, before, parseOne(t, before).Value().With(&Value{Kind: Map, Keys: []string{text, "z"}, Items: []*Value{item, item}}, "a", "d"))

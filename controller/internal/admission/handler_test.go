@@ -47,7 +47,8 @@ func answer(t *testing.T, version string, response Response) (decoded admissionv
 func TestAnswersInTheVersionAsked(t *testing.T) {
 	for asked, want := range map[string]string{versionV1: versionV1, versionV1beta1: versionV1beta1, "": versionV1beta1} {
 		got := answer(t, asked, Response{Patch: []byte("[1]")})
-		if r := got.Response; got.APIVersion != want || got.Kind != kindReview || r.UID != "u" || !r.Allowed || string(r.Patch) != "[1]" || *r.PatchType != "JSONPatch" {
+		if r := got.Response; got.APIVersion != want || got.Kind != kindReview || r.UID != "u" ||
+			!r.Allowed || string(r.Patch) != "[1]" || *r.PatchType != "JSONPatch" {
 			t.Errorf("%q: got %+v", asked, got)
 		}
 	}
@@ -111,7 +112,8 @@ func TestLargeReviewsTakeTurns(t *testing.T) {
 
 func TestStalledSendersLoseTheirPlaces(t *testing.T) {
 	t.Parallel()
-	server := httptest.NewServer(NewHandler("test", slog.New(slog.DiscardHandler), NewMetrics(prometheus.NewRegistry()), func(context.Context, *Request) Response { return Response{} }))
+	server := httptest.NewServer(NewHandler("test", slog.New(slog.DiscardHandler), NewMetrics(prometheus.NewRegistry()),
+		func(context.Context, *Request) Response { return Response{} }))
 	defer server.Close()
 	start := `{"request":{"object":"` + strings.Repeat("a", smallBody)
 	var stalled []net.Conn
@@ -148,12 +150,13 @@ func TestBadRequests(t *testing.T) {
 		status int
 		want   string
 	}{
-		"GET":                 {http.MethodGet, nil, http.StatusMethodNotAllowed, "POST"},
-		"empty":               {http.MethodPost, nil, http.StatusBadRequest, "not an AdmissionReview"},
-		"no request":          {http.MethodPost, strings.NewReader("{}"), http.StatusBadRequest, "no request"},
-		"other version":       {http.MethodPost, review("v2"), http.StatusBadRequest, `"v2" is not served`},
-		"deep":                {http.MethodPost, strings.NewReader(strings.Repeat("[", 1<<20)), http.StatusBadRequest, "depth"},
-		"too many values":     {http.MethodPost, strings.NewReader(`{"request":{"object":[` + strings.Repeat("0,", maxValues) + `0]}}`), http.StatusBadRequest, "100000 values"},
+		"GET":           {http.MethodGet, nil, http.StatusMethodNotAllowed, "POST"},
+		"empty":         {http.MethodPost, nil, http.StatusBadRequest, "not an AdmissionReview"},
+		"no request":    {http.MethodPost, strings.NewReader("{}"), http.StatusBadRequest, "no request"},
+		"other version": {http.MethodPost, review("v2"), http.StatusBadRequest, `"v2" is not served`},
+		"deep":          {http.MethodPost, strings.NewReader(strings.Repeat("[", 1<<20)), http.StatusBadRequest, "depth"},
+		"too many values": {http.MethodPost, strings.NewReader(`{"request":{"object":[` + strings.Repeat("0,", maxValues) + `0]}}`),
+			http.StatusBadRequest, "100000 values"},
 		"too large":           {http.MethodPost, strings.NewReader(huge), http.StatusRequestEntityTooLarge, "7 MiB"},
 		"too large, streamed": {http.MethodPost, io.MultiReader(strings.NewReader(huge)), http.StatusRequestEntityTooLarge, "7 MiB"},
 	} {

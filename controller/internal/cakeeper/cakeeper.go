@@ -30,7 +30,8 @@ const (
 
 // Start keeps the CA until ctx ends, and returns the one that this replica may serve: always one that the API server trusts.
 // secretChanged is the Changed method of a watch on the Secret.
-func Start(ctx context.Context, a *app.App, mesh *live.Value[*config.Mesh], setup *config.Setup, secretChanged func() <-chan struct{}) (*live.Value[*pki.Authority], error) {
+func Start(ctx context.Context, a *app.App, mesh *live.Value[*config.Mesh], setup *config.Setup,
+	secretChanged func() <-chan struct{}) (*live.Value[*pki.Authority], error) {
 	client, err := dynamic.NewForConfigAndClient(a.Client.Config, a.Client.HTTP)
 	if err != nil {
 		return nil, err

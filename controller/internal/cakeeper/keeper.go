@@ -84,7 +84,7 @@ func (p *pass) run(ctx context.Context) error {
 	if p.trust.unknown() {
 		return p.trust.err
 	}
-	if p.inDoubt(stored) && !p.lasted("doubt", refill.Delay+p.settle) {
+	if p.ambiguous(stored) && !p.lasted("ambiguous", refill.Delay+p.settle) {
 		return p.trust.err
 	}
 
@@ -137,9 +137,9 @@ func (p *pass) adopt(current *pki.Authority) {
 	}
 }
 
-// inDoubt reports that the Secret and the bundles disagree and this replica cannot tell which was tampered with.
+// ambiguous reports that the Secret and the bundles disagree and this replica cannot tell which was tampered with.
 // A replica that has been running can, and is given time to act first.
-func (p *pass) inDoubt(stored state) bool {
+func (p *pass) ambiguous(stored state) bool {
 	served := p.served()
 	agrees := served != nil && stored.current != nil && served.Cert.Equal(stored.current.Cert)
 	return !p.trust.empty() && !agrees && !p.trust.any(stored.current) && !p.trust.any(served)

@@ -106,7 +106,8 @@ func (s *service) certify(ctx context.Context, request *pb.CertifyRequest) (*pb.
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	if !setup.Covers(account.Namespace) && !isComponent(account, s.app.Namespace) {
-		return nil, status.Errorf(codes.PermissionDenied, "the control plane in %q does not cover the namespace %q; a cluster admin can change that with `linkerd upgrade setup -l %s`",
+		return nil, status.Errorf(codes.PermissionDenied,
+			"the control plane in %q does not cover the namespace %q; a cluster admin can change that with `linkerd upgrade setup -l %s`",
 			s.app.Namespace, account.Namespace, s.app.Namespace)
 	}
 	if err := s.tokens.Verify(ctx, token, account); errors.Is(err, satoken.ErrInvalid) {

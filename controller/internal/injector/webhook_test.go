@@ -83,7 +83,8 @@ func TestOnlyADryRunInTheOwnNamespaceIsAProbe(t *testing.T) {
 		dryRun, proxy, initAndExtra bool
 	}{{"linkerd", true, true, false}, {"linkerd", false, false, false}, {"shop", true, true, true}} {
 		patch := string(hook.admit(t.Context(), creation(c.namespace, askingPod, c.dryRun)).Patch)
-		if strings.Contains(patch, `"linkerd-proxy"`) != c.proxy || strings.Contains(patch, `"linkerd-init"`) != c.initAndExtra || strings.Contains(patch, "/extra") != c.initAndExtra {
+		if strings.Contains(patch, `"linkerd-proxy"`) != c.proxy || strings.Contains(patch, `"linkerd-init"`) != c.initAndExtra ||
+			strings.Contains(patch, "/extra") != c.initAndExtra {
 			t.Errorf("%+v: got %s", c, patch)
 		}
 	}
@@ -101,7 +102,8 @@ func TestUnreadableNamespace(t *testing.T) {
 	hook := newWebhook()
 	fault := error(apierrors.NewForbidden(corev1.Resource("namespaces"), "shop", nil))
 	hook.lookUp = func(context.Context, string) (metav1.ObjectMeta, error) { return metav1.ObjectMeta{}, fault }
-	if got := hook.admit(t.Context(), creation("shop", askingPod, false)); got.Patch == nil || !strings.Contains(fmt.Sprint(got.Warnings), "may not read this namespace") {
+	if got := hook.admit(t.Context(), creation("shop", askingPod, false)); got.Patch == nil ||
+		!strings.Contains(fmt.Sprint(got.Warnings), "may not read this namespace") {
 		t.Errorf("forbidden: got %+v", got)
 	}
 	fault = errors.New("timeout")
@@ -138,7 +140,8 @@ func TestNothingIsKeptOfAPod(t *testing.T) {
 	hook := newWebhook()
 	heapAfter := func(count int) int64 {
 		for n := range count {
-			pod := fmt.Sprintf(`{"metadata":{"name":"p%d","ownerReferences":[{"kind":"Job","name":"j%[1]d","controller":true}]},"spec":{"containers":[{"name":"a"}]}}`, n)
+			pod := fmt.Sprintf(`{"metadata":{"name":"p%d","ownerReferences":[{"kind":"Job","name":"j%[1]d","controller":true}]},`+
+				`"spec":{"containers":[{"name":"a"}]}}`, n)
 			if got := hook.admit(t.Context(), creation("shop", pod, false)); !reflect.ValueOf(got).IsZero() {
 				t.Fatalf("got %+v", got)
 			}
@@ -158,7 +161,8 @@ func TestNothingIsKeptOfAPod(t *testing.T) {
 func FuzzAdmission(f *testing.F) {
 	for _, annotation := range []string{
 		`"config.linkerd.io/opaque-ports":"http,1-9"`, `"config.linkerd.io/proxy-enable-native-sidecar":"false"`, `"linkerd.io/undo":"{\"added\":[\"a\"]}"`,
-		`"config.linkerd.io/proxy-additional-env":"[{\"name\":\"A\",\"value\":\"$(B)\"},{\"name\":\"B\",\"valueFrom\":{\"resourceFieldRef\":{\"resource\":\"limits.cpu\",\"divisor\":\"1m\"}}}]"`,
+		`"config.linkerd.io/proxy-additional-env":"[{\"name\":\"A\",\"value\":\"$(B)\"},` +
+			`{\"name\":\"B\",\"valueFrom\":{\"resourceFieldRef\":{\"resource\":\"limits.cpu\",\"divisor\":\"1m\"}}}]"`,
 	} {
 		f.Add(reviewOf(creation("shop", strings.Replace(askingPod, `"annotations":{`, `"annotations":{`+annotation+",", 1), false)))
 	}

@@ -44,8 +44,9 @@ func Watch[O any, PO kube.Object[O], T any](ctx context.Context, log *slog.Logge
 		}
 	}
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(source.Group, source.Resource, source.Namespace, fields.OneTermEqualSelector(metav1.ObjectNameField, source.Name)),
-		ObjectType:    runtime.Object(PO(new(O))),
+		ListerWatcher: cache.NewListWatchFromClient(source.Group, source.Resource, source.Namespace,
+			fields.OneTermEqualSelector(metav1.ObjectNameField, source.Name)),
+		ObjectType: runtime.Object(PO(new(O))),
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    read,
 			UpdateFunc: func(_, object any) { read(object) },

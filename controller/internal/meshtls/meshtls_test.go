@@ -83,7 +83,8 @@ func (s *server) Certify(_ context.Context, request *pb.CertifyRequest) (*pb.Cer
 		return nil, status.Error(codes.Unauthenticated, "bad token")
 	}
 	issuer, csr := s.issuer.Load(), apptest.Must(x509.ParseCertificateRequest(request.GetCertificateSigningRequest()))
-	leaf := apptest.Must(issuer.Issue(pki.Leaf{DNSNames: csr.DNSNames, PublicKey: csr.PublicKey, NotBefore: issuer.Cert.NotBefore, NotAfter: s.clock.Now().Add(day)}))
+	leaf := apptest.Must(issuer.Issue(pki.Leaf{DNSNames: csr.DNSNames, PublicKey: csr.PublicKey,
+		NotBefore: issuer.Cert.NotBefore, NotAfter: s.clock.Now().Add(day)}))
 	return &pb.CertifyResponse{LeafCertificate: leaf.Raw, IntermediateCertificates: [][]byte{issuer.Cert.Raw}}, nil
 }
 

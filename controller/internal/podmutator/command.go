@@ -111,7 +111,8 @@ func (o *options) start(ctx context.Context, a *app.App) error {
 		return err
 	}
 	mux := http.NewServeMux()
-	mux.Handle("/webhook", admission.NewHandler("pod-mutator", a.Log, admission.NewMetrics(a.Metrics), func(_ context.Context, request *admission.Request) admission.Response {
+	metrics := admission.NewMetrics(a.Metrics)
+	mux.Handle("/webhook", admission.NewHandler("pod-mutator", a.Log, metrics, func(_ context.Context, request *admission.Request) admission.Response {
 		current, _ := mutations.Get()
 		return admit(request, current, o.ignore)
 	}))
@@ -137,7 +138,8 @@ func parseMutations(files [][]byte) ([]*podmutation.Mutation, error) {
 	mutations, err := podmutation.Parse(files[0])
 	for _, mutation := range mutations {
 		if mutation.NeedsNamespaceLabels() {
-			return nil, fmt.Errorf("spec.namespaceSelector: with no cluster access only %s is known; select on other labels in the webhook configuration", corev1.LabelMetadataName)
+			return nil, fmt.Errorf("spec.namespaceSelector: with no cluster access only %s is known; select on other labels in the webhook configuration",
+				corev1.LabelMetadataName)
 		}
 	}
 	return mutations, err

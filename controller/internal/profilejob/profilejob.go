@@ -22,7 +22,7 @@ import (
 const (
 	retryInterval = 250 * time.Millisecond
 	// After this the Job's own back-off takes over, and the failure shows in the pod's status.
-	patience = time.Minute
+	timeout = time.Minute
 )
 
 // Command returns the create-profiles subcommand.
@@ -62,8 +62,9 @@ func apply(ctx context.Context, client dynamic.Interface, text string, log io.Wr
 	profile.SetAnnotations(map[string]string{corev1.LastAppliedConfigAnnotation: text})
 	resource := schema.GroupVersionResource{Group: serviceprofile.Group, Version: serviceprofile.Version, Resource: serviceprofile.Resource}
 	var last error
-	if wait.PollUntilContextTimeout(ctx, retryInterval, patience, true, func(ctx context.Context) (bool, error) {
-		_, last = client.Resource(resource).Namespace(profile.GetNamespace()).Apply(ctx, profile.GetName(), profile, metav1.ApplyOptions{FieldManager: "linkerd", Force: true})
+	if wait.PollUntilContextTimeout(ctx, retryInterval, timeout, true, func(ctx context.Context) (bool, error) {
+		_, last = client.Resource(resource).Namespace(profile.GetNamespace()).
+			Apply(ctx, profile.GetName(), profile, metav1.ApplyOptions{FieldManager: "linkerd", Force: true})
 		return last == nil, nil
 	}) != nil {
 		return fmt.Errorf("applying ServiceProfile %s: %w", profile.GetName(), last)

@@ -18,7 +18,7 @@ import (
 	"example.com/linkerd/test/harness"
 )
 
-const patience = time.Minute
+const timeout = time.Minute
 
 // A watch is an open stream, read as a proxy would and put in a few words.
 type watch[M any] struct {
@@ -47,8 +47,8 @@ func (w *watch[M]) next() (string, error) {
 		}
 		w.last, w.history = r.message, append(w.history, w.describe(r.message))
 		return w.history[len(w.history)-1], nil
-	case <-time.After(patience):
-		return "", fmt.Errorf("no message in %s", patience)
+	case <-time.After(timeout):
+		return "", fmt.Errorf("no message in %s", timeout)
 	}
 }
 

@@ -23,7 +23,7 @@ func TestContract(t *testing.T) {
 	p.start(t)
 	for name, test := range map[string]func(*testing.T, space){
 		"readiness": testReadiness, "labels": testLabels, "ports": testPorts, "names": testNames,
-		"dual-stack": testDualStack, "node-local": testNodeLocal, "strangers": testStrangers,
+		"dual-stack": testDualStack, "node-local": testNodeLocal, "unknown-addresses": testUnknownAddresses,
 		"late-pod": testLatePod, "reused-address": testReusedAddress, "late-service": testLateService, "host-port": testHostPort,
 		"opaque": testOpaque, "profiles": testProfiles, "default-policies": testDefaultPolicies, "probes": testProbes,
 		"bad-requests": testBadRequests, "odd-slices": testOddSlices,
@@ -151,7 +151,7 @@ func testNodeLocal(_ *testing.T, s space) {
 	w.neverSaid("10.6.0.2")
 }
 
-func testStrangers(t *testing.T, s space) {
+func testUnknownAddresses(t *testing.T, s space) {
 	s.service("web", httpPort)
 	theirs := s.pod("theirs", "10.7.0.2")
 	s.Admin.Kubectl(t, "-n", s.name, "label", "--overwrite", "pod", "theirs", names.LabelNamespace+"=other").OK()

@@ -65,7 +65,8 @@ func install(t testing.TB, c *harness.Cluster, setupFlags []string, planeFlags .
 	pod := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
 	pod.Name = account
 	must(c.Admin.Client.CoreV1().Pods(home).Create(t.Context(), pod, metav1.CreateOptions{}))(t)
-	token := c.Admin.Kubectl(t, "-n", home, "create", "token", account, "--audience=identity.l5d.io", "--bound-object-kind=Pod", "--bound-object-name", account).OK()
+	token := c.Admin.Kubectl(t, "-n", home, "create", "token", account,
+		"--audience=identity.l5d.io", "--bound-object-kind=Pod", "--bound-object-name", account).OK()
 	tokenFile := filepath.Join(t.TempDir(), "token")
 	if err := os.WriteFile(tokenFile, []byte(token), 0o600); err != nil {
 		t.Fatal(err)

@@ -56,7 +56,8 @@ func testProbes(_ *testing.T, s space) {
 
 func testProfiles(t *testing.T, s space) {
 	apply := func(in space, spec string) {
-		s.Admin.Apply(t, fmt.Sprintf("{apiVersion: linkerd.io/v1alpha2, kind: ServiceProfile, metadata: {namespace: %s, name: %s}, spec: %s}", in.name, s.host("web"), spec))
+		s.Admin.Apply(t, fmt.Sprintf("{apiVersion: linkerd.io/v1alpha2, kind: ServiceProfile, metadata: {namespace: %s, name: %s}, spec: %s}",
+			in.name, s.host("web"), spec))
 	}
 	expect := func(got *destinationpb.DestinationProfile, text string) {
 		t.Helper()
@@ -81,7 +82,8 @@ func testProfiles(t *testing.T, s space) {
     condition: {method: PURGE, any: [{pathRegex: "/a|/b"}, {not: {method: GET}}]},
     responseClasses: [{isFailure: true, condition: {status: {min: 400, max: 499}, not: {status: {min: 404}}}}]}],
   retryBudget: {retryRatio: 0.5, minRetriesPerSecond: 3, ttl: 20s},
-  dstOverrides: [{authority: v1.a.svc.cluster.local, weight: 900m}, {authority: "v2.a.svc.cluster.local:81", weight: 2}, {authority: v3.a.svc.cluster.local, weight: 0}]}`)
+  dstOverrides: [{authority: v1.a.svc.cluster.local, weight: 900m}, {authority: "v2.a.svc.cluster.local:81", weight: 2},
+    {authority: v3.a.svc.cluster.local, weight: 0}]}`)
 	expect(w.reaches(s.host("web"), "route books"), `
 routes {
   metrics_labels {key: "route" value: "books"} is_retryable: true timeout {seconds: 1 nanos: 500000000}

@@ -24,7 +24,8 @@ func capped(t *testing.T, memory int, input, command string) harness.Result {
 		t.Skip("the caps need Linux")
 	}
 	// Each thread's stack counts as data, so their number must not depend on the machine.
-	return harness.NoCluster(t).WithEnv("GOMAXPROCS=4").WithStdin(input).Shell(t, fmt.Sprintf("ulimit -d %d -t %d; linkerd %s", memory>>10, cpuSecondsCap, command))
+	return harness.NoCluster(t).WithEnv("GOMAXPROCS=4").WithStdin(input).
+		Shell(t, fmt.Sprintf("ulimit -d %d -t %d; linkerd %s", memory>>10, cpuSecondsCap, command))
 }
 
 func numbered(format string, count int) string {
@@ -61,15 +62,17 @@ func TestEveryFileHasLimits(t *testing.T) {
 		})
 	}
 	for name, test := range map[string]struct{ command, input, cause string }{
-		"many keys of values":      {values + " -", numbered("k%[1]x:\n", 100_000), "limit of 20000"},
-		"many keys of a mutation":  {mutation + " -", numbered("k%[1]x:\n", 100_000), "limit of 1000 keys"},
-		"a large value":            {"install --ignore-cluster --set-file proxy.logLevel=-", strings.Repeat("a", 2<<20), "limit of 1 MiB"},
-		"many large documents":     {"inject -", strings.Repeat("---\n"+configMap+list(900_000), 6), "limit of 5000000"},
-		"many objects in JSON":     {"inject -", strings.Repeat("{}", 4_000_000), "limit of 100000 documents"},
-		"many annotations":         {"inject -", pod(numbered("config.linkerd.io/env-a%[1]d: a, ", 4000)), "256"},
-		"many ports":               {"inject -", pod("config.linkerd.io/opaque-ports: '" + strings.Repeat("1-65535,", 10_000) + "1'"), "1024"},
-		"a path named many times":  {"profile web --open-api -", "openapi: 3.1.0\na: {get: {responses: {" + numbered("%[1]d: {}, ", 600) + "}}}\npaths:\n" + numbered("  /%[1]d: {$ref: '#/a'}\n", 5000), "limit of 200000"},
-		"many servers":             {"profile web --open-api -", "openapi: 3.1.0\npaths: {/: {get: {}}}\nservers:\n" + numbered("- url: /%[1]d\n", 50_000), "limit of 256"},
+		"many keys of values":     {values + " -", numbered("k%[1]x:\n", 100_000), "limit of 20000"},
+		"many keys of a mutation": {mutation + " -", numbered("k%[1]x:\n", 100_000), "limit of 1000 keys"},
+		"a large value":           {"install --ignore-cluster --set-file proxy.logLevel=-", strings.Repeat("a", 2<<20), "limit of 1 MiB"},
+		"many large documents":    {"inject -", strings.Repeat("---\n"+configMap+list(900_000), 6), "limit of 5000000"},
+		"many objects in JSON":    {"inject -", strings.Repeat("{}", 4_000_000), "limit of 100000 documents"},
+		"many annotations":        {"inject -", pod(numbered("config.linkerd.io/env-a%[1]d: a, ", 4000)), "256"},
+		"many ports":              {"inject -", pod("config.linkerd.io/opaque-ports: '" + strings.Repeat("1-65535,", 10_000) + "1'"), "1024"},
+		"a path named many times": {"profile web --open-api -", "openapi: 3.1.0\na: {get: {responses: {" + numbered("%[1]d: {}, ", 600) + "}}}\npaths:\n" +
+			numbered("  /%[1]d: {$ref: '#/a'}\n", 5000), "limit of 200000"},
+		"many servers": {"profile web --open-api -", "openapi: 3.1.0\npaths: {/: {get: {}}}\nservers:\n" + numbered("- url: /%[1]d\n", 50_000),
+			"limit of 256"},
 		"many methods":             {"profile web --proto -", "service S {" + numbered("rpc M%[1]d(A) returns (B);", 20_001) + "}", "limit of 20000 routes"},
 		"a large proto":            {"profile web --proto -", strings.Repeat(";", 5<<20), "limit of 4 MiB"},
 		"a fault after good input": {"inject -", pod("") + "\n---\n" + inputs["deep nesting"], "limit"},

@@ -56,7 +56,8 @@ func (i *injector) annotate(t *testing.T, user int) {
 // setLogLevel changes the install's settings.
 func (i *injector) setLogLevel(t *testing.T, level string) {
 	t.Helper()
-	i.c.Admin.Shell(t, fmt.Sprintf("linkerd upgrade control-plane -l %s --skip-checks --set proxy.logLevel=%s | kubectl apply --server-side --force-conflicts -f -", i.home, level)).OK()
+	i.c.Admin.Shell(t, fmt.Sprintf("linkerd upgrade control-plane -l %s --skip-checks --set proxy.logLevel=%s | "+
+		"kubectl apply --server-side --force-conflicts -f -", i.home, level)).OK()
 }
 
 func (i *injector) create(t *testing.T, annotations map[string]string) (*corev1.Pod, error) {

@@ -129,7 +129,8 @@ func testIdentityLimits(t *testing.T, c *harness.Cluster) {
 	confine(t, server)
 	defer dropsASilentClient(t, server.Addr)()
 
-	roots := must(pki.ParseCerts([]byte(c.Admin.Kubectl(t, "-n", home, "get", "configmap", names.TrustRootsConfigMap, "-o", `jsonpath={.data.ca-bundle\.crt}`).OK())))
+	roots := must(pki.ParseCerts([]byte(c.Admin.Kubectl(t, "-n", home, "get", "configmap", names.TrustRootsConfigMap,
+		"-o", `jsonpath={.data.ca-bundle\.crt}`).OK())))
 	conn := must(meshdial.Dial(server.Addr, names.MeshIdentity(account, home, home, "cluster.local"), roots))
 	defer conn.Close()
 	for _, test := range []struct {
@@ -142,7 +143,8 @@ func testIdentityLimits(t *testing.T, c *harness.Cluster) {
 		{1, 16<<10 + 1, codes.InvalidArgument, "1 to 16384"},
 	} {
 		_, err := pb.NewIdentityClient(conn).Certify(t.Context(), &pb.CertifyRequest{
-			Identity: names.MeshIdentity("default", home+"-apps", home, "cluster.local"), CertificateSigningRequest: make([]byte, test.csr), Token: make([]byte, test.token),
+			Identity:                  names.MeshIdentity("default", home+"-apps", home, "cluster.local"),
+			CertificateSigningRequest: make([]byte, test.csr), Token: make([]byte, test.token),
 		})
 		if grpcstatus.Code(err) != test.code || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%+v: got %v", test, err)

@@ -119,7 +119,8 @@ func (p plane) setIssuer(t testing.TB, cert, key, anchor []byte) {
 		must(secrets.Update(t.Context(), secret, metav1.UpdateOptions{}))
 		return
 	}
-	must(secrets.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: names.IssuerSecret}, Type: corev1.SecretTypeTLS, Data: data}, metav1.CreateOptions{}))
+	must(secrets.Create(t.Context(),
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: names.IssuerSecret}, Type: corev1.SecretTypeTLS, Data: data}, metav1.CreateOptions{}))
 }
 
 func newCA() (anchor, issuer *pki.Authority) {

@@ -27,7 +27,8 @@ func TestIdentity(t *testing.T) {
 	rotateKey := func() {
 		anchor, _ := newCA()
 		earlier, _ := os.ReadFile(verifyingKeys)
-		if err := errors.Join(os.WriteFile(signingKey, anchor.KeyPEM(), 0o600), os.WriteFile(verifyingKeys, slices.Concat(earlier, anchor.CertPEM()), 0o600)); err != nil {
+		if err := errors.Join(os.WriteFile(signingKey, anchor.KeyPEM(), 0o600),
+			os.WriteFile(verifyingKeys, slices.Concat(earlier, anchor.CertPEM()), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}

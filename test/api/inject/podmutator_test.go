@@ -89,7 +89,8 @@ func TestPodMutator(t *testing.T) {
 	t.Parallel()
 	const marker = "example.planet.com/injected"
 	nginx := func(image string) string {
-		return mutation("{metadata: {annotations: {" + marker + ": 'true'}}, spec: {containers: [{name: nginx, image: " + image + ", ports: [{containerPort: 80}]}]}}")
+		return mutation("{metadata: {annotations: {" + marker + ": 'true'}}, " +
+			"spec: {containers: [{name: nginx, image: " + image + ", ports: [{containerPort: 80}]}]}}")
 	}
 	c := harness.Start(t)
 	m := startMutator(t, nginx("nginx:1"), "--ignore-pods-with-annotation", marker+"=true", "--ignore-pods-with-host-network")
@@ -130,7 +131,8 @@ func TestPodMutatorRefusesBadInput(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "mutation.yaml")
 	run := func(text string, args ...string) harness.Result {
 		noError(t, os.WriteFile(file, []byte(text), 0o600))
-		return harness.NoCluster(t).Run(t, "linkerd-controller", append([]string{"pod-mutator", "--listen-insecure", harness.FreeAddr(t), "--listen-webhook", harness.FreeAddr(t)}, args...)...)
+		return harness.NoCluster(t).Run(t, "linkerd-controller",
+			append([]string{"pod-mutator", "--listen-insecure", harness.FreeAddr(t), "--listen-webhook", harness.FreeAddr(t)}, args...)...)
 	}
 	run("").Fails("name a PodMutation file")
 	run("", file, "--ignore-pods-with-annotation", "key").Fails("use KEY=VALUE")

@@ -51,13 +51,15 @@ func (m *mesh) testShapes(t *testing.T) {
 		"privileged init": {with(`@close-wait-timeout: 1h, @enable-debug-sidecar: "true"`), "securityContext: {runAsNonRoot: true}, " + app, ""},
 		"own debug":       {with(`@enable-debug-sidecar: "true"`), "containers: [{name: linkerd-debug, image: mine}]", ""},
 		"variables": {with(`@env-outbound-connect-keepalive: 1s, @proxy-additional-env: '[{"name":"A","valueFrom":{"fieldRef":{"fieldPath":"status.podIP"}}},
-			{"name":"B","valueFrom":{"secretKeyRef":{"name":"s","key":"k"}}},{"name":"C","valueFrom":{"resourceFieldRef":{"resource":"limits.cpu","divisor":"1m"}}}]'`), app, ""},
+			{"name":"B","valueFrom":{"secretKeyRef":{"name":"s","key":"k"}}},` +
+			`{"name":"C","valueFrom":{"resourceFieldRef":{"resource":"limits.cpu","divisor":"1m"}}}]'`), app, ""},
 		"bad variable":       {with(`@proxy-additional-env: '[{"name":"A","valueFrom":{"fieldRef":{"fieldPath":"x"}}}]'`), app, "valueFrom needs"},
 		"request over limit": {with("@proxy-cpu-request: '2', @proxy-cpu-limit: '1'"), app, "lowered"},
 		"clashing ports":     {with("@admin-port: '4143'"), app, "must all differ"},
 		"unknown key":        {with("@proxy-cpu-limt: '1'"), app, "the nearest is config.linkerd.io/proxy-cpu-limit"},
 		"Guaranteed":         {asks, "containers: [{name: app, image: app, resources: {limits: {cpu: 1, memory: 1Gi}}}]", "QoS class"},
-		"stays Guaranteed":   {with("@proxy-cpu-limit: '1', @proxy-memory-limit: 64Mi"), "containers: [{name: app, image: app, resources: {limits: {cpu: 1, memory: 1Gi}}}]", ""},
+		"stays Guaranteed": {with("@proxy-cpu-limit: '1', @proxy-memory-limit: 64Mi"),
+			"containers: [{name: app, image: app, resources: {limits: {cpu: 1, memory: 1Gi}}}]", ""},
 	} {
 		pod := m.dryRun(t, namespace, c.metadata, c.spec)
 		if err := pod.meshed(); err != nil {
@@ -158,10 +160,12 @@ func (m *mesh) testStoredProfile(t *testing.T) {
 	// The label keeps it from the webhook.
 	m.Admin.Apply(t, `{apiVersion: linkerd.io/v1alpha2, kind: ServiceProfile, metadata: {name: a.b, namespace: stored, labels: {linkerd.io/stage: none}},
   spec: {routes: [{name: a, condition: {pathRegex: "/{id}", method: GET}}]}}`)
-	if got := m.Admin.Kubectl(t, "-n", namespace, "label", "serviceprofile/a.b", "linkerd.io/stage-"); got.Code != 0 || !strings.Contains(got.Stderr, "is invalid") {
+	if got := m.Admin.Kubectl(t, "-n", namespace, "label", "serviceprofile/a.b", "linkerd.io/stage-"); got.Code != 0 ||
+		!strings.Contains(got.Stderr, "is invalid") {
 		t.Errorf("want a change of labels to pass with a warning, but %s", got)
 	}
-	m.Admin.Kubectl(t, "-n", namespace, "patch", "serviceprofile/a.b", "--type=json", "-p", `[{"op":"replace","path":"/spec/routes/0/name","value":"b"}]`).Fails("is invalid")
+	m.Admin.Kubectl(t, "-n", namespace, "patch", "serviceprofile/a.b", "--type=json", "-p",
+		`[{"op":"replace","path":"/spec/routes/0/name","value":"b"}]`).Fails("is invalid")
 }
 
 // testReinvocation puts the stand-alone pod-mutator after the injector. It asks for a proxy, and edits one that is there.

@@ -35,7 +35,8 @@ func TestWithTheWebhooksRunning(t *testing.T) {
 
 	t.Run("generated profiles are accepted", func(t *testing.T) {
 		samples := filepath.Join(harness.Root(t), "cli/internal/profile/testdata")
-		for _, source := range []string{"--template", "--open-api=" + samples + "/openapi.yaml", "--open-api=" + samples + "/swagger.json", "--proto=" + samples + "/cart.proto"} {
+		for _, source := range []string{"--template", "--open-api=" + samples + "/openapi.yaml",
+			"--open-api=" + samples + "/swagger.json", "--proto=" + samples + "/cart.proto"} {
 			applied := developer.Apply(t, c.Admin.Linkerd(t, "profile", source, "-n", "shop", "web").OK())
 			if want := "serviceprofile.linkerd.io/web.shop.svc.corp.example configured\n"; applied != want {
 				t.Errorf("%s: %s", source, applied)
@@ -111,7 +112,8 @@ func testManualInjection(t *testing.T, c *harness.Cluster, developer *harness.Us
 	for _, flags := range [][]string{nil, {"--native-sidecar=false", "--proxy-cpu-limit=1", "--enable-debug-sidecar"}} {
 		byWebhook := admitted(t, developer, harness.NoCluster(t).WithStdin(pod).Linkerd(t, append([]string{"inject", "-"}, flags...)...).OK())
 		manual := owner.WithStdin(pod).Linkerd(t, append([]string{"inject", "--manual", "-"}, flags...)...).OK()
-		if diff := cmp.Diff(byWebhook, admitted(t, developer, manual)); diff != "" || !strings.Contains(manual, "runAsUser: 3000") || !strings.Contains(manual, "proxy-log-level: debug") {
+		if diff := cmp.Diff(byWebhook, admitted(t, developer, manual)); diff != "" ||
+			!strings.Contains(manual, "runAsUser: 3000") || !strings.Contains(manual, "proxy-log-level: debug") {
 			t.Errorf("%v (-webhook +manual):\n%s\n%s", flags, diff, manual)
 		}
 		if got := harness.NoCluster(t).WithStdin(manual).Linkerd(t, "uninject", "-").OK(); got != pod {
@@ -135,7 +137,8 @@ func testManualInjection(t *testing.T, c *harness.Cluster, developer *harness.Us
 
 	developer.WithStdin(pod).Linkerd(t, "inject", "--manual", "-").Fails("forbidden", "--from-manifests")
 	stranger := c.User(t, "stranger", harness.AdminOf(names.DefaultNamespace))
-	if result := stranger.WithStdin(pod).Linkerd(t, "inject", "--manual", "-"); result.Code != 0 || !strings.Contains(result.Stderr, "you may not read the Namespace shop") {
+	if result := stranger.WithStdin(pod).Linkerd(t, "inject", "--manual", "-"); result.Code != 0 ||
+		!strings.Contains(result.Stderr, "you may not read the Namespace shop") {
 		t.Error(result)
 	}
 }

@@ -64,7 +64,8 @@ func install(t *testing.T, c *harness.Cluster, namespace, mode string, flags ...
 // start returns once the replicas, which race each other, are ready and routed to.
 func (p plane) start(t *testing.T, count int) (replicas []*harness.Controller, unroute []func()) {
 	for range count {
-		replicas = append(replicas, p.StartController(t, harness.ControllerSpec{Subcommand: names.Injector, Namespace: p.namespace, ServiceAccount: injector, NoWait: true}))
+		replicas = append(replicas, p.StartController(t,
+			harness.ControllerSpec{Subcommand: names.Injector, Namespace: p.namespace, ServiceAccount: injector, NoWait: true}))
 	}
 	for _, replica := range replicas {
 		harness.Eventually(t, "readiness", func() error {

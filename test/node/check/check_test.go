@@ -34,7 +34,8 @@ func TestCheckOnANode(t *testing.T) {
 			report.Expect(t, id, "success")
 		}
 	}
-	checktest.Green(t, c.User(t, "viewer", harness.ViewerOf("linkerd")), "control-plane").Expect(t, "mesh-certificates", "skipped", "could not verify", "portforward")
+	checktest.Green(t, c.User(t, "viewer", harness.ViewerOf("linkerd")), "control-plane").
+		Expect(t, "mesh-certificates", "skipped", "could not verify", "portforward")
 
 	if t.Run("control plane", func(t *testing.T) { breakControlPlane(t, c, owner) }) {
 		t.Run("data plane", func(t *testing.T) { breakDataPlane(t, c) })
@@ -60,11 +61,13 @@ func breakControlPlane(t *testing.T, c *harness.Cluster, owner *harness.User) {
 		{Name: "serve the wrong CA", Script: serve(t, other, injectorHost, time.Hour), ID: "webhook-certificates", Cause: "wrong chain"},
 		{
 			Name: "use an image that is not there", ID: "control-plane-pods", Cause: "cannot pull image localhost/absent",
-			Script: `kubectl patch -n linkerd deployment linkerd-identity -p '{"spec":{"template":{"spec":{"containers":[{"name":"identity","image":"localhost/absent","imagePullPolicy":"Never"}]}}}}'`,
+			Script: `kubectl patch -n linkerd deployment linkerd-identity ` +
+				`-p '{"spec":{"template":{"spec":{"containers":[{"name":"identity","image":"localhost/absent","imagePullPolicy":"Never"}]}}}}'`,
 		},
 		{
 			Name: "crash", ID: "control-plane-pods", Cause: "unknown flag: --bad",
-			Script: `kubectl patch -n linkerd deployment linkerd-destination --type json -p '[{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"--bad"}]'`,
+			Script: `kubectl patch -n linkerd deployment linkerd-destination --type json ` +
+				`-p '[{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"--bad"}]'`,
 		},
 		{
 			Name: "select no node", ID: "control-plane-pods", Cause: "cannot be scheduled",
@@ -89,7 +92,8 @@ func serve(t *testing.T, ca *pki.Authority, host string, validFor time.Duration)
 	if err != nil {
 		t.Fatal(err)
 	}
-	leaf, err := ca.Issue(pki.Leaf{DNSNames: []string{host}, PublicKey: key.Public(), NotBefore: time.Now().Add(-2 * time.Minute), NotAfter: time.Now().Add(validFor)})
+	leaf, err := ca.Issue(pki.Leaf{DNSNames: []string{host}, PublicKey: key.Public(),
+		NotBefore: time.Now().Add(-2 * time.Minute), NotAfter: time.Now().Add(validFor)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -154,7 +158,8 @@ spec:
 		checktest.Breakage{ID: "data-plane-trust", Cause: "still trusts an anchor that was retired", Warns: true, Settle: rolledOut}.Verify(t, admin)
 	})
 	t.Run("a proxy from before a lost issuer is cut off", func(t *testing.T) {
-		admin.Shell(t, "kubectl delete -n linkerd secret/linkerd-identity-issuer configmap/linkerd-identity-trust-roots\nlinkerd upgrade control-plane | kubectl apply -f -").OK()
+		admin.Shell(t, "kubectl delete -n linkerd secret/linkerd-identity-issuer configmap/linkerd-identity-trust-roots\n"+
+			"linkerd upgrade control-plane | kubectl apply -f -").OK()
 		checktest.Green(t, admin, "control-plane")
 		checktest.Run(t, admin, "data-plane").Expect(t, "data-plane-certificates", "error", "wrong chain")
 		checktest.Breakage{ID: "data-plane-trust", Cause: "cut off", Settle: rolledOut}.Verify(t, admin)

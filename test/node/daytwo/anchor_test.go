@@ -63,7 +63,8 @@ func TestTrustAnchorRotation(t *testing.T) {
 	checktest.Await(t, p.admin, "anchor-rotation", "warning", "rollout restart", "control-plane")
 	p.owner.Linkerd(t, "upgrade", "control-plane", "--switch-anchor").Fails("cannot tell", "--force")
 	restart("left")
-	if refusal := p.admin.Linkerd(t, "upgrade", "control-plane", "--switch-anchor").Fails("rollout restart deployment/right"); strings.Contains(refusal.Stderr, "deployment/left") {
+	refusal := p.admin.Linkerd(t, "upgrade", "control-plane", "--switch-anchor").Fails("rollout restart deployment/right")
+	if strings.Contains(refusal.Stderr, "deployment/left") {
 		t.Errorf("a restarted workload is listed: %s", refusal.Stderr)
 	}
 	restart("right")

@@ -19,7 +19,8 @@ import (
 
 func (p *plane) bundle(t *testing.T) []*x509.Certificate {
 	t.Helper()
-	configuration, err := p.Admin.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(t.Context(), names.MutatingWebhook(p.namespace), metav1.GetOptions{})
+	configuration, err := p.Admin.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().
+		Get(t.Context(), names.MutatingWebhook(p.namespace), metav1.GetOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -110,7 +111,8 @@ func TestGeneratedMode(t *testing.T) {
 		p.awaitTerminations(t)
 		p.owner.Run(t, next, "check", "control-plane", "--fail-on-warning").OK()
 		p.owner.Linkerd(t, "upgrade", "control-plane").Fails("newer than this CLI")
-		if images := p.owner.Kubectl(t, "-n", p.namespace, "get", "pods", "-o", "jsonpath={.items[*].spec.containers[*].image}").OK(); strings.Count(images, ":99.0.0") != 3 {
+		images := p.owner.Kubectl(t, "-n", p.namespace, "get", "pods", "-o", "jsonpath={.items[*].spec.containers[*].image}").OK()
+		if strings.Count(images, ":99.0.0") != 3 {
 			t.Errorf("the pods run %s", images)
 		}
 	})

@@ -54,7 +54,8 @@ func TestStagedInstall(t *testing.T) {
 	}
 	proxy := pod.Spec.InitContainers[1]
 	anchors := owner.Kubectl(t, "-n", "mesh", "get", "cm", names.TrustRootsConfigMap, "-o", `jsonpath={.data.ca-bundle\.crt}`).OK()
-	if proxy.Image != string(harness.NeedsProxy) || proxy.RestartPolicy == nil || !slices.Contains(proxy.Env, corev1.EnvVar{Name: "LINKERD2_PROXY_IDENTITY_TRUST_ANCHORS", Value: anchors}) {
+	if proxy.Image != string(harness.NeedsProxy) || proxy.RestartPolicy == nil ||
+		!slices.Contains(proxy.Env, corev1.EnvVar{Name: "LINKERD2_PROXY_IDENTITY_TRUST_ANCHORS", Value: anchors}) {
 		t.Errorf("the proxy is %+v", proxy)
 	}
 	c.Admin.Kubectl(t, "-n", "apps", "delete", "pod", "web").OK()

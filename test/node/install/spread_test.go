@@ -41,7 +41,8 @@ func TestReplicasSpreadThroughARollout(t *testing.T) {
 				levels = levels[:1] // there an affinity cannot tell old replicas from new
 			}
 			for _, level := range levels {
-				c.Admin.Apply(t, harness.NoCluster(t).Linkerd(t, "install", "-l", pool, "--ha", "--controller-log-level", level, "--set", "controller.podLabels.level="+level,
+				c.Admin.Apply(t, harness.NoCluster(t).Linkerd(t, "install", "-l", pool, "--ha", "--controller-log-level", level,
+					"--set", "controller.podLabels.level="+level,
 					"--set", "controller.nodeSelector.pool="+pool, "--set", "controller.tolerations[0].operator=Exists").OK(),
 					"--selector", "linkerd.io/control-plane-component=identity")
 				harness.Eventually(t, "three replicas apart, at level "+level, func() error {

@@ -58,7 +58,8 @@ func (m mesh) testDiscoveryCommands(t *testing.T) {
 		Port   int
 		Opaque bool
 	}
-	if err := json.Unmarshal([]byte(diagnose("endpoints", "web.shop:7000", "-o", "json").OK()), &endpoints); err != nil || fmt.Sprint(endpoints) != "[{7070 true} {7070 true}]" {
+	if err := json.Unmarshal([]byte(diagnose("endpoints", "web.shop:7000", "-o", "json").OK()), &endpoints); err != nil ||
+		fmt.Sprint(endpoints) != "[{7070 true} {7070 true}]" {
 		t.Errorf("the endpoints of the opaque port are %v: %v", endpoints, err)
 	}
 	diagnose("endpoints", "absent.shop").Fails("absent.shop.svc.cluster.local:80 is not a Service")

@@ -40,7 +40,7 @@ func (m mesh) testShortAuthority(t *testing.T) {
 func (m mesh) testFrozenPeer(t *testing.T) {
 	m.deploy(t, "sleeper", strings.NewReplacer())
 	pod := m.pod(t, shop, "sleeper")
-	// The request outlasts the test's patience, so only the pings between the proxies can end it.
+	// The request outlasts the test's timeout, so only the pings between the proxies can end it.
 	ended := make(chan harness.Result, 1)
 	go func() {
 		ended <- m.Exec(t, shop, m.client.Name, "app", "wget", "-qO-", "http://"+address(pod, 8080)+"/?delay=10m")

@@ -51,7 +51,8 @@ func (in install) meshCertificate(t *testing.T, namespace, account string) *tls.
 		return names.MeshIdentity(account, namespace, plane, "cluster.local")
 	}
 	name := identity(namespace, account)
-	roots, rootsErr := pki.ParseCerts([]byte(in.Admin.Kubectl(t, "-n", plane, "get", "configmap", names.TrustRootsConfigMap, "-o", `jsonpath={.data.ca-bundle\.crt}`).OK()))
+	roots, rootsErr := pki.ParseCerts([]byte(in.Admin.Kubectl(t, "-n", plane, "get", "configmap", names.TrustRootsConfigMap,
+		"-o", `jsonpath={.data.ca-bundle\.crt}`).OK()))
 	key, keyErr := pki.NewKey()
 	csr, csrErr := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{DNSNames: []string{name}}, key)
 	conn, dialErr := meshdial.Dial("linkerd-identity.linkerd.svc.cluster.local:8080", identity(plane, "linkerd-identity"), roots)

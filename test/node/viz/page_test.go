@@ -91,9 +91,11 @@ func TestPageStates(t *testing.T) {
 		sections    int
 		want        []string
 	}{
-		"empty":         {answer(nil, nil), settled, "ready", 5, []string{"No pods that could join the mesh", "No meshed pod has called", "linkerd dashboard"}},
-		"error":         {answer(nil, errors.New("cannot query Prometheus: "+markup)), settled, "error", 4, []string{"Cannot read the metrics", "Prometheus: &lt;img"}},
-		"not-installed": {checked(answer(nil, apierrors.NewNotFound(schema.GroupResource{}, "")), "there is none"), settled, "error", 4, []string{"Metrics are not installed", "Next step", "1 failed"}},
+		"empty": {answer(nil, nil), settled, "ready", 5, []string{"No pods that could join the mesh", "No meshed pod has called", "linkerd dashboard"}},
+		"error": {answer(nil, errors.New("cannot query Prometheus: "+markup)), settled, "error", 4,
+			[]string{"Cannot read the metrics", "Prometheus: &lt;img"}},
+		"not-installed": {checked(answer(nil, apierrors.NewNotFound(schema.GroupResource{}, "")), "there is none"), settled, "error", 4,
+			[]string{"Metrics are not installed", "Next step", "1 failed"}},
 		"loading": {page.Sources{
 			Checks: never,
 			Metrics: func(ctx context.Context, _ metricsapi.Resource, _ metricsapi.Query) ([]byte, error) {

@@ -123,7 +123,8 @@ func (in install) knownLoad(t *testing.T) {
 		harness.EventuallyWithin(t, 45*time.Second, strings.Join(args, " "), func() error {
 			got, err := traffic(args...)
 			count := got.RequestRate * window.Seconds()
-			if err == nil && !(near(&count, want, want/10) && near(got.SuccessRate, 0.8, 0.01) && near(got.MTLSShare, 1, 0) && *got.LatencyP50Ms >= 10 && *got.LatencyP99Ms >= *got.LatencyP50Ms) {
+			if err == nil && !(near(&count, want, want/10) && near(got.SuccessRate, 0.8, 0.01) && near(got.MTLSShare, 1, 0) &&
+				*got.LatencyP50Ms >= 10 && *got.LatencyP99Ms >= *got.LatencyP50Ms) {
 				text, _ := json.Marshal(got)
 				err = fmt.Errorf("got %.0f requests, %s; want %.0f, of which 80%% succeed, all under mTLS, in 10ms or more", count, text, want)
 			}
@@ -172,7 +173,8 @@ func (in install) rbac(t *testing.T) {
 	wantAll(t, "stat", in.tenant.Linkerd(t, "stat", "ns/shop").OK(), "ns/shop", "5/5")
 	in.tenant.Linkerd(t, "stat", "deploy/absent", "-n", shop).Fails(`"absent" has no pods`)
 	in.tenant.Linkerd(t, "stat", "-n", shop, "-t", "1s").Fails("use 4s or more")
-	in.tenant.Kubectl(t, "get", "--raw", metricsapi.Root(plane)+"/namespaces/shop/workloadstats?name="+url.QueryEscape(`x"} or up{a="`)).Fails("not the name of an object")
+	in.tenant.Kubectl(t, "get", "--raw", metricsapi.Root(plane)+"/namespaces/shop/workloadstats?name="+url.QueryEscape(`x"} or up{a="`)).
+		Fails("not the name of an object")
 	wantAll(t, "kubectl get", in.tenant.Kubectl(t, "get", "workloadstats", "-n", shop, "-o", "json").OK(), `"catalog"`)
 	if len(in.Audit(t, harness.Request{User: "system:serviceaccount:linkerd:linkerd-controller-api", Resource: "subjectaccessreviews"})) == 0 {
 		t.Error("the extension reviewed no caller's access")
@@ -183,7 +185,8 @@ func (in install) keeperConfined(t *testing.T) {
 	injector := in.ServiceAccount(t, plane, names.Workload(names.Injector))
 	for _, spec := range []string{`{"service":{"name":"other"}}`, `{"versionPriority":1}`, `{"caBundle":null,"insecureSkipTLSVerify":true}`} {
 		injector.WithEnv("NAME="+names.APIService(plane), `PATCH={"spec":`+spec+"}").
-			Shell(t, `kubectl get apiservice "$NAME" -o json | kubectl patch --local -f - --type=merge -p "$PATCH" -o json | kubectl replace --validate=false --dry-run=server -f -`).
+			Shell(t, `kubectl get apiservice "$NAME" -o json | kubectl patch --local -f - --type=merge -p "$PATCH" -o json | `+
+				`kubectl replace --validate=false --dry-run=server -f -`).
 			Fails("only the caBundle of an APIService")
 	}
 }
@@ -232,14 +235,17 @@ func (in install) ownPrometheus(t *testing.T) {
 
 	in.owner.Kubectl(t, "-n", plane, "create", "secret", "generic", "metrics", "--from-literal=token="+token).OK()
 	in.owner.LinkerdApply(t, "upgrade", "control-plane", "--prometheus-url", front.URL+"/tenant", "--set", "prometheus.secret=metrics,grafana.enabled=false")
-	wantAll(t, "prune", in.owner.Shell(t, "linkerd prune control-plane | kubectl delete -f -").OK(), `deployment.apps "linkerd-prometheus"`, `deployment.apps "linkerd-grafana"`)
+	wantAll(t, "prune", in.owner.Shell(t, "linkerd prune control-plane | kubectl delete -f -").OK(),
+		`deployment.apps "linkerd-prometheus"`, `deployment.apps "linkerd-grafana"`)
 	checktest.Await(t, in.owner, "metrics-api", "error", "cannot query Prometheus", "control-plane")
 
-	jobs := strings.ReplaceAll(in.owner.Linkerd(t, "viz", "scrape-config").OK(), "\n    role: pod\n", "\n    role: pod\n    kubeconfig_file: "+in.Admin.Kubeconfig+"\n")
+	jobs := strings.ReplaceAll(in.owner.Linkerd(t, "viz", "scrape-config").OK(),
+		"\n    role: pod\n", "\n    role: pod\n    kubeconfig_file: "+in.Admin.Kubeconfig+"\n")
 	dir := t.TempDir()
 	in.Admin.Start(t, prometheusProgram(t), "--config.file="+writeFile(t, dir, "jobs.yaml", jobs), "--storage.tsdb.path="+dir, "--web.listen-address="+addr)
 	awaitScraped(t, in.owner, shop)
-	wantAll(t, "the PodMonitors", in.owner.Linkerd(t, "viz", "pod-monitors").OK(), "kind: PodMonitor", "matchNames:\n    - shop", "port: linkerd-admin", "targetLabel: workload")
+	wantAll(t, "the PodMonitors", in.owner.Linkerd(t, "viz", "pod-monitors").OK(),
+		"kind: PodMonitor", "matchNames:\n    - shop", "port: linkerd-admin", "targetLabel: workload")
 }
 
 // selfService installs a second mesh, with nothing but the admin role in one namespace.

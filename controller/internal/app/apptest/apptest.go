@@ -17,7 +17,7 @@ import (
 	"example.com/linkerd/controller/internal/app"
 )
 
-const patience = 30 * time.Second
+const timeout = 30 * time.Second
 
 // A Process is an App with no Kubernetes client, on loopback ports.
 type Process struct {
@@ -100,7 +100,7 @@ func (p *Process) Ready() bool {
 // Eventually fails the test unless condition comes true.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !condition(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

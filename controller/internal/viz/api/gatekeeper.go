@@ -114,7 +114,8 @@ func newGatekeeper(ctx context.Context, a *app.App) *gatekeeper {
 
 func (g *gatekeeper) ready() error {
 	if _, ok := g.frontProxy.Get(); !ok {
-		return errors.Join(fmt.Errorf("waiting to read the ConfigMap kube-system/%s, which the setup stage grants with --viz", frontProxyConfigMap), g.frontProxy.Err())
+		return errors.Join(fmt.Errorf("waiting to read the ConfigMap kube-system/%s, which the setup stage grants with --viz", frontProxyConfigMap),
+			g.frontProxy.Err())
 	}
 	return nil
 }
@@ -132,7 +133,9 @@ func (g *gatekeeper) admit(r *http.Request, resource metricsapi.Resource, namesp
 		return nil
 	}
 	asked := schema.GroupResource{Group: names.MetricsGroup(g.app.Namespace), Resource: string(resource)}
-	user.ResourceAttributes = &authorizationv1.ResourceAttributes{Verb: "list", Group: asked.Group, Version: names.MetricsVersion, Resource: asked.Resource, Namespace: namespace}
+	user.ResourceAttributes = &authorizationv1.ResourceAttributes{
+		Verb: "list", Group: asked.Group, Version: names.MetricsVersion, Resource: asked.Resource, Namespace: namespace,
+	}
 	review := &authorizationv1.SubjectAccessReview{Spec: user}
 	if err := g.app.Client.Authorization.Post().Resource("subjectaccessreviews").Body(review).Do(r.Context()).Into(review); err != nil {
 		// Not wrapped: the caller must not take this account's refusal for their own.

@@ -44,7 +44,8 @@ func TestFrontProxyVouchesOnlyUnderItsName(t *testing.T) {
 	headers := http.Header{"Who": {"tenant"}, "Groups": {"a", "b"}, "More-Example.com%2fscope": {"read"}, "X-Remote-User": {"admin"}}
 
 	got, err := proxy.caller(&http.Request{TLS: named, Header: headers}, now)
-	want := authorizationv1.SubjectAccessReviewSpec{User: "tenant", Groups: []string{"a", "b"}, Extra: map[string]authorizationv1.ExtraValue{"example.com/scope": {"read"}}}
+	want := authorizationv1.SubjectAccessReviewSpec{User: "tenant", Groups: []string{"a", "b"},
+		Extra: map[string]authorizationv1.ExtraValue{"example.com/scope": {"read"}}}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("error %v, diff %s", err, diff)
 	}

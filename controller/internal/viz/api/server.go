@@ -136,7 +136,8 @@ func (r *routes) question(request *http.Request, resource metricsapi.Resource) (
 	case namespace != "" && setup.Scope != config.ScopeCluster && !setup.Covers(namespace):
 		return q, apierrors.NewBadRequest(fmt.Sprintf("namespace %q is not in this mesh, which covers %s", namespace, strings.Join(setup.DataPlaneNamespaces, ", ")))
 	case q.Window < 2*r.scrapeInterval:
-		return q, apierrors.NewBadRequest(fmt.Sprintf("a time window of %s holds too few samples, as proxies are scraped every %s; use %s or more", q.Window, r.scrapeInterval, 2*r.scrapeInterval))
+		return q, apierrors.NewBadRequest(fmt.Sprintf("a time window of %s holds too few samples, as proxies are scraped every %s; use %s or more",
+			q.Window, r.scrapeInterval, 2*r.scrapeInterval))
 	case q.Kind == metricsapi.KindService && (resource != metricsapi.Routes || q.Outbound):
 		return q, apierrors.NewBadRequest("a Service has only the routes that it serves; for anything else, name its workload")
 	}

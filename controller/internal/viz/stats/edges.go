@@ -45,14 +45,14 @@ func (r *Reader) Edges(ctx context.Context, q metricsapi.Query) ([]metricsapi.Ed
 		b.each(sum(sent.by, b.connected(connections.and(plainOutbound))), func(metric model.Metric, _ float64) { row(metric).Plaintext = true })
 	}
 
-	strangers := proxies.in(scrape.Namespace, q.Namespace).and(inbound, plainInbound)
-	received := measure{series: strangers.and(notProbe), by: l.labels("")}
+	unmeshed := proxies.in(scrape.Namespace, q.Namespace).and(inbound, plainInbound)
+	received := measure{series: unmeshed.and(notProbe), by: l.labels("")}
 	row := func(metric model.Metric) *edgeRow { return found.at(edge{to: l.object(metric, "")}) }
 	b.traffic(received, mutualInbound, func(metric model.Metric) *metricsapi.Traffic { return &row(metric).Traffic })
-	connections := strangers.and(`peer="src"`)
+	connections := unmeshed.and(`peer="src"`)
 	b.each(sum(received.by, connections.of("tcp_open_connections")), func(metric model.Metric, value float64) { row(metric).Connections = int(value) })
 	// On a port that the kubelet probes, only requests tell a caller from a probe.
-	unprobed := fmt.Sprintf("(%s) unless on (namespace,pod,target_port) %s", b.connected(connections), strangers.and(`route_name="probe"`).of("response_total"))
+	unprobed := fmt.Sprintf("(%s) unless on (namespace,pod,target_port) %s", b.connected(connections), unmeshed.and(`route_name="probe"`).of("response_total"))
 	b.each(sum(received.by, unprobed), func(metric model.Metric, _ float64) { row(metric).connected = true })
 
 	if err := b.group.Wait(); err != nil {

@@ -27,7 +27,8 @@ func (r *Reader) Workloads(ctx context.Context, q metricsapi.Query) ([]metricsap
 	proxies := b.job(scrape.ProxyJob).in(scrape.Namespace, q.Namespace)
 	received := measure{series: proxies.and(inbound, notProbe), by: l.labels("")}
 	b.traffic(received, mutualInbound, func(metric model.Metric) *metricsapi.Traffic { return &row(metric).Traffic })
-	b.each(sum(received.by, proxies.and(inbound, `peer="src"`).of("tcp_open_connections")), func(metric model.Metric, value float64) { row(metric).Connections = int(value) })
+	b.each(sum(received.by, proxies.and(inbound, `peer="src"`).of("tcp_open_connections")),
+		func(metric model.Metric, value float64) { row(metric).Connections = int(value) })
 	b.each(sum(received.by, proxies.of("up")), func(metric model.Metric, value float64) { row(metric).ScrapedPods = int(value) })
 	if q.History {
 		b.history(received, row)
