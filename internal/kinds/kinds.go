@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"example.com/linkerd/internal/policy"
 	"example.com/linkerd/internal/serviceprofile"
 )
 
@@ -16,6 +17,17 @@ type ID string
 // The registered kinds.
 const (
 	ServiceProfile ID = "serviceprofiles.linkerd.io"
+
+	Server                ID = "servers.policy.linkerd.io"
+	ServerAuthorization   ID = "serverauthorizations.policy.linkerd.io"
+	AuthorizationPolicy   ID = "authorizationpolicies.policy.linkerd.io"
+	MeshTLSAuthentication ID = "meshtlsauthentications.policy.linkerd.io"
+	NetworkAuthentication ID = "networkauthentications.policy.linkerd.io"
+	RateLimit             ID = "httplocalratelimitpolicies.policy.linkerd.io"
+	HTTPRoute             ID = "httproutes.policy.linkerd.io"
+
+	GatewayHTTPRoute ID = "httproutes.gateway.networking.k8s.io"
+	GRPCRoute        ID = "grpcroutes.gateway.networking.k8s.io"
 )
 
 // A Group is an API group, with what the charts say about it.
@@ -23,6 +35,8 @@ type Group struct {
 	Name string `json:"name"`
 	// Installed says that the setup stage brings the group's CRDs, unless another owner's are there.
 	Installed bool `json:"installed"`
+	// Status says that destination writes the status of the group's objects.
+	Status bool `json:"status"`
 	// Short goes into the names of the group's aggregated roles and its webhook entry.
 	Short string `json:"short"`
 	// Noun is what --explain calls the group's objects, and Why is its reason for letting destination read them.
@@ -47,8 +61,26 @@ func All() []Kind {
 		Name: serviceprofile.Group, Installed: true, Short: "serviceprofiles",
 		Noun: "ServiceProfiles", Why: "tell proxies a Service's routes, retries and splits",
 	}
+	policies := Group{
+		Name: policy.Group, Installed: true, Status: true, Short: "policy",
+		Noun: "authorization policies", Why: "tell proxies who may call their pods",
+	}
+	gateway := Group{
+		Name: policy.GatewayGroup, Status: true, Short: "gateway-routes",
+		Noun: "Gateway API routes", Why: "tell proxies the routes of their Servers",
+	}
+	alpha, betas := []string{"v1alpha1"}, []string{"v1beta3", "v1beta2", "v1beta1", "v1alpha1"}
 	return []Kind{
 		{ServiceProfile, profiles, serviceprofile.Kind, []string{serviceprofile.Version}, decoder[serviceprofile.ServiceProfile]},
+		{Server, policies, "Server", betas, decoder[policy.Server]},
+		{ServerAuthorization, policies, "ServerAuthorization", []string{"v1beta1", "v1alpha1"}, decoder[policy.ServerAuthorization]},
+		{AuthorizationPolicy, policies, "AuthorizationPolicy", alpha, decoder[policy.AuthorizationPolicy]},
+		{MeshTLSAuthentication, policies, "MeshTLSAuthentication", alpha, decoder[policy.MeshTLSAuthentication]},
+		{NetworkAuthentication, policies, "NetworkAuthentication", alpha, decoder[policy.NetworkAuthentication]},
+		{RateLimit, policies, "HTTPLocalRateLimitPolicy", alpha, decoder[policy.HTTPLocalRateLimitPolicy]},
+		{HTTPRoute, policies, "HTTPRoute", betas, decoder[policy.HTTPRoute]},
+		{GatewayHTTPRoute, gateway, "HTTPRoute", []string{"v1", "v1beta1"}, decoder[policy.HTTPRoute]},
+		{GRPCRoute, gateway, "GRPCRoute", []string{"v1", "v1alpha2"}, decoder[policy.GRPCRoute]},
 	}
 }
 
@@ -76,8 +108,13 @@ func Find(group, name string) (Kind, bool) {
 // Resource returns the kind's plural name in the API.
 func (k Kind) Resource() string { return schema.ParseGroupResource(string(k.ID)).Resource }
 
-// Label returns the kind's name in logs and metrics.
-func (k Kind) Label() string { return k.Resource() }
+// Label returns the kind's name in logs and metrics. It has the group, as two groups have HTTPRoutes, but for the name that is released.
+func (k Kind) Label() string {
+	if k.ID == ServiceProfile {
+		return k.Resource()
+	}
+	return string(k.ID)
+}
 
 // GroupVersionKind returns the kind at its preferred version.
 func (k Kind) GroupVersionKind() schema.GroupVersionKind {

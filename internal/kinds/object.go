@@ -27,9 +27,16 @@ type Adviser interface {
 type Object struct {
 	types.NamespacedName
 
-	Kind   ID
+	Kind ID
+	UID  types.UID
+	// Created is in seconds since 1970, and is zero for an object that is only in a file.
+	Created, Generation int64
+	Labels              map[string]string
+
 	Spec   Spec
 	Faults []string
+	// Undecodable says that a field has the wrong type, so that Spec may lack something that was written.
+	Undecodable bool
 	// UnknownFields are the paths under spec that the kind does not have. A CRD's schema cannot see them in a recursive field.
 	UnknownFields []string
 }
@@ -56,8 +63,10 @@ func (k Kind) Decode(text []byte) *Object {
 	var meta metav1.PartialObjectMetadata
 	_ = kjson.UnmarshalCaseSensitivePreserveInts(text, &meta) // The kind's own decoder reports the same faults.
 	object := &Object{NamespacedName: types.NamespacedName{Namespace: meta.Namespace, Name: meta.Name}, Kind: k.ID}
+	object.UID, object.Created, object.Generation, object.Labels = meta.UID, max(meta.CreationTimestamp.Unix(), 0), meta.Generation, meta.Labels
 	var err error
 	object.Spec, object.UnknownFields, err = k.decode(text)
+	object.Undecodable = err != nil
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		object.Faults = []string{fmt.Sprintf("%s: Invalid value: this field cannot hold a %s", mismatch.Field, mismatch.Value)}
 	} else if err != nil {

@@ -48,6 +48,8 @@ type Pod struct {
 	Started                int64
 	Scheduled, Terminating bool
 	Opaque                 inject.PortSet
+	// Labels are kept only for a meshed pod, which Servers may select.
+	Labels map[string]string
 	// Proxy is nil unless the pod is in this control plane's mesh.
 	Proxy *Proxy
 }
@@ -61,6 +63,16 @@ type Proxy struct {
 	// PolicyChosen says that it came from an annotation, and not from the install.
 	PolicyChosen bool
 	Probes       []Probe
+	// Ports are the TCP ports that the pod's containers declare.
+	Ports []Port
+	// Watched are the ports whose policy the proxy asks for when it starts, and not when the first call comes.
+	Watched inject.PortSet
+}
+
+// A Port is a container's port, whose name may be empty.
+type Port struct {
+	Name   string
+	Number uint16
 }
 
 // A Probe is a request that the kubelet makes.
@@ -119,7 +131,10 @@ func Read(pod *corev1.Pod, defaults Defaults) *Pod {
 		Skipped:         skippedPorts(pod, defaults.Skipped),
 		RequireIdentity: identityPorts(pod),
 		Probes:          probes(pod),
+		Ports:           declaredPorts(pod),
 	}
+	kept.Labels = pod.Labels
+	kept.Proxy.Watched, _ = inject.ParsePorts(Setting(pod, "INBOUND_PORTS"))
 	kept.Proxy.Policy, kept.Proxy.PolicyChosen = defaultPolicy(pod)
 	if text, set := variable(pod, proxyPrefix+"INBOUND_PORTS_DISABLE_PROTOCOL_DETECTION"); set {
 		if opaque, err := inject.ParsePorts(text); err == nil {
@@ -189,6 +204,17 @@ func skippedPorts(pod *corev1.Pod, fallback inject.PortSet) inject.PortSet {
 		}
 	}
 	return annotatedPorts(pod, inject.AnnotationSkipInboundPorts, fallback)
+}
+
+func declaredPorts(pod *corev1.Pod) (ports []Port) {
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		for _, port := range container.Ports {
+			if serviceport.IsTCP(port.Protocol) {
+				ports = append(ports, Port{port.Name, uint16(port.ContainerPort)})
+			}
+		}
+	}
+	return ports
 }
 
 func probes(pod *corev1.Pod) []Probe {

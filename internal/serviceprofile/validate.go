@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"example.com/linkerd/internal/proxyregex"
 )
 
 const (
@@ -77,7 +79,8 @@ func (m *RequestMatch) validate(path *field.Path, depth int) field.ErrorList {
 		errs = append(errs, field.Invalid(path.Child("method"), m.Method, "must be one HTTP method, such as GET; use any for several"))
 	}
 	if m.PathRegex != "" {
-		if err := checkPathRegex(m.PathRegex); err != nil {
+		// The proxy trims it too.
+		if err := proxyregex.Check(strings.TrimSpace(m.PathRegex)); err != nil {
 			errs = append(errs, field.Invalid(path.Child("pathRegex"), m.PathRegex, err.Error()))
 		}
 	}

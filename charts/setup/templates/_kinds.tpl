@@ -4,11 +4,41 @@
   {
     "name": "linkerd.io",
     "installed": true,
+    "status": false,
     "short": "serviceprofiles",
     "noun": "ServiceProfiles",
     "why": "tell proxies a Service's routes, retries and splits",
     "resources": [
       "serviceprofiles"
+    ]
+  },
+  {
+    "name": "policy.linkerd.io",
+    "installed": true,
+    "status": true,
+    "short": "policy",
+    "noun": "authorization policies",
+    "why": "tell proxies who may call their pods",
+    "resources": [
+      "servers",
+      "serverauthorizations",
+      "authorizationpolicies",
+      "meshtlsauthentications",
+      "networkauthentications",
+      "httplocalratelimitpolicies",
+      "httproutes"
+    ]
+  },
+  {
+    "name": "gateway.networking.k8s.io",
+    "installed": false,
+    "status": true,
+    "short": "gateway-routes",
+    "noun": "Gateway API routes",
+    "why": "tell proxies the routes of their Servers",
+    "resources": [
+      "httproutes",
+      "grpcroutes"
     ]
   }
 ]

@@ -17,6 +17,7 @@ import (
 	"example.com/linkerd/controller/internal/app"
 	"example.com/linkerd/controller/internal/destination/catalog"
 	"example.com/linkerd/controller/internal/failover"
+	"example.com/linkerd/controller/internal/kube"
 	"example.com/linkerd/controller/internal/live"
 	"example.com/linkerd/controller/internal/meshtls"
 	"example.com/linkerd/internal/config"
@@ -59,7 +60,7 @@ func start(ctx context.Context, a *app.App, flags meshtls.Flags) error {
 	if err != nil {
 		return err
 	}
-	api, err := catalog.ClusterAPI(a.Client)
+	api, err := catalog.ClusterAPI(a.Client, kube.NewServed(a.Client))
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -25,6 +26,9 @@ const (
 	firstRetry   = 200 * time.Millisecond
 	longestRetry = 4 * time.Second
 )
+
+// ErrAbsent is what a Resource's client returns from a list if the cluster has no such resource. Its table is then empty.
+var ErrAbsent = errors.New("the cluster has no such resource")
 
 // A Resource says what to watch.
 type Resource struct {
@@ -84,12 +88,19 @@ func (s *source[O, T]) run(ctx context.Context) {
 		if err == nil {
 			err = s.watch(ctx)
 		}
-		s.setBehind(!isRefusal(err))
+		s.setBehind(!isRefusal(err) && !errors.Is(err, ErrAbsent))
 		switch {
 		case ctx.Err() != nil:
 			return
 		case apierrors.IsResourceExpired(err), apierrors.IsGone(err), apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
 			s.version = ""
+		case errors.Is(err, ErrAbsent):
+			s.setWarning("")
+			s.fill(nil)
+		case apierrors.IsNotFound(err):
+			// The CRD has gone, or no longer has this version. The next list finds out which.
+			s.version = ""
+			s.failed(err)
 		case err != nil:
 			s.failed(err)
 		}
@@ -132,11 +143,16 @@ func (s *source[O, T]) list(ctx context.Context) error {
 			break
 		}
 	}
+	s.fill(records)
+	return nil
+}
+
+func (s *source[O, T]) fill(records map[Key]*T) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.table.replace(records)
+	s.table.absent = records == nil
 	s.setState(synced)
-	return nil
 }
 
 func (s *source[O, T]) watch(ctx context.Context) error {
@@ -192,7 +208,7 @@ func (s *source[O, T]) failed(err error) {
 	if isRefusal(err) {
 		warning = "may not watch this resource; going on without it until `linkerd check setup` passes"
 		s.mu.Lock()
-		if s.table.state == pending {
+		if s.table.state == pending || s.table.absent && apierrors.IsForbidden(err) {
 			s.setState(refused)
 		}
 		s.mu.Unlock()

@@ -61,6 +61,8 @@ type syncStatus struct {
 	state syncState
 	// optional says that the shard can be used while the table is refused.
 	optional bool
+	// absent says that the table is empty because the cluster has no such resource.
+	absent bool
 	// behind says that the records were complete once, and that no watch keeps them current.
 	behind bool
 }

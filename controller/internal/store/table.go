@@ -32,6 +32,9 @@ func (t *Table[T]) Get(tracker *feed.Tracker, key Key) *T {
 	return t.records[key]
 }
 
+// Refused reports that the resource has never been read, because that is not allowed. Every answer is computed again when this changes.
+func (t *Table[T]) Refused() bool { return t.state == refused }
+
 // Len returns the number of records.
 func (t *Table[T]) Len() int { return len(t.records) }
 

@@ -27,8 +27,11 @@ func Admit(_ context.Context, request *admission.Request) admission.Response {
 	object := kind.Decode(request.Object)
 	var faults []string
 	// In a nested condition, a misspelt field would widen a route.
+	// A CRD that is not ours may be newer than this release, and check reports what is then unknown.
 	for _, path := range object.UnknownFields {
-		faults = append(faults, path+": unknown field")
+		if kind.Group.Installed {
+			faults = append(faults, path+": unknown field")
+		}
 	}
 	faults = append(faults, object.Faults...)
 	if len(faults) > maxFaults {

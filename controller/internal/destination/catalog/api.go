@@ -1,8 +1,13 @@
 package catalog
 
 import (
+	"context"
+	"errors"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
@@ -31,7 +36,7 @@ func Resources() []string {
 }
 
 // ClusterAPI reads from a real API server.
-func ClusterAPI(client *kube.Client) (API, error) {
+func ClusterAPI(client *kube.Client, served *kube.Served) (API, error) {
 	untyped, err := dynamic.NewForConfigAndClient(client.Config, client.HTTP)
 	if err != nil {
 		return nil, err
@@ -50,6 +55,29 @@ func ClusterAPI(client *kube.Client) (API, error) {
 			return store.ListWatch(
 				kube.Resource[discoveryv1.EndpointSlice, discoveryv1.EndpointSliceList](client, client.Discovery, resource, namespace))
 		}
-		return store.ListWatch(untyped.Resource(custom[resource].GroupVersionResource()).Namespace(namespace))
+		return store.ListWatch(&customClient{untyped: untyped, served: served, kind: custom[resource], namespace: namespace})
 	}, nil
+}
+
+// A customClient reads a kind at the version that the cluster serves when it is listed. The CRD may come, change or go at any time.
+type customClient struct {
+	dynamic.ResourceInterface
+
+	untyped   dynamic.Interface
+	served    *kube.Served
+	kind      kinds.Kind
+	namespace string
+}
+
+func (c *customClient) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	if options.Continue == "" {
+		resource, _, err := c.served.Resource(ctx, c.kind)
+		if errors.Is(err, kube.ErrNotServed) {
+			return nil, store.ErrAbsent
+		} else if err != nil {
+			return nil, err
+		}
+		c.ResourceInterface = c.untyped.Resource(resource).Namespace(c.namespace)
+	}
+	return c.ResourceInterface.List(ctx, options)
 }

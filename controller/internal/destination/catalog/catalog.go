@@ -42,6 +42,7 @@ type Catalog struct {
 	hosts    *hosts
 	settings atomic.Pointer[Settings]
 	setup    atomic.Pointer[config.Setup]
+	guarded  atomic.Pointer[[]string]
 	// scoped is set once the store has shards for the first scope.
 	scoped atomic.Bool
 }

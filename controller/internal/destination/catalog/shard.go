@@ -43,6 +43,8 @@ type shard struct {
 	scrapers      *store.Index[scrapersKey, meshpod.Pod]
 	servicesAt    *store.Index[netip.Addr, Service]
 	slicesOf      *store.Index[serviceKey, Slice]
+	meshedIn      *store.Index[meshedKey, meshpod.Pod]
+	objectsIn     map[kinds.ID]*store.Index[objectsKey, kinds.Object]
 	slicesListing *store.Index[podKey, Slice]
 
 	released map[netip.Addr]release
@@ -58,7 +60,8 @@ func (c *Catalog) newShard(ctx context.Context, base *store.Shard) *shard {
 	s := &shard{
 		Shard: base, options: &c.options, settings: c.Settings(),
 		objects: map[kinds.ID]*store.Table[kinds.Object]{}, sizes: map[string]func() int{},
-		released: map[netip.Addr]release{}, unplaced: map[Key]time.Time{},
+		objectsIn: map[kinds.ID]*store.Index[objectsKey, kinds.Object]{},
+		released:  map[netip.Addr]release{}, unplaced: map[Key]time.Time{},
 		podBlocks: map[netip.Prefix]bool{}, opaquePorts: map[Key][]uint16{},
 	}
 	s.pods = watch(ctx, s, store.Resource{Name: Pods, Selectors: metav1.ListOptions{FieldSelector: workload.Unfinished}}, s.podReader())
@@ -66,12 +69,21 @@ func (c *Catalog) newShard(ctx context.Context, base *store.Shard) *shard {
 	s.slices = watch(ctx, s, store.Resource{Name: Slices, Selectors: metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName}}, readSlice)
 	for _, kind := range kinds.All() {
 		s.objects[kind.ID] = watch(ctx, s, store.Resource{Name: kind.Label(), Optional: true}, s.objectReader(kind))
+		s.objectsIn[kind.ID] = store.NewIndex(s.objects[kind.ID], func(object *kinds.Object) []objectsKey {
+			return []objectsKey{{kind.ID, object.Namespace}}
+		})
 	}
 
 	s.podsAt = store.NewIndex(s.pods, (*meshpod.Pod).Addresses)
 	s.scrapers = store.NewIndex(s.pods, func(pod *meshpod.Pod) []scrapersKey {
 		if pod.Namespace == s.settings.Namespace && pod.Account == names.Workload(names.Prometheus) {
 			return []scrapersKey{{}}
+		}
+		return nil
+	})
+	s.meshedIn = store.NewIndex(s.pods, func(pod *meshpod.Pod) []meshedKey {
+		if pod.Meshed() {
+			return []meshedKey{meshedKey(pod.Namespace)}
 		}
 		return nil
 	})
@@ -97,6 +109,7 @@ func (s *shard) podReader() func(*corev1.Pod) *meshpod.Pod {
 	return func(pod *corev1.Pod) *meshpod.Pod {
 		kept := meshpod.Read(pod, s.settings.Pods)
 		share(&kept.Proxy, last.Proxy)
+		share(&kept.Labels, last.Labels)
 		share(&kept.Opaque, last.Opaque)
 		share(&kept.Namespace, last.Namespace)
 		share(&kept.Account, last.Account)
@@ -118,7 +131,8 @@ func (s *shard) objectReader(kind kinds.Kind) func(*unstructured.Unstructured) *
 		text, _ := stored.MarshalJSON() // It was decoded from JSON a moment ago.
 		object := kind.Decode(text)
 		if err := object.Err(); err != nil {
-			s.options.Log.Warn("ignoring a "+kind.Name+" that is not valid", "namespace", object.Namespace, "name", object.Name, "error", err)
+			s.options.Log.Warn("an object is not valid; `linkerd check` says what follows", "kind", kind.Name,
+				"namespace", object.Namespace, "name", object.Name, "error", err)
 		}
 		return object
 	}

@@ -11,6 +11,7 @@ import (
 
 	"example.com/linkerd/controller/internal/destination/catalog"
 	"example.com/linkerd/controller/internal/destination/target"
+	"example.com/linkerd/internal/authz"
 	"example.com/linkerd/internal/meshpod"
 )
 
@@ -246,9 +247,15 @@ func OpaqueAddress(view catalog.View, pod *meshpod.Pod, port uint16) bool {
 	switch {
 	case pod == nil:
 		return view.Settings.OpaqueByDefault(port)
-	case pod.Meshed() && port == pod.Proxy.AdminPort:
-		return false
-	case pod.Opaque.Contains(int32(port)):
+	case pod.Meshed():
+		return authz.Opaque(view, pod, port, MarkedOpaque(view, pod, port))
+	}
+	return MarkedOpaque(view, pod, port)
+}
+
+// MarkedOpaque reports whether a pod or its Services say that a port is opaque. A Server may say otherwise.
+func MarkedOpaque(view catalog.View, pod *meshpod.Pod, port uint16) bool {
+	if pod.Opaque.Contains(int32(port)) {
 		return true
 	}
 	// A probed port speaks HTTP whatever a Service says, and making it opaque would subject the probes to the port's policy.

@@ -1,4 +1,5 @@
-package serviceprofile
+// Package proxyregex tells whether the proxy can compile a regular expression.
+package proxyregex
 
 import (
 	"errors"
@@ -30,14 +31,12 @@ var (
 	escape     = regexp.MustCompile(`(?s)^\\(?:[pPx]\{[^}]*\}|[pP].|x..|.)`)
 )
 
-// checkPathRegex accepts the syntax that Go's regexp and the proxy's Rust engine share.
+// Check accepts the syntax that Go's regexp and the proxy's Rust engine share.
 // A proxy silently drops a condition whose expression it cannot compile.
-func checkPathRegex(pattern string) error {
+func Check(pattern string) error {
 	if len(pattern) > maxRegexLength {
 		return fmt.Errorf("must be at most %d bytes", maxRegexLength)
 	}
-	// The proxy trims it too.
-	pattern = strings.TrimSpace(pattern)
 	if _, err := syntax.Parse(pattern, syntax.Perl); err != nil {
 		return errors.New(strings.Replace(err.Error(), "error parsing regexp", "must be a regular expression", 1))
 	}
