@@ -16,6 +16,7 @@ func TestChartsHaveTheRegistry(t *testing.T) {
 	type entry struct {
 		Group
 		Resources []string `json:"resources"`
+		Statuses  []string `json:"statuses,omitempty"`
 	}
 	var groups []entry
 	for _, kind := range All() {
@@ -24,6 +25,9 @@ func TestChartsHaveTheRegistry(t *testing.T) {
 		}
 		last := &groups[slices.IndexFunc(groups, func(e entry) bool { return e.Group == kind.Group })]
 		last.Resources = append(last.Resources, kind.Resource())
+		if kind.Group.Status {
+			last.Statuses = append(last.Statuses, kind.Resource()+"/status")
+		}
 	}
 	text, err := json.MarshalIndent(groups, "", "  ")
 	if err != nil {

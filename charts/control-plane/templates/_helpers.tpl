@@ -59,15 +59,21 @@ labels: {linkerd.io/control-plane-ns: {{ $ns }}, linkerd.io/stage: control-plane
 
 {{/* A ServiceAccount with its Role. Takes a dict: root, component, and rules, each with a "why". */}}
 {{- define "plane.account" }}
-{{- $metadata := include "plane.metadata" (list .root (printf "linkerd-%s" .component) .component) }}
-{{- $rules := .rules | fromYamlArray }}
-{{- $reasons := list }}
-{{- range $rules }}{{ $reasons = append $reasons .why }}{{ end }}
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- $metadata | nindent 2 }}
+  {{- include "plane.metadata" (list .root (printf "linkerd-%s" .component) .component) | nindent 2 }}
+{{- include "plane.role" . }}
+{{- end }}
+
+{{/* A Role that is bound to a component's account. Takes what plane.account does, and optionally a name. */}}
+{{- define "plane.role" }}
+{{- $name := printf "linkerd-%s" (.name | default .component) }}
+{{- $metadata := include "plane.metadata" (list .root $name .component) }}
+{{- $rules := .rules | fromYamlArray }}
+{{- $reasons := list }}
+{{- range $rules }}{{ $reasons = append $reasons .why }}{{ end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -84,7 +90,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   {{- $metadata | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: linkerd-{{ .component }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects:
 - {kind: ServiceAccount, name: linkerd-{{ .component }}, namespace: {{ quote .root.Release.Namespace }}}
 {{- end }}

@@ -27,6 +27,15 @@
       "networkauthentications",
       "httplocalratelimitpolicies",
       "httproutes"
+    ],
+    "statuses": [
+      "servers/status",
+      "serverauthorizations/status",
+      "authorizationpolicies/status",
+      "meshtlsauthentications/status",
+      "networkauthentications/status",
+      "httplocalratelimitpolicies/status",
+      "httproutes/status"
     ]
   },
   {
@@ -39,6 +48,10 @@
     "resources": [
       "httproutes",
       "grpcroutes"
+    ],
+    "statuses": [
+      "httproutes/status",
+      "grpcroutes/status"
     ]
   }
 ]

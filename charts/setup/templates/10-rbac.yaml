@@ -37,6 +37,12 @@
   apiGroups: [{{ .name }}]
   resources: {{ toJson .resources }}
   verbs: [list, watch]
+{{- if .status }}
+- why: say whether {{ .noun }} are in effect
+  apiGroups: [{{ .name }}]
+  resources: {{ toJson .statuses }}
+  verbs: [patch]
+{{- end }}
 {{- end }}
 {{- end }}
 

@@ -86,5 +86,13 @@ webhooks:
   namespaceSelector:
     matchExpressions:
     {{- include "setup.inScope" $ | nindent 4 }}
+  {{- if not .installed }}
+  {{- /* Any other route may be an ingress controller's, which must not depend on this webhook being up. */}}
+  matchConditions:
+  - name: server-parent
+    expression: >-
+      object.?spec.?parentRefs.orValue([]).exists(p,
+      p.?kind.orValue('').lowerAscii() == 'server' && p.?group.orValue('').lowerAscii() == 'policy.linkerd.io')
+  {{- end }}
 {{- end }}
 {{- end }}
