@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
+
+	"example.com/linkerd/internal/policy"
 )
 
 // A Spec is the Go type of a kind. It decodes the whole object, and keeps little but its spec.
@@ -35,7 +37,7 @@ type Object struct {
 
 	Spec   Spec
 	Faults []string
-	// Undecodable says that a field has the wrong type, so that Spec may lack something that was written.
+	// Undecodable says that a field has the wrong type or name, so that Spec may lack something that was written.
 	Undecodable bool
 	// UnknownFields are the paths under spec that the kind does not have. A CRD's schema cannot see them in a recursive field.
 	UnknownFields []string
@@ -75,6 +77,13 @@ func (k Kind) Decode(text []byte) *Object {
 		for _, fault := range object.Spec.Validate() {
 			object.Faults = append(object.Faults, fault.Error())
 		}
+	}
+	// Without a misspelt field, a selector, a network or a match would take in more than its author meant.
+	if k.Group.Name == policy.Group {
+		for _, path := range object.UnknownFields {
+			object.Faults, object.Undecodable = append(object.Faults, path+": unknown field"), true
+		}
+		object.UnknownFields = nil
 	}
 	return object
 }
