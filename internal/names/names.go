@@ -116,6 +116,10 @@ const (
 	// PodMutationsConfigMap holds one PodMutation under each key, applied in the keys' order.
 	PodMutationsConfigMap = "linkerd-pod-mutations"
 
+	// PolicyStateConfigMap lists under GuardedKey, one on each line, the namespaces that have a Server. Destination writes it.
+	PolicyStateConfigMap = "linkerd-policy-state"
+	GuardedKey           = "guarded-namespaces"
+
 	// The Secrets keep a CA as tls.crt and tls.key.
 	HandOffSecret   = "linkerd-setup-ca"
 	WebhookCASecret = "linkerd-webhook-ca"
@@ -138,6 +142,9 @@ const ServiceProfileCRD = "serviceprofiles.linkerd.io"
 
 // Workload returns the name of a component's Deployment, Service and ServiceAccount.
 func Workload(component string) string { return "linkerd-" + component }
+
+// StatusController returns the controllerName of a control plane's entries in the status of routes.
+func StatusController(namespace string) string { return "linkerd.io/" + Destination + "/" + namespace }
 
 // ClusterScoped returns the name of a control plane's cluster-scoped object.
 func ClusterScoped(namespace, suffix string) string { return "linkerd-" + namespace + "-" + suffix }

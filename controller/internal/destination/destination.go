@@ -3,6 +3,7 @@
 package destination
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"os"
@@ -20,6 +21,7 @@ import (
 	"example.com/linkerd/controller/internal/kube"
 	"example.com/linkerd/controller/internal/live"
 	"example.com/linkerd/controller/internal/meshtls"
+	"example.com/linkerd/controller/internal/status"
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
 )
@@ -60,13 +62,16 @@ func start(ctx context.Context, a *app.App, flags meshtls.Flags) error {
 	if err != nil {
 		return err
 	}
-	api, err := catalog.ClusterAPI(a.Client, kube.NewServed(a.Client))
+	served := kube.NewServed(a.Client)
+	api, err := catalog.ClusterAPI(a.Client, served)
 	if err != nil {
 		return err
 	}
 	s := newServer(ctx, catalog.Options{API: api, DNS: net.DefaultResolver, Settings: first, Log: a.Log, Clock: a.Clock, Metrics: a.Metrics})
 	s.contact = failover.Start(ctx, a, s.catalog.Current)
 	go s.catalog.Run(ctx, setup, settings)
+	guarded := status.FollowGuarded(ctx, a, s.catalog)
+	synced := func() error { return cmp.Or(s.catalog.Synced(), guarded.Synced()) }
 
 	// Only the first sync holds the port shut. After it, an old answer is better than none.
 	var serving atomic.Bool
@@ -74,14 +79,17 @@ func start(ctx context.Context, a *app.App, flags meshtls.Flags) error {
 		if serving.Load() {
 			return nil
 		}
-		return s.catalog.Synced()
+		return synced()
 	})
-	for s.catalog.Synced() != nil {
+	for synced() != nil {
 		if live.Sleep(ctx, a.Clock, syncPoll); ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}
 	serving.Store(true)
+	if err := status.Start(ctx, a, s.catalog, served, guarded); err != nil {
+		return err
+	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}

@@ -9,6 +9,7 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +27,7 @@ type Client struct {
 	Config *rest.Config
 	HTTP   *http.Client
 
-	Core, Discovery, Authentication, Authorization, AdmissionRegistration rest.Interface
+	Core, Discovery, Authentication, Authorization, AdmissionRegistration, Coordination rest.Interface
 
 	parameters runtime.ParameterCodec
 }
@@ -64,6 +65,7 @@ func New(config *rest.Config) (*Client, error) {
 		{&client.Authentication, authenticationv1.SchemeGroupVersion, authenticationv1.AddToScheme},
 		{&client.Authorization, authorizationv1.SchemeGroupVersion, authorizationv1.AddToScheme},
 		{&client.AdmissionRegistration, admissionregistrationv1.SchemeGroupVersion, admissionregistrationv1.AddToScheme},
+		{&client.Coordination, coordinationv1.SchemeGroupVersion, coordinationv1.AddToScheme},
 	} {
 		if err := group.register(scheme); err != nil {
 			return nil, err

@@ -25,6 +25,8 @@ const (
 	watchTimeout = 5 * time.Minute
 	firstRetry   = 200 * time.Millisecond
 	longestRetry = 4 * time.Second
+	// optionalWait is how long the API server's errors for an optional resource, as from a broken conversion webhook, hold up its shard.
+	optionalWait = 10 * time.Second
 )
 
 // ErrAbsent is what a Resource's client returns from a list if the cluster has no such resource. Its table is then empty.
@@ -57,8 +59,8 @@ func ListWatch[L runtime.Object](client interface {
 // Watch returns a table that follows a resource until ctx ends. transform reduces an object to its record, or to nil to leave it out.
 // Watch is for the function that builds a shard, which holds the store's lock, so observers can be added before the first record.
 func Watch[O metav1.Object, T any](ctx context.Context, shard *Shard, resource Resource, transform func(O) *T) *Table[T] {
-	table := &Table[T]{syncStatus: syncStatus{optional: resource.Optional}, hub: shard.options.Hub, records: map[Key]*T{}}
-	shard.tables = append(shard.tables, &table.syncStatus)
+	table := &Table[T]{syncStatus: &syncStatus{optional: resource.Optional}, hub: shard.options.Hub, records: map[Key]*T{}}
+	shard.tables = append(shard.tables, table.syncStatus)
 	go (&source[O, T]{Shard: shard, resource: resource, table: table, transform: transform}).run(ctx)
 	return table
 }
@@ -74,6 +76,8 @@ type source[O metav1.Object, T any] struct {
 	version string
 	// lastWarning is what was last logged, and is empty while all is well.
 	lastWarning string
+	// firstError is when the API server first answered with an error other than a refusal.
+	firstError time.Time
 }
 
 func (s *source[O, T]) run(ctx context.Context) {
@@ -88,7 +92,7 @@ func (s *source[O, T]) run(ctx context.Context) {
 		if err == nil {
 			err = s.watch(ctx)
 		}
-		s.setBehind(!isRefusal(err) && !errors.Is(err, ErrAbsent))
+		s.setProgress(false, !isRefusal(err) && !errors.Is(err, ErrAbsent))
 		switch {
 		case ctx.Err() != nil:
 			return
@@ -151,7 +155,7 @@ func (s *source[O, T]) fill(records map[Key]*T) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.table.replace(records)
-	s.table.absent = records == nil
+	s.table.absent, s.table.current = records == nil, true
 	s.setState(synced)
 }
 
@@ -168,7 +172,7 @@ func (s *source[O, T]) watch(ctx context.Context) error {
 	}
 	defer watcher.Stop()
 	defer context.AfterFunc(ctx, watcher.Stop)()
-	s.setBehind(false)
+	s.setProgress(true, false)
 	if s.setWarning("") {
 		s.options.Log.Info("watching again", "resource", s.resource.Name, "namespace", s.Namespace)
 	}
@@ -212,18 +216,32 @@ func (s *source[O, T]) failed(err error) {
 			s.setState(refused)
 		}
 		s.mu.Unlock()
+	} else if _, answered := errors.AsType[*apierrors.StatusError](err); answered && s.resource.Optional {
+		s.giveUpWaiting()
 	}
 	if s.setWarning(warning) {
 		s.options.Log.Warn(warning, "resource", s.resource.Name, "namespace", s.Namespace, "error", err)
 	}
 }
 
-func isRefusal(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) }
-
-func (s *source[O, T]) setBehind(behind bool) {
+// giveUpWaiting counts a resource that has never been read as refused, once its errors have lasted for optionalWait.
+func (s *source[O, T]) giveUpWaiting() {
+	if s.firstError.IsZero() {
+		s.firstError = s.options.Clock.Now()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.table.behind = behind && s.table.state == synced
+	if s.table.state == pending && s.options.Clock.Since(s.firstError) >= optionalWait {
+		s.setState(refused)
+	}
+}
+
+func isRefusal(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) }
+
+func (s *source[O, T]) setProgress(current, behind bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.table.current, s.table.behind = current, behind && s.table.state == synced
 }
 
 // setWarning reports whether the warning differs from the last one.

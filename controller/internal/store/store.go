@@ -65,6 +65,8 @@ type syncStatus struct {
 	absent bool
 	// behind says that the records were complete once, and that no watch keeps them current.
 	behind bool
+	// current says that a watch is open, or that the resource was absent when last asked for.
+	current bool
 }
 
 func (s *Shard) base() *Shard { return s }
@@ -86,6 +88,11 @@ func (s *Shard) Usable() bool {
 	return !slices.ContainsFunc(s.tables, func(table *syncStatus) bool {
 		return table.state == pending || table.state == refused && !table.optional
 	})
+}
+
+// Complete reports whether every table has been read, including the optional ones.
+func (s *Shard) Complete() bool {
+	return !slices.ContainsFunc(s.tables, func(table *syncStatus) bool { return table.state != synced })
 }
 
 // A Store holds the shards of a scope. S is its user's type, which embeds a *Shard beside the tables and indexes.
@@ -147,15 +154,15 @@ func (s *Store[S]) Rescope(ctx context.Context, namespaces []string, reusable fu
 
 // review drops the retired shards that are no longer needed, and has every answer computed again.
 func (s *Store[S]) review() {
-	usable, settled := true, true
+	complete, settled := true, true
 	for _, shard := range s.shards {
 		if base := shard.base(); !base.isRetired() {
-			usable, settled = usable && base.Usable(), settled && base.Settled()
+			complete, settled = complete && base.Complete(), settled && base.Settled()
 		}
 	}
 	s.shards = slices.DeleteFunc(s.shards, func(shard S) bool {
 		base := shard.base()
-		drop := base.isRetired() && (usable || settled && s.options.Clock.Since(base.retired) >= handOver)
+		drop := base.isRetired() && (complete || settled && s.options.Clock.Since(base.retired) >= handOver)
 		if drop {
 			base.stop()
 		}

@@ -19,7 +19,7 @@ type recordTopic[T any] struct{ key Key }
 
 // A Table holds the records of one resource in one shard. Records are never modified, only replaced.
 type Table[T any] struct {
-	syncStatus
+	*syncStatus
 
 	hub       *feed.Hub
 	records   map[Key]*T
@@ -34,6 +34,9 @@ func (t *Table[T]) Get(tracker *feed.Tracker, key Key) *T {
 
 // Refused reports that the resource has never been read, because that is not allowed. Every answer is computed again when this changes.
 func (t *Table[T]) Refused() bool { return t.state == refused }
+
+// Current reports that the records are being kept up to date, and are not merely the last that were seen. It records no dependency.
+func (t *Table[T]) Current() bool { return t.current }
 
 // Len returns the number of records.
 func (t *Table[T]) Len() int { return len(t.records) }
@@ -77,6 +80,19 @@ func (t *Table[T]) replace(records map[Key]*T) {
 	}
 }
 
+// Derive returns a table with one part of each of table's records. Its readers hear nothing of changes to the other parts.
+func Derive[T, Part any](table *Table[T], part func(*T) *Part) *Table[Part] {
+	derived := &Table[Part]{syncStatus: table.syncStatus, hub: table.hub, records: map[Key]*Part{}}
+	table.Observe(func(key Key, _, current *T) {
+		if current == nil {
+			derived.set(key, nil)
+		} else {
+			derived.set(key, part(current))
+		}
+	})
+	return derived
+}
+
 // An Index finds a table's records by something other than their names. Each of its keys is a topic,
 // so indexes with the same type of key share their topics, and the type should say what the key means.
 type Index[K comparable, T any] struct {
@@ -105,6 +121,9 @@ func NewIndex[K comparable, T any](table *Table[T], keys func(*T) []K) *Index[K,
 	})
 	return index
 }
+
+// Keys returns the keys that have a record, in no order, and records no dependency.
+func (i *Index[K, T]) Keys() iter.Seq[K] { return maps.Keys(i.entries) }
 
 // Get returns the records under a key, of which the one that changed last comes last. The caller must not modify the slice.
 func (i *Index[K, T]) Get(tracker *feed.Tracker, key K) []*T {

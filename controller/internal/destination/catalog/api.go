@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
@@ -67,17 +68,34 @@ type customClient struct {
 	served    *kube.Served
 	kind      kinds.Kind
 	namespace string
+	// listed says that a list has succeeded, and absent that the kind has since been found not to exist.
+	listed, absent bool
 }
 
 func (c *customClient) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	if options.Continue == "" {
-		resource, _, err := c.served.Resource(ctx, c.kind)
-		if errors.Is(err, kube.ErrNotServed) {
-			return nil, store.ErrAbsent
-		} else if err != nil {
-			return nil, err
-		}
+	if options.Continue != "" {
+		return c.ResourceInterface.List(ctx, options)
+	}
+	resource, _, err := c.served.Resource(ctx, c.kind)
+	undiscovered := errors.Is(err, kube.ErrNotServed)
+	switch {
+	case undiscovered && c.absent:
+		return nil, store.ErrAbsent
+	case undiscovered && !c.listed:
+		c.ResourceInterface = c.untyped.Resource(c.kind.GroupVersionResource()).Namespace(c.namespace)
+	case undiscovered:
+	case err != nil:
+		return nil, err
+	default:
 		c.ResourceInterface = c.untyped.Resource(resource).Namespace(c.namespace)
 	}
-	return c.ResourceInterface.List(ctx, options)
+	// Discovery lags behind an API server that has just started, and a kind that is wrongly taken for absent opens guarded ports.
+	// So a list must agree, once. A refusal is agreement enough only if no objects are at stake.
+	list, err := c.ResourceInterface.List(ctx, options)
+	c.absent = undiscovered && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && !c.listed)
+	if c.absent {
+		return nil, store.ErrAbsent
+	}
+	c.listed = c.listed || err == nil
+	return list, err
 }

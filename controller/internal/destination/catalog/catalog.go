@@ -77,6 +77,9 @@ func (c *Catalog) count(resource string) (total float64) {
 	return total
 }
 
+// Hub returns the hub that hears of the catalog's changes.
+func (c *Catalog) Hub() *feed.Hub { return c.options.Hub }
+
 // Settings returns the settings in force.
 func (c *Catalog) Settings() *Settings { return c.settings.Load() }
 

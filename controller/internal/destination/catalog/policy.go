@@ -70,15 +70,24 @@ func (v View) MeshedPods(namespace string) []*meshpod.Pod {
 	return pods
 }
 
-// Namespaces returns, in order, the namespaces that have an object of one of the kinds. It records no dependency.
+// Namespaces returns, in order, the namespaces that have an object of one of the kinds.
 func (v View) Namespaces(of ...kinds.ID) []string {
 	found := map[string]bool{}
-	for _, s := range v.shards {
-		for _, kind := range of {
-			for object := range s.objects[kind].All() {
-				found[object.Namespace] = true
+	for _, kind := range of {
+		v.tracker.Depend(namespacesTopic(kind))
+		for _, s := range v.shards {
+			for key := range s.objectsIn[kind].Keys() {
+				if v.shard(key.namespace) == s {
+					found[key.namespace] = true
+				}
 			}
 		}
 	}
 	return slices.Sorted(maps.Keys(found))
+}
+
+// Current reports that a namespace's objects of a kind can be read at this moment. It records no dependency.
+func (v View) Current(kind kinds.ID, namespace string) bool {
+	s := v.shard(namespace)
+	return s != nil && s.objects[kind].Current()
 }

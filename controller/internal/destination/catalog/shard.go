@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/linkerd/controller/internal/store"
 	"example.com/linkerd/internal/kinds"
@@ -36,6 +35,7 @@ type shard struct {
 	services *store.Table[Service]
 	slices   *store.Table[Slice]
 	objects  map[kinds.ID]*store.Table[kinds.Object]
+	stored   map[kinds.ID]*store.Table[Stored]
 	sizes    map[string]func() int
 
 	// podsAt lists a pod under its own addresses, and under those of its node if it has host ports.
@@ -60,18 +60,15 @@ func (c *Catalog) newShard(ctx context.Context, base *store.Shard) *shard {
 	s := &shard{
 		Shard: base, options: &c.options, settings: c.Settings(),
 		objects: map[kinds.ID]*store.Table[kinds.Object]{}, sizes: map[string]func() int{},
-		objectsIn: map[kinds.ID]*store.Index[objectsKey, kinds.Object]{},
-		released:  map[netip.Addr]release{}, unplaced: map[Key]time.Time{},
+		objectsIn: map[kinds.ID]*store.Index[objectsKey, kinds.Object]{}, stored: map[kinds.ID]*store.Table[Stored]{},
+		released: map[netip.Addr]release{}, unplaced: map[Key]time.Time{},
 		podBlocks: map[netip.Prefix]bool{}, opaquePorts: map[Key][]uint16{},
 	}
 	s.pods = watch(ctx, s, store.Resource{Name: Pods, Selectors: metav1.ListOptions{FieldSelector: workload.Unfinished}}, s.podReader())
 	s.services = watch(ctx, s, store.Resource{Name: Services}, s.readService)
 	s.slices = watch(ctx, s, store.Resource{Name: Slices, Selectors: metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName}}, readSlice)
 	for _, kind := range kinds.All() {
-		s.objects[kind.ID] = watch(ctx, s, store.Resource{Name: kind.Label(), Optional: true}, s.objectReader(kind))
-		s.objectsIn[kind.ID] = store.NewIndex(s.objects[kind.ID], func(object *kinds.Object) []objectsKey {
-			return []objectsKey{{kind.ID, object.Namespace}}
-		})
+		s.watchKind(ctx, kind)
 	}
 
 	s.podsAt = store.NewIndex(s.pods, (*meshpod.Pod).Addresses)
@@ -122,18 +119,5 @@ func (s *shard) podReader() func(*corev1.Pod) *meshpod.Pod {
 func share[T any](field *T, existing T) {
 	if reflect.DeepEqual(*field, existing) {
 		*field = existing
-	}
-}
-
-// objectReader keeps an object that is not valid, with its faults: one can be stored while the webhook is away.
-func (s *shard) objectReader(kind kinds.Kind) func(*unstructured.Unstructured) *kinds.Object {
-	return func(stored *unstructured.Unstructured) *kinds.Object {
-		text, _ := stored.MarshalJSON() // It was decoded from JSON a moment ago.
-		object := kind.Decode(text)
-		if err := object.Err(); err != nil {
-			s.options.Log.Warn("an object is not valid; `linkerd check` says what follows", "kind", kind.Name,
-				"namespace", object.Namespace, "name", object.Name, "error", err)
-		}
-		return object
 	}
 }

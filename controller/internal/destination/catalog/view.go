@@ -24,13 +24,18 @@ func Read[T any](c *Catalog, tracker *feed.Tracker, read func(View) T) (answer T
 	return answer
 }
 
-func (v View) shard(namespace string) *shard {
+// shard prefers one that has read every kind. During a change of scope, the new one may be refused some of them for a moment.
+func (v View) shard(namespace string) (found *shard) {
 	for _, s := range v.shards {
-		if s.Covers(namespace) && s.Usable() {
+		switch {
+		case !s.Covers(namespace):
+		case s.Complete():
 			return s
+		case found == nil && s.Usable():
+			found = s
 		}
 	}
-	return nil
+	return found
 }
 
 // Sees reports whether the namespace's objects are known, so that one not found does not exist.

@@ -1,0 +1,202 @@
+package status
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"example.com/linkerd/controller/internal/destination/catalog"
+	"example.com/linkerd/internal/authz"
+	"example.com/linkerd/internal/kinds"
+	"example.com/linkerd/internal/meshpod"
+	"example.com/linkerd/internal/policy"
+)
+
+// The types of the conditions. Any other type in a status belongs to someone else.
+const (
+	conditionAccepted     = "Accepted"
+	conditionResolvedRefs = "ResolvedRefs"
+	conditionWarning      = "Warning"
+)
+
+const (
+	reasonNoWarnings = "NoWarnings"
+	reasonUnreadable = "PolicyUnreadable"
+	// maxMessage is in bytes. A message quotes what the user wrote, which has no limit of its own.
+	maxMessage = 2048
+)
+
+// A report is this control plane's part of an object's status. Its conditions have no times yet.
+type report struct {
+	// A route has parents, and any other kind has conditions.
+	isRoute    bool
+	parents    []gatewayv1.RouteParentStatus
+	conditions []metav1.Condition
+	targetRef  *policy.Reference
+}
+
+// A reported object has the status that it should have beside the one that is stored.
+type reported struct {
+	*catalog.Stored
+	report report
+}
+
+// review returns a report for each of a namespace's policy objects.
+func review(view catalog.View, namespace, controller string) (all []reported) {
+	setup := view.Cluster().Setup
+	// A namespace that is excluded may belong to another control plane. Only a route's status says whose each part is.
+	ours := setup.Covers(namespace) || namespace == view.Settings.Namespace
+	var findings map[*kinds.Object][]authz.Finding
+	if ours {
+		findings = findingsIn(view, namespace)
+	}
+	for _, kind := range authz.Kinds() {
+		for _, object := range view.Objects(kind, namespace) {
+			var r report
+			switch route, isRoute := object.Spec.(policy.Route); {
+			case isRoute && ours:
+				r = routeReport(view, object, route, findings[object], controller)
+			case isRoute:
+				r.isRoute = true
+			case ours:
+				r = objectReport(object, findings[object])
+			default:
+				continue
+			}
+			all = append(all, reported{view.Stored(kind, object.NamespacedName), r})
+		}
+	}
+	return all
+}
+
+func findingsIn(view catalog.View, namespace string) map[*kinds.Object][]authz.Finding {
+	findings := map[*kinds.Object][]authz.Finding{}
+	var refused []string
+	for _, kind := range authz.Kinds() {
+		if view.Refused(kind, namespace) {
+			refused = append(refused, string(kind))
+		}
+	}
+	if len(refused) > 0 {
+		message := fmt.Sprintf("the control plane cannot read %s in this namespace, so calls may be refused; run `linkerd check setup`",
+			strings.Join(refused, ", "))
+		for _, kind := range authz.Kinds() {
+			for _, object := range view.Objects(kind, namespace) {
+				findings[object] = []authz.Finding{{Object: object, Reason: reasonUnreadable, Message: message}}
+			}
+		}
+	}
+	// Only the findings about Servers depend on pods, so other namespaces are not reviewed again when a pod changes.
+	var pods []*meshpod.Pod
+	if len(view.Objects(kinds.Server, namespace)) > 0 {
+		pods = view.MeshedPods(namespace)
+	}
+	for _, finding := range view.Cluster().Review(namespace, pods) {
+		findings[finding.Object] = append(findings[finding.Object], finding)
+	}
+	return findings
+}
+
+func objectReport(object *kinds.Object, findings []authz.Finding) report {
+	r := report{conditions: conditionsOf(object, findings)}
+	if limit, ok := object.Spec.(*policy.HTTPLocalRateLimitPolicy); ok {
+		target := limit.Spec.TargetRef
+		r.targetRef = &policy.Reference{Group: target.Group, Kind: target.Kind, Name: target.Name}
+	}
+	return r
+}
+
+func routeReport(view catalog.View, object *kinds.Object, route policy.Route, findings []authz.Finding, controller string) report {
+	r := report{isRoute: true}
+	for _, parent := range authz.MeshParents(route) {
+		if slices.ContainsFunc(r.parents, func(entry gatewayv1.RouteParentStatus) bool { return reflect.DeepEqual(entry.ParentRef, parent) }) {
+			continue
+		}
+		relevant := slices.DeleteFunc(slices.Clone(findings), func(finding authz.Finding) bool {
+			return finding.Parent != nil && !reflect.DeepEqual(*finding.Parent, parent)
+		})
+		r.parents = append(r.parents, gatewayv1.RouteParentStatus{
+			ParentRef: parent, ControllerName: gatewayv1.GatewayController(controller),
+			Conditions: append(conditionsOf(object, relevant), resolvedRefs(view, object, parent)),
+		})
+	}
+	return r
+}
+
+// conditionsOf gives each condition the reason of its first finding, and the messages of them all.
+func conditionsOf(object *kinds.Object, findings []authz.Finding) []metav1.Condition {
+	accepted := condition(object, conditionAccepted, metav1.ConditionTrue, conditionAccepted, "")
+	if reason, message := summarize(findings, true); reason != "" {
+		accepted = condition(object, conditionAccepted, metav1.ConditionFalse, reason, message)
+	}
+	warning := condition(object, conditionWarning, metav1.ConditionFalse, reasonNoWarnings, "")
+	if reason, message := summarize(findings, false); reason != "" {
+		warning = condition(object, conditionWarning, metav1.ConditionTrue, reason, message)
+	}
+	return []metav1.Condition{accepted, warning}
+}
+
+func summarize(findings []authz.Finding, rejected bool) (reason, message string) {
+	var messages []string
+	for _, finding := range findings {
+		if finding.Rejected != rejected || slices.Contains(messages, finding.Message) {
+			continue
+		}
+		if messages = append(messages, finding.Message); reason == "" {
+			reason = finding.Reason
+		}
+	}
+	return reason, strings.Join(messages, "\n")
+}
+
+func condition(object *kinds.Object, kind string, status metav1.ConditionStatus, reason, message string) metav1.Condition {
+	if len(message) > maxMessage {
+		const cut = "... (`linkerd check` shows the rest)"
+		message = strings.ToValidUTF8(message[:maxMessage-len(cut)], "") + cut
+	}
+	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: message, ObservedGeneration: object.Generation}
+}
+
+// resolvedRefs says whether a route's backends exist. A Server sends every request to its own pod, and needs none.
+func resolvedRefs(view catalog.View, object *kinds.Object, parent gatewayv1.ParentReference) metav1.Condition {
+	var backends []gatewayv1.BackendObjectReference
+	if !policy.Parent(parent).Is(policy.KindServer) {
+		backends = backendsOf(object)
+	}
+	for _, backend := range backends {
+		ref := policy.Reference{Group: string(ptr.Deref(backend.Group, "")), Kind: string(ptr.Deref(backend.Kind, "Service"))}
+		key := catalog.Key{Namespace: string(ptr.Deref(backend.Namespace, gatewayv1.Namespace(object.Namespace))), Name: string(backend.Name)}
+		switch {
+		case !ref.Is(policy.KindService):
+			return condition(object, conditionResolvedRefs, metav1.ConditionFalse, string(gatewayv1.RouteReasonInvalidKind),
+				fmt.Sprintf("the backend %s is a %s, and only a Service can be one", key.Name, ref.Kind))
+		case view.Service(key) == nil:
+			return condition(object, conditionResolvedRefs, metav1.ConditionFalse, string(gatewayv1.RouteReasonBackendNotFound),
+				fmt.Sprintf("there is no Service %s in the control plane's scope", key))
+		}
+	}
+	return condition(object, conditionResolvedRefs, metav1.ConditionTrue, conditionResolvedRefs, "")
+}
+
+func backendsOf(object *kinds.Object) (backends []gatewayv1.BackendObjectReference) {
+	switch route := object.Spec.(type) {
+	case *policy.HTTPRoute:
+		for _, rule := range route.Spec.Rules {
+			for _, ref := range rule.BackendRefs {
+				backends = append(backends, ref.BackendObjectReference)
+			}
+		}
+	case *policy.GRPCRoute:
+		for _, rule := range route.Spec.Rules {
+			for _, ref := range rule.BackendRefs {
+				backends = append(backends, ref.BackendObjectReference)
+			}
+		}
+	}
+	return backends
+}
