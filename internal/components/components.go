@@ -13,6 +13,8 @@ type Component struct {
 	Name string
 	// Viz says that only an install with --viz has it. The others are on the path of traffic or admission.
 	Viz bool
+	// Stock says that it runs a third party's program, whose pages 'linkerd dashboard --show' opens.
+	Stock bool
 	// PortName and Port are the default port of its own API, or of the page that it serves on its pod's loopback address.
 	PortName string
 	Port     int32
@@ -28,10 +30,10 @@ func All() []Component {
 		{Name: names.Injector, PortName: "https", Port: names.InjectorPort, Headless: "linkerd-proxy-injector-headless"},
 		{Name: names.Identity, PortName: "grpc", Port: names.IdentityPort, Headless: names.IdentityHeadless},
 		{Name: names.Destination, PortName: "grpc", Port: names.DestinationPort, Headless: names.DestinationHeadless},
-		{Name: names.Prometheus, Viz: true, Port: names.PrometheusLocalPort},
+		{Name: names.Prometheus, Viz: true, Stock: true, Port: names.PrometheusLocalPort},
 		{Name: names.API, Viz: true, Port: names.APILocalPort, APIGroup: names.MetricsGroup},
 		{Name: names.Web, Viz: true, Port: names.WebLocalPort},
-		{Name: names.Grafana, Viz: true, Port: names.GrafanaLocalPort},
+		{Name: names.Grafana, Viz: true, Stock: true, Port: names.GrafanaLocalPort},
 	}
 }
 

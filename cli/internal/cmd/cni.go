@@ -1,17 +1,13 @@
 package cmd
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"example.com/linkerd/cli/internal/check"
-	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/values"
-	"example.com/linkerd/internal/names"
 )
 
 // addCNI gives each staged command its cni subcommand, and adds upstream's spelling of the first.
@@ -32,7 +28,8 @@ func addCNI(root *cobra.Command, e *env) {
 func newCNICommand(e *env, short, example string) *cobra.Command {
 	return &cobra.Command{Use: "cni", Short: short, Example: example, Args: cobra.NoArgs, PreRunE: func(*cobra.Command, []string) error {
 		if len(validation.IsDNS1123Label(e.cniNamespace)) > 0 {
-			return fmt.Errorf("--cni-namespace %q is not a namespace: use at most 63 lower-case letters, digits and hyphens", e.cniNamespace)
+			return fmt.Errorf("--cni-namespace %q is not a namespace: use at most 63 lower-case letters, digits and hyphens",
+				e.cniNamespace)
 		}
 		return nil
 	}}
@@ -43,7 +40,9 @@ func cniFlagTable() []valueFlag {
 		"no-namespace", "registry", "image-pull-policy", "proxy-uid", "proxy-gid",
 		"inbound-port", "outbound-port", "control-port", "admin-port", "skip-inbound-ports", "skip-outbound-ports",
 	}
-	return append(slices.DeleteFunc(valueFlagTable(), func(flag valueFlag) bool { return !slices.Contains(shared, flag.name) }), []valueFlag{
+	return append(slices.DeleteFunc(valueFlagTable(), func(flag valueFlag) bool {
+		return !slices.Contains(shared, flag.name)
+	}), []valueFlag{
 		{"cni-image", "image.name", textFlag, "the plugin's image, with or without a tag"},
 		{"cni-image-version", "image.version", textFlag, "the plugin image's tag"},
 		{"cni-log-level", "logLevel", textFlag, "debug, info or warn"},
@@ -56,8 +55,9 @@ func cniFlagTable() []valueFlag {
 }
 
 func newRenderCNI(e *env, upgrade bool) *cobra.Command {
-	cmd := newCNICommand(e, "Print the optional stage that replaces the privileged init container", "  linkerd install cni | kubectl apply -f -")
-	f, flags := &stageFlags{upgrade: upgrade}, cmd.Flags()
+	cmd := newCNICommand(e, "Print the optional stage that replaces the privileged init container",
+		"  linkerd install cni | kubectl apply -f -")
+	f, flags := &stageFlags{stages: stages{cni: true}, upgrade: upgrade}, cmd.Flags()
 	f.output.register(flags)
 	f.values.register(flags, cniFlagTable(), values.SchemaOf[values.CNI]())
 	flags.BoolVar(&f.skipChecks, "skip-checks", false, "do not run the pre-checks")
@@ -69,79 +69,19 @@ func newRenderCNI(e *env, upgrade bool) *cobra.Command {
 	} else {
 		flags.BoolVar(&f.ignoreCluster, "ignore-cluster", false, "render as for an empty cluster, without contacting one")
 	}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.runCNI(cmd.Context(), e) }
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd, e) }
 	return cmd
-}
-
-func (f *stageFlags) runCNI(ctx context.Context, e *env) error {
-	given, err := f.values.read(e)
-	if err != nil {
-		return err
-	}
-	choices, err := values.Split(given, values.SchemaOf[values.CNI]())
-	if err != nil {
-		return fmt.Errorf("invalid values:\n%w", err)
-	}
-	request, err := f.request(ctx, e)
-	if err != nil {
-		return err
-	}
-	request.Namespace, request.Choices = e.cniNamespace, choices[0]
-	plan, err := install.CNI(ctx, request)
-	switch {
-	case err != nil:
-		return err
-	case f.explain:
-		return f.output.writePermissions(e, plan.Objects, nil)
-	case f.diff:
-		return printDiff(ctx, e, request.State, plan.Objects)
-	case !f.skipChecks && request.Client != nil:
-		if err := check.Preflight(ctx, request.Client, e.cniNamespace, names.StageCNI, plan.Objects); err != nil {
-			return err
-		}
-	}
-	e.printNotes(plan)
-	return f.output.write(e, plan.Objects)
 }
 
 func newPruneCNI(e *env) *cobra.Command {
 	cmd := newCNICommand(e, "Print what is left over from an earlier CNI stage", "  linkerd prune cni | kubectl delete -f -")
-	var output outputFormat
-	output.register(cmd.Flags())
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		request, err := e.liveRequest(cmd.Context())
-		if err != nil {
-			return err
-		}
-		request.Namespace = e.cniNamespace
-		surplus, err := install.PruneCNI(cmd.Context(), request)
-		if err != nil {
-			return err
-		}
-		return printDeletions(e, output, surplus)
-	}
+	e.buildPrune(cmd, stages{cni: true})
 	return cmd
 }
 
 func newUninstallCNI(e *env) *cobra.Command {
 	cmd := newCNICommand(e, "Print the CNI stage's objects to delete", "  linkerd uninstall cni | kubectl delete --ignore-not-found -f -")
-	var output outputFormat
-	var force, keepNamespace bool
-	output.register(cmd.Flags())
-	cmd.Flags().BoolVarP(&force, "force", "f", false, "go ahead though pods depend on the plugin")
-	cmd.Flags().BoolVar(&keepNamespace, "keep-namespace", false, "keep the Namespace even if it would be empty")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		request, err := e.liveRequest(cmd.Context())
-		if err != nil {
-			return err
-		}
-		request.Namespace, request.Force = e.cniNamespace, force
-		plan, err := install.UninstallCNI(cmd.Context(), install.UninstallRequest{Request: request, KeepNamespace: keepNamespace})
-		if err != nil {
-			return err
-		}
-		e.printNotes(plan)
-		return printDeletions(e, output, plan.Objects)
-	}
+	e.buildUninstall(cmd, stages{cni: true})
+	cmd.Flags().Lookup("force").Usage = "go ahead though pods depend on the plugin"
 	return cmd
 }

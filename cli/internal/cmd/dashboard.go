@@ -10,7 +10,7 @@ import (
 
 	"example.com/linkerd/cli/internal/check"
 	"example.com/linkerd/cli/internal/viz"
-	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/components"
 	"example.com/linkerd/internal/viz/metricsapi"
 )
 
@@ -67,8 +67,8 @@ func (f *dashboardFlags) run(ctx context.Context, e *env) error {
 }
 
 func (f *dashboardFlags) page(ctx context.Context, e *env) (http.Handler, error) {
-	stock := f.show == names.Grafana || f.show == names.Prometheus
-	if !stock && f.show != "linkerd" && f.show != "url" {
+	component, _ := components.Find(f.show)
+	if !component.Stock && f.show != "linkerd" && f.show != "url" {
 		return nil, fmt.Errorf("--show %q: use linkerd, grafana, prometheus or url", f.show)
 	}
 	connection, err := e.cluster.Connect(ctx)
@@ -79,8 +79,8 @@ func (f *dashboardFlags) page(ctx context.Context, e *env) (http.Handler, error)
 	if err != nil {
 		return nil, err
 	}
-	if stock {
-		return client.StockPage(ctx, f.show)
+	if component.Stock {
+		return client.StockPage(ctx, component)
 	}
 	return client.Page(func() string {
 		return check.Run(ctx, e.cluster, check.Options{Namespace: e.namespace, CNINamespace: e.cniNamespace}).JSON()

@@ -118,7 +118,8 @@ func printEndpoints(e *env, endpoints []discovery.Endpoint) error {
 	table := tabwriter.NewWriter(e.Out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "NAMESPACE\tIP\tPORT\tPOD\tSERVICE\tIDENTITY")
 	for _, p := range endpoints {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\n", p.Namespace, p.IP, p.Port, cmp.Or(p.Pod, "-"), p.Service, cmp.Or(p.Identity, "none (plaintext)"))
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\n", p.Namespace, p.IP, p.Port, cmp.Or(p.Pod, "-"), p.Service,
+			cmp.Or(p.Identity, "none (plaintext)"))
 	}
 	return table.Flush()
 }
@@ -137,7 +138,8 @@ func newProfileDiagnostic(e *env) *cobra.Command {
 		},
 	}
 	o.register(cmd, "json", "yaml")
-	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "", "ask as a client in this namespace, whose own ServiceProfile wins (default: that of the kubeconfig's context)")
+	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "",
+		"ask as a client in this namespace, whose own ServiceProfile wins (default: that of the kubeconfig's context)")
 	return cmd
 }
 
@@ -165,6 +167,7 @@ func newPolicyDiagnostic(e *env) *cobra.Command {
 		},
 	}
 	o.register(cmd, "yaml", "json")
-	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "", "the namespace of the pod or Service (default: that of the kubeconfig's context)")
+	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "",
+		"the namespace of the pod or Service (default: that of the kubeconfig's context)")
 	return cmd
 }

@@ -38,8 +38,11 @@ func TestInspectingWithNoCluster(t *testing.T) {
 		t.Run(line, func(t *testing.T) {
 			var stdout, stderr strings.Builder
 			variables := map[string]string{"KUBECONFIG": filepath.Join(t.TempDir(), "absent")}
-			code := cmd.Run(t.Context(), strings.Fields(line), cmd.Streams{Out: &stdout, Err: &stderr}, func(name string) string { return variables[name] })
-			if code != want.code || stdout.String() != want.stdout || !strings.Contains(stderr.String(), want.stderr) || want.stderr == "" && stderr.Len() > 0 {
+			code := cmd.Run(t.Context(), strings.Fields(line), cmd.Streams{Out: &stdout, Err: &stderr}, func(name string) string {
+				return variables[name]
+			})
+			if code != want.code || stdout.String() != want.stdout || !strings.Contains(stderr.String(), want.stderr) ||
+				want.stderr == "" && stderr.Len() > 0 {
 				t.Errorf("exit %d, stdout %q, stderr %q; want %+v", code, &stdout, &stderr, want)
 			}
 		})

@@ -15,7 +15,8 @@ func newEdges(e *env) *cobra.Command {
 		Example: `  linkerd edges -A
   linkerd edges deploy/web -n shop`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, err := metricsView[metricsapi.EdgeStat]{metricsapi.Edges, "no such traffic within the time window", viz.EdgeTable}.show(cmd.Context(), e, &flags, args)
+			_, err := metricsView[metricsapi.EdgeStat]{metricsapi.Edges, "no such traffic within the time window",
+				viz.EdgeTable}.show(cmd.Context(), e, &flags, args)
 			return err
 		},
 	}

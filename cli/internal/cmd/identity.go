@@ -91,7 +91,8 @@ func printAnswers[T any](e *env, answers []inspect.Answer[T], format func(*corev
 		if answer.Err != nil {
 			e.notef("Error: pod %s: %v", name, answer.Err)
 			outcome = errReported
-		} else if _, err := fmt.Fprintf(e.Out, "# POD %s (%d of %d)\n%s", name, i+1, len(answers), format(answer.Pod, answer.Value)); err != nil {
+		} else if _, err := fmt.Fprintf(e.Out, "# POD %s (%d of %d)\n%s", name, i+
+			1, len(answers), format(answer.Pod, answer.Value)); err != nil {
 			return err
 		}
 	}

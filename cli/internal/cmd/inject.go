@@ -42,10 +42,12 @@ By default each pod gets the annotation that asks the webhook for a proxy, and n
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&o.Manual, "manual", false, "write the whole sidecar, so that the pods need no webhook")
-	flags.StringArrayVar(&o.fromManifests, "from-manifests", nil, "read the control plane's settings from this saved install YAML, not from the cluster (repeatable)")
+	flags.StringArrayVar(&o.fromManifests, "from-manifests", nil,
+		"read the control plane's settings from this saved install YAML, not from the cluster (repeatable)")
 	flags.StringArrayVar(&o.podMutations, "pod-mutation", nil, "with --manual, also apply the PodMutations in this file (repeatable)")
 	flags.BoolVar(&o.ignoreCluster, "ignore-cluster", false, "never contact a cluster")
-	flags.StringVarP(&o.Namespace, "namespace", "n", "", "the namespace of objects that name none; with --manual and a cluster, the context's by default")
+	flags.StringVarP(&o.Namespace, "namespace", "n", "",
+		"the namespace of objects that name none; with --manual and a cluster, the context's by default")
 	flags.VarP((*manifestFormat)(&o.Format), "output", "o", manifestFormatUsage)
 	addSidecarFlags(flags)
 	return cmd
@@ -56,7 +58,8 @@ func (o *injectOptions) run(cmd *cobra.Command, e *env, args []string) (err erro
 		return errors.New("--pod-mutation shows a PodMutation's effect on the whole sidecar; add --manual")
 	}
 	if o.Manual && o.ignoreCluster && len(o.fromManifests) == 0 {
-		return errors.New("--manual needs the mesh's trust anchors; with --ignore-cluster, pass the saved output of 'linkerd install' as --from-manifests FILE")
+		return errors.New("--manual needs the mesh's trust anchors; " +
+			"with --ignore-cluster, pass the saved output of 'linkerd install' as --from-manifests FILE")
 	}
 	if err := checkNamespaceFlag(o.Namespace); err != nil {
 		return err
@@ -99,7 +102,8 @@ func (o *injectOptions) loadInstall(ctx context.Context, e *env) error {
 	o.Install, err = injectfile.LoadInstall(ctx, source, namespace, mutations)
 	switch {
 	case apierrors.IsNotFound(err) && len(o.fromManifests) > 0:
-		return fmt.Errorf("--from-manifests holds no control plane for namespace %s; pass the output of 'linkerd install control-plane'", namespace)
+		return fmt.Errorf("--from-manifests holds no control plane for namespace %s; pass the output of 'linkerd install control-plane'",
+			namespace)
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("the cluster has no control plane in namespace %s; install one, or name its namespace with -l", namespace)
 	case apierrors.IsForbidden(err):
@@ -113,7 +117,8 @@ func (o *injectOptions) installSource(ctx context.Context, e *env) (stored.Sourc
 	if len(o.fromManifests) == 0 {
 		client, err := e.cluster.Connect(ctx)
 		if err != nil {
-			return nil, "", fmt.Errorf("--manual reads the control plane's settings from the cluster, or from --from-manifests FILE: %w", err)
+			return nil, "", fmt.Errorf("--manual reads the control plane's settings from the cluster, "+
+				"or from --from-manifests FILE: %w", err)
 		}
 		if o.Namespace == "" {
 			o.Namespace = client.DefaultNamespace

@@ -52,10 +52,14 @@ var sidecarFlags = []sidecarFlag{
 	{"proxy-memory", sidecarPrefix + "proxy-memory-request", "", sidecarText},
 	{"proxy-memory-request", sidecarPrefix + "proxy-memory-request", "the proxy's memory request", sidecarText},
 	{"proxy-memory-limit", sidecarPrefix + "proxy-memory-limit", "the proxy's memory limit", sidecarText},
-	{"close-wait-timeout", sidecarPrefix + "close-wait-timeout", "the conntrack timeout for CLOSE_WAIT; needs a privileged init container", sidecarText},
-	{"wait-before-exit-seconds", "config.alpha.linkerd.io/proxy-wait-before-exit-seconds", "how long a classic sidecar outlasts the stop of its pod", sidecarText},
-	{"native-sidecar", sidecarPrefix + "proxy-enable-native-sidecar", "run the proxy as a native sidecar, or with =false as a classic one", sidecarSwitch},
-	{"enable-external-profiles", sidecarPrefix + "enable-external-profiles", "have the proxy ask about names outside the cluster, which have no profiles here", sidecarSwitch},
+	{"close-wait-timeout", sidecarPrefix + "close-wait-timeout",
+		"the conntrack timeout for CLOSE_WAIT; needs a privileged init container", sidecarText},
+	{"wait-before-exit-seconds", "config.alpha.linkerd.io/proxy-wait-before-exit-seconds",
+		"how long a classic sidecar outlasts the stop of its pod", sidecarText},
+	{"native-sidecar", sidecarPrefix + "proxy-enable-native-sidecar",
+		"run the proxy as a native sidecar, or with =false as a classic one", sidecarSwitch},
+	{"enable-external-profiles", sidecarPrefix + "enable-external-profiles",
+		"have the proxy ask about names outside the cluster, which have no profiles here", sidecarSwitch},
 	{"enable-debug-sidecar", sidecarPrefix + "enable-debug-sidecar", "add the debug container", sidecarSwitch},
 }
 

@@ -17,7 +17,8 @@ import (
 
 const (
 	plainPod    = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: café\nspec:\n  containers:\n  - {name: app, image: app}\n"
-	injectedPod = "apiVersion: v1\nkind: Pod\nmetadata:\n  annotations:\n    linkerd.io/inject: enabled\n  name: café\nspec:\n  containers:\n  - {name: app, image: app}\n"
+	injectedPod = "apiVersion: v1\nkind: Pod\nmetadata:\n  annotations:\n    linkerd.io/inject: enabled\n  name: café\n" +
+		"spec:\n  containers:\n  - {name: app, image: app}\n"
 )
 
 // pipeThrough runs the CLI with no kubeconfig.
@@ -25,7 +26,9 @@ func pipeThrough(t *testing.T, stdin string, args ...string) (stdout, stderr str
 	t.Helper()
 	var out, errs bytes.Buffer
 	environment := map[string]string{"KUBECONFIG": filepath.Join(t.TempDir(), "none")}
-	code = Run(t.Context(), args, Streams{In: strings.NewReader(stdin), Out: &out, Err: &errs}, func(key string) string { return environment[key] })
+	code = Run(t.Context(), args, Streams{In: strings.NewReader(stdin), Out: &out, Err: &errs}, func(key string) string {
+		return environment[key]
+	})
 	return out.String(), errs.String(), code
 }
 
@@ -83,7 +86,8 @@ func TestInjectReadsFoldersAndURLs(t *testing.T) {
 		t.Errorf("got\n%s", got)
 	}
 	for path, want := range map[string]string{"/gone": "/gone: the server answered 404 Not Found", "/page": "this is a web page"} {
-		if _, stderr, code := pipeThrough(t, "", "inject", server.URL+path+"?token=secret"); code != 1 || !strings.Contains(stderr, want) || strings.Contains(stderr, "secret") {
+		if _, stderr, code := pipeThrough(t, "", "inject", server.URL+path+"?token=secret"); code != 1 ||
+			!strings.Contains(stderr, want) || strings.Contains(stderr, "secret") {
 			t.Errorf("%s: %d %s", path, code, stderr)
 		}
 	}
@@ -129,9 +133,11 @@ spec:
 	folder := t.TempDir()
 	installed := saveUnder(t, folder, "installed.yaml", strings.ReplaceAll(mutation, "NAME", "installed"))
 	previewed := saveUnder(t, folder, "previewed.yaml", strings.ReplaceAll(mutation, "NAME", "previewed"))
-	saved := saveUnder(t, folder, "install.yaml", mustPipe(t, "", "install", "--ignore-cluster", "-l", "mesh", "--proxy-uid", "3000", "--pod-mutation", installed))
+	saved := saveUnder(t, folder, "install.yaml",
+		mustPipe(t, "", "install", "--ignore-cluster", "-l", "mesh", "--proxy-uid", "3000", "--pod-mutation", installed))
 	got := mustPipe(t, plainPod, "inject", "--manual", "--from-manifests", saved, "--pod-mutation", previewed, "-")
-	for _, want := range []string{"linkerd.io/control-plane-ns: mesh\n", "runAsUser: 3000\n", "-----BEGIN CERTIFICATE-----\n", "name: installed\n", "name: previewed\n"} {
+	for _, want := range []string{"linkerd.io/control-plane-ns: mesh\n", "runAsUser: 3000\n", "-----BEGIN CERTIFICATE-----\n",
+		"name: installed\n", "name: previewed\n"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in\n%s", want, got)
 		}
@@ -143,7 +149,8 @@ spec:
 
 func TestEditingCommandsFailClearly(t *testing.T) {
 	folder := t.TempDir()
-	for name, text := range map[string]string{"pod.yaml": plainPod, "broken.yaml": "a: 1\nb: [\n", "latin1.yaml": "\ufeffa: 1\nb: \xe9\n", "tabs.yaml": "a:\n\tb: 1\n", "empty/x.txt": ""} {
+	for name, text := range map[string]string{"pod.yaml": plainPod, "broken.yaml": "a: 1\nb: [\n",
+		"latin1.yaml": "\ufeffa: 1\nb: \xe9\n", "tabs.yaml": "a:\n\tb: 1\n", "empty/x.txt": ""} {
 		saveUnder(t, folder, name, text)
 	}
 	t.Chdir(folder)
@@ -170,7 +177,8 @@ func TestEditingCommandsFailClearly(t *testing.T) {
 		"profile --template --proto pod.yaml web":            "none of the others",
 		"profile --open-api pod.yaml web":                    "pod.yaml: not an API description",
 	} {
-		if stdout, stderr, code := pipeThrough(t, "", strings.Fields(args)...); code != 1 || stdout != "" || !strings.Contains(stderr, want) {
+		if stdout, stderr, code := pipeThrough(t, "", strings.Fields(args)...); code != 1 || stdout != "" ||
+			!strings.Contains(stderr, want) {
 			t.Errorf("%s: exit %d, stdout %q, stderr %q; want %q", args, code, stdout, stderr, want)
 		}
 	}
@@ -178,7 +186,8 @@ func TestEditingCommandsFailClearly(t *testing.T) {
 
 func TestProfileNeedsNoCluster(t *testing.T) {
 	stdout, stderr, _ := pipeThrough(t, "service A { rpc B(C) returns (C); }", "profile", "--proto", "-", "-o", "json", "web")
-	if !strings.Contains(stdout, `"name": "web.default.svc.cluster.local"`) || !strings.Contains(stdout, `"pathRegex": "/A/B"`) || !strings.Contains(stderr, "--cluster-domain") {
+	if !strings.Contains(stdout, `"name": "web.default.svc.cluster.local"`) || !strings.Contains(stdout, `"pathRegex": "/A/B"`) ||
+		!strings.Contains(stderr, "--cluster-domain") {
 		t.Errorf("got %s and %s", stdout, stderr)
 	}
 }

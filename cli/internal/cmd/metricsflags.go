@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"example.com/linkerd/cli/internal/install"
+	"example.com/linkerd/cli/internal/stage"
 	"example.com/linkerd/cli/internal/viz"
 	"example.com/linkerd/internal/viz/metricsapi"
 )
@@ -76,7 +76,7 @@ func (v metricsView[T]) show(ctx context.Context, e *env, f *metricsFlags, args 
 	items, err := viz.List[T](ctx, client, v.resource, f.query)
 	switch {
 	case apierrors.IsServiceUnavailable(err):
-		return nil, fmt.Errorf("%w\n'%s' says why", err, install.Command("check", e.namespace))
+		return nil, fmt.Errorf("%w\n'%s' says why", err, stage.Command("check", e.namespace))
 	case err != nil:
 		return nil, err
 	case f.output == "json":

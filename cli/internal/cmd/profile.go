@@ -128,7 +128,8 @@ func (o *profileOptions) complete(ctx context.Context, e *env) error {
 	case err == nil:
 		o.ClusterDomain = mesh.ClusterDomain
 	case errors.Is(err, cluster.ErrNoKubeconfig), apierrors.IsNotFound(err), apierrors.IsForbidden(err):
-		e.notef("Warning: cannot read the settings of a control plane in %s, so the cluster domain is taken to be %s; set it with --cluster-domain", e.namespace, o.ClusterDomain)
+		e.notef("Warning: cannot read the settings of a control plane in %s, so the cluster domain is taken to be %s; "+
+			"set it with --cluster-domain", e.namespace, o.ClusterDomain)
 	default:
 		return fmt.Errorf("finding the cluster domain, which --cluster-domain or --ignore-cluster would avoid: %w", err)
 	}

@@ -5,9 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/linkerd/cli/internal/install"
-	"example.com/linkerd/cli/internal/objects"
-	"example.com/linkerd/internal/names"
+	"example.com/linkerd/cli/internal/stage"
 )
 
 func newPrune(e *env) *cobra.Command {
@@ -17,28 +15,7 @@ func newPrune(e *env) *cobra.Command {
 		setup:        "Print what is left over from an earlier setup stage",
 		controlPlane: "Print what is left over from an earlier control-plane stage",
 		example:      "  linkerd prune | kubectl delete -f -",
-	}, func(cmd *cobra.Command, of stages) {
-		var output outputFormat
-		output.register(cmd.Flags())
-		cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-			request, err := e.liveRequest(cmd.Context())
-			if err != nil {
-				return err
-			}
-			var all objects.List
-			for _, stage := range []names.Stage{names.StageSetup, names.StageControlPlane} {
-				if stage == names.StageSetup && !of.setup || stage == names.StageControlPlane && !of.controlPlane {
-					continue
-				}
-				surplus, err := install.Prune(cmd.Context(), request, stage)
-				if err != nil {
-					return err
-				}
-				all = append(all, surplus...)
-			}
-			return printDeletions(e, output, all)
-		}
-	})
+	}, e.buildPrune)
 }
 
 func newUninstall(e *env) *cobra.Command {
@@ -48,38 +25,43 @@ func newUninstall(e *env) *cobra.Command {
 		setup:        "Print the admin's objects to delete",
 		controlPlane: "Print the owner's objects to delete",
 		example:      "  linkerd uninstall | kubectl delete --ignore-not-found -f -",
-	}, func(cmd *cobra.Command, of stages) {
-		var output outputFormat
-		var force bool
-		uninstall := install.UninstallRequest{Setup: of.setup, ControlPlane: of.controlPlane}
-		output.register(cmd.Flags())
-		cmd.Flags().BoolVarP(&force, "force", "f", false, "go ahead though meshed pods remain, or the admin's record is gone")
-		if of.setup {
-			cmd.Flags().BoolVar(&uninstall.KeepNamespace, "keep-namespace", false, "keep the Namespace even if it would be empty")
-		}
-		cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-			if uninstall.Request, err = e.liveRequest(cmd.Context()); err != nil {
-				return err
-			}
-			uninstall.Force = force
-			plan, err := install.Uninstall(cmd.Context(), uninstall)
-			if err != nil {
-				return err
-			}
-			e.printNotes(plan)
-			return printDeletions(e, output, plan.Objects)
-		}
-	})
+	}, e.buildUninstall)
 }
 
-func (e *env) liveRequest(ctx context.Context) (install.Request, error) {
-	client, err := e.cluster.Connect(ctx)
-	return install.Request{Namespace: e.namespace, State: client, Client: client, Now: e.clock.Now()}, err
+func (e *env) buildPrune(cmd *cobra.Command, of stages) {
+	e.buildRemoval(cmd, of, &stage.Request{}, stage.Prune)
 }
 
-func printDeletions(e *env, output outputFormat, list objects.List) error {
-	if len(list) == 0 {
-		e.notef("Nothing to delete.")
+func (e *env) buildUninstall(cmd *cobra.Command, of stages) {
+	var request stage.Request
+	cmd.Flags().BoolVarP(&request.Force, "force", "f", false, "go ahead though meshed pods remain, or the admin's record is gone")
+	if of.setup || of.cni {
+		cmd.Flags().BoolVar(&request.KeepNamespace, "keep-namespace", false, "keep the Namespace even if it would be empty")
 	}
-	return output.write(e, list)
+	e.buildRemoval(cmd, of, &request, stage.Uninstall)
+}
+
+// A removal works out which objects to delete.
+type removal func(context.Context, stage.Request, []stage.Stage) (*stage.Plan, error)
+
+// buildRemoval makes cmd print the objects that remove returns. Flags may fill in the request until the command runs.
+func (e *env) buildRemoval(cmd *cobra.Command, of stages, request *stage.Request, remove removal) {
+	var output outputFormat
+	output.register(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client, err := e.cluster.Connect(cmd.Context())
+		if err != nil {
+			return err
+		}
+		request.Namespace, request.State, request.Client, request.Now = of.namespace(e), client, client, e.clock.Now()
+		plan, err := remove(cmd.Context(), *request, of.list())
+		if err != nil {
+			return err
+		}
+		e.printNotes(plan.Notes)
+		if len(plan.Objects) == 0 {
+			e.notef("Nothing to delete.")
+		}
+		return output.write(e, plan.Objects)
+	}
 }

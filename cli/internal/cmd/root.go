@@ -56,7 +56,8 @@ It prints YAML for you to apply, and never writes to a cluster itself.`,
 	})
 
 	flags := root.PersistentFlags()
-	flags.StringVarP(&e.namespace, "linkerd-namespace", "l", names.DefaultNamespace, "the control plane's namespace (also -L, or $LINKERD_NAMESPACE)")
+	flags.StringVarP(&e.namespace, "linkerd-namespace", "l", names.DefaultNamespace,
+		"the control plane's namespace (also -L, or $LINKERD_NAMESPACE)")
 	// A flag has one short form, so upstream's spelling needs a flag of its own.
 	flags.VarPF(flags.Lookup("linkerd-namespace").Value, "control-plane-namespace", "L", "").Hidden = true
 	flags.StringVar(&e.cniNamespace, "cni-namespace", names.DefaultCNINamespace, "the namespace of the CNI stage")

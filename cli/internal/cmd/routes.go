@@ -21,7 +21,8 @@ A Service's routes, the default, are as its meshed clients see them, after retri
 			if len(args) == 0 && !flags.query.Outbound {
 				args = []string{metricsapi.KindService}
 			}
-			_, err := metricsView[metricsapi.RouteStat]{metricsapi.Routes, "no such HTTP requests to a Service", viz.RouteTable}.show(cmd.Context(), e, &flags, args)
+			_, err := metricsView[metricsapi.RouteStat]{metricsapi.Routes, "no such HTTP requests to a Service",
+				viz.RouteTable}.show(cmd.Context(), e, &flags, args)
 			return err
 		},
 	}

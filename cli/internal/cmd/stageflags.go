@@ -8,8 +8,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/cli/internal/rotation"
+	"example.com/linkerd/cli/internal/stage"
+	"example.com/linkerd/cli/internal/stage/cni"
+	"example.com/linkerd/cli/internal/stage/controlplane"
+	"example.com/linkerd/cli/internal/stage/setup"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/cli/internal/values"
 	"example.com/linkerd/cli/internal/yamledit"
@@ -17,7 +21,7 @@ import (
 	"example.com/linkerd/internal/textfile"
 )
 
-// stageFlags are the flags of install and upgrade, for one stage or both.
+// stageFlags are the flags of install and upgrade, for any stages.
 type stageFlags struct {
 	stages
 	upgrade bool
@@ -52,12 +56,14 @@ func (f *stageFlags) register(cmd *cobra.Command) {
 	}
 	if f.setup {
 		schemas = append(schemas, values.SchemaOf[values.Setup]())
-		flags.StringSliceVar(&f.dataPlanes, "data-plane-namespaces", nil, `the only namespaces to mesh; "" is lockdown, and "*" the whole cluster`)
+		flags.StringSliceVar(&f.dataPlanes, "data-plane-namespaces", nil,
+			`the only namespaces to mesh; "" is lockdown, and "*" the whole cluster`)
 		flags.BoolVar(&f.sharedOnly, "crds", false, "print only the CRDs and the roles that come with them")
 		flags.BoolVar(&f.explain, "explain", false, "print a table of the permissions granted, instead of the manifests")
 	}
 	if f.setup && !f.controlPlane {
-		flags.StringVar(&f.controlPlanes, "control-plane-namespaces", "", `control planes to set up, as in x or x=a+b,y=c; "" lets any namespace's owner install one`)
+		flags.StringVar(&f.controlPlanes, "control-plane-namespaces", "",
+			`control planes to set up, as in x or x=a+b,y=c; "" lets any namespace's owner install one`)
 	}
 	if f.setup && f.upgrade {
 		flags.BoolVar(&f.rotateCA, "rotate-ca", false, "publish a new webhook CA beside the old one")
@@ -98,32 +104,49 @@ func (f *stageFlags) registerControlPlane(cmd *cobra.Command) {
 	}
 }
 
-// choices returns the checked values of each stage.
-func (f *stageFlags) choices(e *env) (setup, controlPlane values.Tree, err error) {
+// read returns the stages to render, each with the options that the flags give it.
+func (f *stageFlags) read(cmd *cobra.Command, e *env) ([]stage.Stage, error) {
 	given, err := f.values.read(e)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	setupSchema, controlPlaneSchema := values.SchemaOf[values.Setup](), values.SchemaOf[values.ControlPlane]()
-	parts, err := values.Split(given, setupSchema, controlPlaneSchema)
+	schemas := []values.Schema{values.SchemaOf[values.Setup](), values.SchemaOf[values.ControlPlane]()}
+	if f.cni {
+		schemas = []values.Schema{values.SchemaOf[values.CNI]()}
+	}
+	choices, err := values.Split(given, schemas...)
 	switch {
 	case err != nil:
-		return nil, nil, fmt.Errorf("invalid values:\n%w", err)
+		return nil, fmt.Errorf("invalid values:\n%w", err)
+	case f.cni:
+		return []stage.Stage{cni.Stage{Choices: choices[0]}}, nil
 	case !f.setup:
-		noteUnused(e, parts[0], controlPlaneSchema, "setup")
+		noteUnused(e, choices[0], schemas[1], "setup")
 	case !f.controlPlane:
-		noteUnused(e, parts[1], setupSchema, "control-plane")
+		noteUnused(e, choices[1], schemas[0], "control-plane")
 	}
-	return parts[0], parts[1], nil
+	admin := setup.Stage{Choices: choices[0], SharedOnly: f.sharedOnly, RotateCA: f.rotateCA, RetireCA: f.retireCA}
+	if admin.Planes, err = f.planes(cmd, e); err != nil {
+		return nil, err
+	}
+	owner, err := f.controlPlaneStage(e)
+	owner.Choices = choices[1]
+	switch {
+	case !f.setup:
+		return []stage.Stage{owner}, err
+	case !f.controlPlane || f.sharedOnly:
+		return []stage.Stage{admin}, err
+	}
+	return []stage.Stage{admin, owner}, err
 }
 
 // planes returns the control planes that the setup stage is for.
-func (f *stageFlags) planes(cmd *cobra.Command, e *env) ([]install.Plane, error) {
-	planes := []install.Plane{{Namespace: e.namespace}}
+func (f *stageFlags) planes(cmd *cobra.Command, e *env) ([]setup.Plane, error) {
+	planes := []setup.Plane{{Namespace: e.namespace}}
 	scopeGiven := cmd.Flags().Changed("data-plane-namespaces")
 	if cmd.Flags().Changed("control-plane-namespaces") {
 		var err error
-		if planes, err = install.ParsePlanes(f.controlPlanes); err != nil {
+		if planes, err = setup.ParsePlanes(f.controlPlanes); err != nil {
 			return nil, fmt.Errorf("--control-plane-namespaces: %w", err)
 		}
 		lGiven := cmd.Flags().Changed("linkerd-namespace") || cmd.Flags().Changed("control-plane-namespace")
@@ -137,7 +160,7 @@ func (f *stageFlags) planes(cmd *cobra.Command, e *env) ([]install.Plane, error)
 	for i := range planes {
 		if scopeGiven && planes[i].Scope == nil {
 			var err error
-			if planes[i].Scope, err = install.ScopeChoices(f.dataPlanes); err != nil {
+			if planes[i].Scope, err = setup.ScopeChoices(f.dataPlanes); err != nil {
 				return nil, fmt.Errorf("--data-plane-namespaces: %w", err)
 			}
 		}
@@ -145,36 +168,36 @@ func (f *stageFlags) planes(cmd *cobra.Command, e *env) ([]install.Plane, error)
 	return planes, nil
 }
 
-// controlPlaneRequest reads the files that the control-plane stage's flags name.
-func (f *stageFlags) controlPlaneRequest(e *env) (request install.ControlPlaneRequest, err error) {
+// controlPlaneStage reads the files that the control-plane stage's flags name.
+func (f *stageFlags) controlPlaneStage(e *env) (options controlplane.Stage, err error) {
 	switch {
 	case f.rotateAnchor:
-		request.AnchorStep = install.RotateAnchor
+		options.AnchorStep = rotation.RotateAnchor
 	case f.switchAnchor:
-		request.AnchorStep = install.SwitchAnchor
+		options.AnchorStep = rotation.SwitchAnchor
 	case f.retireAnchor:
-		request.AnchorStep = install.RetireAnchor
+		options.AnchorStep = rotation.RetireAnchor
 	}
 	if f.fromSetup != "" {
-		if request.Setup, err = readManifests(e, "--from-setup", f.fromSetup); err != nil {
-			return request, err
+		if options.Setup, err = readManifests(e, "--from-setup", f.fromSetup); err != nil {
+			return options, err
 		}
 	}
 	if f.anchorsFile != "" {
 		text, err := readPEM(e, f.anchorsFile)
 		if err != nil {
-			return request, fmt.Errorf("--identity-trust-anchors-file: %w", err)
+			return options, fmt.Errorf("--identity-trust-anchors-file: %w", err)
 		}
-		request.TrustAnchors, err = pki.ParseCerts(text)
-		for _, anchor := range request.TrustAnchors {
+		options.TrustAnchors, err = pki.ParseCerts(text)
+		for _, anchor := range options.TrustAnchors {
 			err = errors.Join(err, pki.CheckCA(anchor))
 		}
 		if err != nil {
-			return request, fmt.Errorf("--identity-trust-anchors-file %s: %w", f.anchorsFile, err)
+			return options, fmt.Errorf("--identity-trust-anchors-file %s: %w", f.anchorsFile, err)
 		}
 	}
-	request.Issuer, err = readAuthority(e, f.issuerCert, f.issuerKey)
-	return request, err
+	options.Issuer, err = readAuthority(e, f.issuerCert, f.issuerKey)
+	return options, err
 }
 
 // readAuthority returns the CA in two files, or nil if none are named.

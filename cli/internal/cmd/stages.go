@@ -11,14 +11,39 @@ import (
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
 
-	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
-	"example.com/linkerd/internal/config"
+	"example.com/linkerd/cli/internal/permissions"
+	"example.com/linkerd/cli/internal/stage"
+	"example.com/linkerd/cli/internal/stage/cni"
+	"example.com/linkerd/cli/internal/stage/controlplane"
+	"example.com/linkerd/cli/internal/stage/setup"
 	"example.com/linkerd/internal/suggest"
 )
 
 // stages says which stages a command acts on.
-type stages struct{ setup, controlPlane bool }
+type stages struct{ setup, controlPlane, cni bool }
+
+// list returns the stages in the order of installation, with no options.
+func (s stages) list() (list []stage.Stage) {
+	if s.setup {
+		list = append(list, setup.Stage{})
+	}
+	if s.controlPlane {
+		list = append(list, controlplane.Stage{})
+	}
+	if s.cni {
+		list = append(list, cni.Stage{})
+	}
+	return list
+}
+
+// namespace returns the namespace that the stages are in.
+func (s stages) namespace(e *env) string {
+	if s.cni {
+		return e.cniNamespace
+	}
+	return e.namespace
+}
 
 // stageTexts describe a command and its two subcommands.
 type stageTexts struct{ use, both, setup, controlPlane, example string }
@@ -27,11 +52,11 @@ type stageTexts struct{ use, both, setup, controlPlane, example string }
 func newStaged(texts stageTexts, build func(*cobra.Command, stages)) *cobra.Command {
 	parent := &cobra.Command{Use: texts.use, Short: texts.both, Example: texts.example, Args: noUnknownStage}
 	build(parent, stages{setup: true, controlPlane: true})
-	setup := &cobra.Command{Use: "setup", Aliases: []string{"config"}, Short: texts.setup, Args: cobra.NoArgs}
-	build(setup, stages{setup: true})
+	admin := &cobra.Command{Use: "setup", Aliases: []string{"config"}, Short: texts.setup, Args: cobra.NoArgs}
+	build(admin, stages{setup: true})
 	controlPlane := &cobra.Command{Use: "control-plane", Short: texts.controlPlane, Args: cobra.NoArgs}
 	build(controlPlane, stages{controlPlane: true})
-	parent.AddCommand(setup, controlPlane)
+	parent.AddCommand(admin, controlPlane)
 	return parent
 }
 
@@ -40,8 +65,8 @@ func noUnknownStage(cmd *cobra.Command, args []string) error {
 		return nil
 	}
 	var known []string
-	for _, stage := range cmd.Commands() {
-		known = append(known, stage.Name())
+	for _, subcommand := range cmd.Commands() {
+		known = append(known, subcommand.Name())
 	}
 	if near := suggest.Near(args[0], known); near != "" {
 		return fmt.Errorf("%q is not a stage; the nearest is '%s %s'", args[0], cmd.CommandPath(), near)
@@ -88,17 +113,14 @@ func (o *outputFormat) write(e *env, list objects.List) error {
 }
 
 // writePermissions prints what --explain shows: a table, unless -o asks for a list.
-func (o *outputFormat) writePermissions(e *env, list objects.List, setups []*config.Setup) error {
-	permissions, err := install.Explain(list, setups)
+func (o *outputFormat) writePermissions(e *env, list []permissions.Permission) error {
 	switch {
-	case err != nil:
-		return err
 	case o.json:
 		encoder := json.NewEncoder(e.Out)
 		encoder.SetIndent("", "  ")
-		return encoder.Encode(permissions)
+		return encoder.Encode(list)
 	case o.given:
-		text, err := yaml.Marshal(permissions)
+		text, err := yaml.Marshal(list)
 		if err == nil {
 			_, err = e.Out.Write(text)
 		}
@@ -106,21 +128,14 @@ func (o *outputFormat) writePermissions(e *env, list objects.List, setups []*con
 	}
 	table := tabwriter.NewWriter(e.Out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "WHO\tWHERE\tMAY\tWHAT\tWHY")
-	for _, p := range permissions {
+	for _, p := range list {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", p.Who, p.Where, p.May, p.What, p.Why)
 	}
 	return table.Flush()
 }
 
-func (e *env) printNotes(plan *install.Plan) {
-	for _, note := range plan.Notes {
+func (e *env) printNotes(notes []string) {
+	for _, note := range notes {
 		e.notef("%s", note)
-	}
-	e.printWarnings(plan)
-}
-
-func (e *env) printWarnings(plan *install.Plan) {
-	for _, warning := range plan.Warnings {
-		e.notef("Warning: %s", warning)
 	}
 }

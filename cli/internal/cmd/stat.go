@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/linkerd/cli/internal/install"
+	"example.com/linkerd/cli/internal/stage"
 	"example.com/linkerd/cli/internal/viz"
 	"example.com/linkerd/internal/viz/metricsapi"
 )
@@ -30,7 +30,8 @@ func newStat(e *env) *cobra.Command {
 				unscraped += stat.MeshedPods - stat.ScrapedPods
 			}
 			if unscraped > 0 {
-				e.notef("Prometheus has no metrics from %d of the meshed pods. If they are not new, see '%s'.", unscraped, install.Command("check", e.namespace))
+				e.notef("Prometheus has no metrics from %d of the meshed pods. If they are not new, see '%s'.", unscraped,
+					stage.Command("check", e.namespace))
 			}
 			for _, name := range flags.query.Names {
 				if !slices.ContainsFunc(stats, func(stat metricsapi.WorkloadStat) bool { return stat.Object.Name == name }) {

@@ -50,7 +50,8 @@ func valueFlagTable() []valueFlag {
 		{"viz", "viz", boolFlag, "add Prometheus, the metrics API, the dashboard and Grafana; give it to both stages"},
 		{"prometheus-url", "prometheus.url", textFlag, "with --viz, query this Prometheus and install none"},
 
-		{"ha", "highAvailability", boolFlag, "run three replicas of each component, spread out, that stand in for one another; give it to both stages"},
+		{"ha", "highAvailability", boolFlag,
+			"run three replicas of each component, spread out, that stand in for one another; give it to both stages"},
 		{"registry", "registry", textFlag, "registry and path of all images (or $LINKERD_DOCKER_REGISTRY)"},
 		{"controller-image", "controller.image", textFlag, "the controller image"},
 		{"image-pull-policy", "imagePullPolicy", textFlag, "the pull policy of every image"},
@@ -80,10 +81,13 @@ func valueFlagTable() []valueFlag {
 		{"skip-inbound-ports", "proxyInit.ignoreInboundPorts", commaFlag, "inbound ports and ranges that bypass the proxy"},
 		{"skip-outbound-ports", "proxyInit.ignoreOutboundPorts", commaFlag, "outbound ports and ranges that bypass the proxy"},
 		{"default-inbound-policy", "proxy.defaultInboundPolicy", textFlag, "who may call a meshed pod"},
-		{"enable-external-profiles", "proxy.enableExternalProfiles", boolFlag, "have the proxy ask about names outside the cluster, which have no profiles here"},
+		{"enable-external-profiles", "proxy.enableExternalProfiles", boolFlag,
+			"have the proxy ask about names outside the cluster, which have no profiles here"},
 		{"ignore-pods-with-host-network", "ignorePods.withHostNetwork", boolFlag, "PodMutations skip pods on the host network"},
-		{"ignore-pods-with-annotation", "ignorePods.withAnnotation", pairsFlag, "PodMutations skip pods that have this KEY=VALUE (repeatable)"},
-		{"ignore-pods-without-annotation", "ignorePods.withoutAnnotation", pairsFlag, "PodMutations skip pods that lack this KEY=VALUE (repeatable)"},
+		{"ignore-pods-with-annotation", "ignorePods.withAnnotation", pairsFlag,
+			"PodMutations skip pods that have this KEY=VALUE (repeatable)"},
+		{"ignore-pods-without-annotation", "ignorePods.withoutAnnotation", pairsFlag,
+			"PodMutations skip pods that lack this KEY=VALUE (repeatable)"},
 	}
 }
 

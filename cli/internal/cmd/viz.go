@@ -7,14 +7,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/linkerd/charts"
-	"example.com/linkerd/cli/internal/install"
+	"example.com/linkerd/cli/internal/stage"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/viz/scrape"
 )
 
 func newViz(e *env) *cobra.Command {
-	cmd := &cobra.Command{Use: "viz", Short: "See the mesh's traffic, or set up your own Prometheus for it", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{Use: "viz", Short: "See the mesh's traffic, or set up your own Prometheus for it", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(newStat(e), newRoutes(e), newEdges(e), newDashboard(e),
 		printing(e, "scrape-config", "Print the scrape_configs for your own Prometheus", e.forInstall(scrape.Jobs)),
 		printing(e, "pod-monitors", "Print the same as PodMonitors, for the Prometheus operator", e.forInstall(scrape.PodMonitors)),
@@ -23,7 +24,8 @@ func newViz(e *env) *cobra.Command {
 		}),
 		// Upstream's users will try this first.
 		&cobra.Command{Use: "install", Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error {
-			return fmt.Errorf("viz is part of the install: give --viz to both stages, as in '%s'", install.Command("upgrade --viz", e.namespace))
+			return fmt.Errorf("viz is part of the install: give --viz to both stages, as in '%s'",
+				stage.Command("upgrade --viz", e.namespace))
 		}},
 	)
 	return cmd

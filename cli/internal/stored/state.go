@@ -68,3 +68,7 @@ func unusable(what string, err error) error {
 	}
 	return fmt.Errorf("%s %w: %w", what, ErrCorrupt, err)
 }
+
+// Unknown reports a read that failed on a record that may be sound, which includes a forbidden or newer one.
+// A guard must not treat such a record as absent.
+func Unknown(err error) bool { return err != nil && !Absent(err) }

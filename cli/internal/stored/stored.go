@@ -45,7 +45,8 @@ type Plane struct {
 
 // Planes returns every control plane in the cluster.
 func Planes(ctx context.Context, client *cluster.Client) ([]Plane, error) {
-	roles, err := client.RbacV1().ClusterRoles().List(ctx, metav1.ListOptions{LabelSelector: names.LabelStage + "=" + string(names.StageSetup)})
+	roles, err := client.RbacV1().ClusterRoles().List(ctx,
+		metav1.ListOptions{LabelSelector: names.LabelStage + "=" + string(names.StageSetup)})
 	if err != nil {
 		return nil, fmt.Errorf("listing ClusterRoles: %w", err)
 	}

@@ -48,7 +48,8 @@ func checkFormat(format, text string) error {
 		ok, want = isURL(text), "an http or https URL"
 	case "address":
 		parsed, err := url.Parse("//" + text)
-		ok, want = err == nil && parsed.Host == text && parsed.Hostname() != "" && parsed.Port() != "", "a host and port, such as alertmanager.monitoring:9093"
+		ok, want = err == nil && parsed.Host == text && parsed.Hostname() != "" &&
+			parsed.Port() != "", "a host and port, such as alertmanager.monitoring:9093"
 	case "cidrs":
 		ok, want = areCIDRs(text), "a list of CIDRs, such as 10.0.0.0/8,fd00::/8"
 	case "ports":

@@ -153,7 +153,8 @@ func TestHelmSchemasAreCurrent(t *testing.T) {
 
 func TestValuesReferenceIsCurrent(t *testing.T) {
 	var page strings.Builder
-	page.WriteString("# Values\n\nGenerated from the charts. Set a value with `--set`, `--set-string`, `--set-file` or `-f`; see [install](../install.md#values).\n" +
+	page.WriteString("# Values\n\nGenerated from the charts. Set a value with `--set`, `--set-string`, `--set-file` or `-f`; " +
+		"see [install](../install.md#values).\n" +
 		"Those marked † are for plain Helm only.\n")
 	for _, c := range chartTable() {
 		var document goyaml.Node

@@ -36,11 +36,16 @@ func (m Metrics) validateMetrics(refuseIf func(bad bool, format string, args ...
 	p := m.Prometheus
 	address, err := url.Parse(p.URL)
 	refuseIf(err == nil && (address.User != nil || address.RawQuery != ""),
-		"prometheus.url: has a password or a query, and would be stored in a ConfigMap; put credentials in a Secret, and name it in prometheus.secret")
-	refuseIf(p.URL != "" && !m.Viz, "prometheus.url: has no effect without --viz; add that, or drop the URL (--unset prometheus.url, if it is stored)")
+		"prometheus.url: has a password or a query, and would be stored in a ConfigMap; "+
+			"put credentials in a Secret, and name it in prometheus.secret")
+	refuseIf(p.URL != "" && !m.Viz,
+		"prometheus.url: has no effect without --viz; add that, or drop the URL (--unset prometheus.url, if it is stored)")
 	refuseIf(p.URL == "" && p.Secret != "", "prometheus.secret: is for your own Prometheus, and needs --prometheus-url")
 	refuseIf(p.URL == "" && p.ScrapeNetworks != "", "prometheus.scrapeNetworks: is for your own Prometheus, and needs --prometheus-url")
-	refuseIf(p.URL != "" && len(p.Alertmanagers) > 0, "prometheus.alertmanagers: has no effect with --prometheus-url; set them in your own Prometheus")
-	refuseIf(p.ScrapeInterval.Duration < time.Second || p.ScrapeInterval.Duration > 30*time.Second, "prometheus.scrapeInterval: use 1s to 30s, so that a minute holds two samples")
-	refuseIf(p.Retention.Duration < time.Minute || p.Retention.Duration%time.Second != 0, "prometheus.retention: use whole seconds, and 1m or more")
+	refuseIf(p.URL != "" && len(p.Alertmanagers) > 0,
+		"prometheus.alertmanagers: has no effect with --prometheus-url; set them in your own Prometheus")
+	refuseIf(p.ScrapeInterval.Duration < time.Second || p.ScrapeInterval.Duration > 30*time.Second,
+		"prometheus.scrapeInterval: use 1s to 30s, so that a minute holds two samples")
+	refuseIf(p.Retention.Duration < time.Minute || p.Retention.Duration%time.Second != 0,
+		"prometheus.retention: use whole seconds, and 1m or more")
 }

@@ -16,9 +16,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"example.com/linkerd/cli/internal/cluster"
-	"example.com/linkerd/cli/internal/install"
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/cli/internal/stage"
 	"example.com/linkerd/cli/internal/stored"
+	"example.com/linkerd/internal/components"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/viz/metricsapi"
 )
@@ -41,10 +42,11 @@ func NewClient(client *cluster.Client, namespace string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	api, _ := components.Find(names.API)
 	c := &Client{cluster: client, namespace: namespace}
 	c.extension = metricsapi.Client{HTTP: client.HTTP, Server: server.String(), ControlPlane: namespace}
 	c.forwarded = metricsapi.Client{
-		HTTP: &http.Client{Transport: c.tunnel(names.API, names.APILocalPort), Timeout: answerTimeout}, Server: "http://localhost", ControlPlane: namespace,
+		HTTP: &http.Client{Transport: c.tunnel(api), Timeout: answerTimeout}, Server: "http://localhost", ControlPlane: namespace,
 	}
 	return c, nil
 }
@@ -60,11 +62,12 @@ func (c *Client) Raw(ctx context.Context, resource metricsapi.Resource, q metric
 		}
 		return body, err
 	case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("the metrics API does not answer (%s); '%s' says why", err.Error(), install.Command("check", c.namespace))
+		return nil, fmt.Errorf("the metrics API does not answer (%s); '%s' says why", err.Error(), stage.Command("check", c.namespace))
 	}
 	body, err := c.forwarded.Raw(ctx, resource, q)
 	if apierrors.IsForbidden(err) {
-		return nil, fmt.Errorf("%w\nThe cluster has no APIService for the control plane in namespace %q, so metrics take the right to port-forward there. If yours is another, pass -l", err, c.namespace)
+		return nil, fmt.Errorf("%w\nThe cluster has no APIService for the control plane in namespace %q, "+
+			"so metrics take the right to port-forward there. If yours is another, pass -l", err, c.namespace)
 	}
 	return body, err
 }
@@ -82,19 +85,21 @@ func List[T any](ctx context.Context, c *Client, resource metricsapi.Resource, q
 	return list.Items, nil
 }
 
-// tunnel reaches a port on the loopback address of a component. Each connection looks for a pod anew, so it outlives a restart.
-func (c *Client) tunnel(component string, port int32) http.RoundTripper {
-	return &http.Transport{IdleConnTimeout: idleTimeout, MaxIdleConnsPerHost: 8, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		pod, err := c.readyPod(ctx, component)
-		if err != nil {
-			return nil, err
-		}
-		return c.cluster.DialPod(ctx, c.namespace, pod, port)
-	}}
+// tunnel reaches a component's port on its pod's loopback address. Each connection looks for a pod anew, so it outlives a restart.
+func (c *Client) tunnel(component components.Component) http.RoundTripper {
+	return &http.Transport{IdleConnTimeout: idleTimeout, MaxIdleConnsPerHost: 8,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			pod, err := c.readyPod(ctx, component)
+			if err != nil {
+				return nil, err
+			}
+			return c.cluster.DialPod(ctx, c.namespace, pod, component.Port)
+		}}
 }
 
-func (c *Client) readyPod(ctx context.Context, component string) (string, error) {
-	pods, err := c.cluster.CoreV1().Pods(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: names.LabelComponent + "=" + component})
+func (c *Client) readyPod(ctx context.Context, component components.Component) (string, error) {
+	pods, err := c.cluster.CoreV1().Pods(c.namespace).List(ctx,
+		metav1.ListOptions{LabelSelector: names.LabelComponent + "=" + component.Name})
 	if err != nil {
 		return "", err
 	}
@@ -105,16 +110,17 @@ func (c *Client) readyPod(ctx context.Context, component string) (string, error)
 			}
 		}
 	}
-	name := names.Workload(component)
-	if _, err := c.cluster.Get(ctx, objects.Reference(schema.FromAPIVersionAndKind("apps/v1", "Deployment"), c.namespace, name)); apierrors.IsNotFound(err) {
+	name := component.Account()
+	if _, err := c.cluster.Get(ctx,
+		objects.Reference(schema.FromAPIVersionAndKind("apps/v1", "Deployment"), c.namespace, name)); apierrors.IsNotFound(err) {
 		return "", c.notInstalled(ctx, name)
 	}
-	return "", fmt.Errorf("no pod of %s is ready; '%s' says why", name, install.Command("check", c.namespace))
+	return "", fmt.Errorf("no pod of %s is ready; '%s' says why", name, stage.Command("check", c.namespace))
 }
 
 func (c *Client) notInstalled(ctx context.Context, what string) error {
-	step := func(stage string) string {
-		return "\n  " + install.Command("upgrade "+stage+" --viz", c.namespace) + " | kubectl apply -f -"
+	step := func(name string) string {
+		return "\n  " + stage.Command("upgrade "+name+" --viz", c.namespace) + " | kubectl apply -f -"
 	}
 	advice := "give --viz to both stages:" + step("setup") + step("control-plane")
 	if setup, err := stored.SetupCopy(ctx, c.cluster, c.namespace); err == nil && (setup.Viz || !setup.HasWebhook()) {
@@ -122,6 +128,7 @@ func (c *Client) notInstalled(ctx context.Context, what string) error {
 	}
 	return &apierrors.StatusError{ErrStatus: metav1.Status{
 		Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
-		Message: fmt.Sprintf("namespace %q has no %s. If the control plane is in another, pass -l. Otherwise %s", c.namespace, what, advice),
+		Message: fmt.Sprintf("namespace %q has no %s. If the control plane is in another, pass -l. Otherwise %s", c.namespace, what,
+			advice),
 	}}
 }

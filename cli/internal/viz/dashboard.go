@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"example.com/linkerd/internal/components"
 	"example.com/linkerd/internal/loopback"
-	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/viz/dashboard"
 )
 
@@ -30,15 +30,14 @@ func (c *Client) Page(checks func() string) http.Handler {
 	}})
 }
 
-// StockPage returns the own pages of Grafana or of Prometheus, through a port-forward.
-func (c *Client) StockPage(ctx context.Context, component string) (http.Handler, error) {
-	port := map[string]int32{names.Grafana: names.GrafanaLocalPort, names.Prometheus: names.PrometheusLocalPort}[component]
+// StockPage returns the pages that Grafana or Prometheus serves, through a port-forward.
+func (c *Client) StockPage(ctx context.Context, component components.Component) (http.Handler, error) {
 	if _, err := c.readyPod(ctx, component); err != nil {
 		return nil, err
 	}
 	return &httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "localhost" },
-		Transport: c.tunnel(component, port),
+		Transport: c.tunnel(component),
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			http.Error(w, err.Error(), http.StatusBadGateway)
 		},

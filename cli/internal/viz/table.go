@@ -46,7 +46,8 @@ func trafficCells(t metricsapi.Traffic) []string {
 	case t.RequestRate > 0:
 		rate = "<0.1"
 	}
-	return []string{percent(t.SuccessRate), rate, milliseconds(t.LatencyP50Ms), milliseconds(t.LatencyP95Ms), milliseconds(t.LatencyP99Ms), percent(t.MTLSShare)}
+	return []string{percent(t.SuccessRate), rate, milliseconds(t.LatencyP50Ms), milliseconds(t.LatencyP95Ms),
+		milliseconds(t.LatencyP99Ms), percent(t.MTLSShare)}
 }
 
 // percent never rounds up to 100%, which would hide a failure or a plaintext request.
@@ -76,7 +77,8 @@ func WorkloadTable(stats []metricsapi.WorkloadStat, allNamespaces bool) string {
 		if s.ScrapedPods > 0 {
 			connections = strconv.Itoa(s.Connections)
 		}
-		rows = append(rows, slices.Concat([]string{s.Object.Namespace, shortName(s.Object), fmt.Sprintf("%d/%d", s.MeshedPods, s.Pods)}, trafficCells(s.Traffic), []string{connections}))
+		rows = append(rows, slices.Concat([]string{s.Object.Namespace, shortName(s.Object), fmt.Sprintf("%d/%d", s.MeshedPods, s.Pods)},
+			trafficCells(s.Traffic), []string{connections}))
 	}
 	return rows.text(allNamespaces && stats[0].Object.Kind != metricsapi.KindNamespace)
 }
@@ -109,7 +111,8 @@ func EdgeTable(stats []metricsapi.EdgeStat, _ bool) string {
 		if s.Plaintext {
 			secured = "PLAINTEXT"
 		}
-		rows = append(rows, slices.Concat(end(s.From, "(unmeshed)"), end(s.To, "(external)"), []string{secured}, trafficCells(s.Traffic), []string{strconv.Itoa(s.Connections)}))
+		rows = append(rows, slices.Concat(end(s.From, "(unmeshed)"), end(s.To, "(external)"), []string{secured},
+			trafficCells(s.Traffic), []string{strconv.Itoa(s.Connections)}))
 	}
 	return rows.text(true)
 }

@@ -29,7 +29,8 @@ func TestParseTarget(t *testing.T) {
 
 func TestTablesHideNothingAndSteerNoTerminal(t *testing.T) {
 	got := RouteTable([]metricsapi.RouteStat{{
-		Object: metricsapi.Object{Namespace: "shop", Kind: "service", Name: "web"}, Authority: "web.shop.svc.cluster.local:80", Route: "a\tb\x1b[2J",
+		Object: metricsapi.Object{Namespace: "shop", Kind: "service", Name: "web"}, Authority: "web.shop.svc.cluster.local:80",
+		Route:   "a\tb\x1b[2J",
 		Traffic: metricsapi.Traffic{RequestRate: 0.01, SuccessRate: new(0.999999), LatencyP50Ms: new(0.4), MTLSShare: new(1.0)},
 	}}, false)
 	want := `NAME      ROUTE           SERVICE       SUCCESS   RPS    P50   P95   P99   MTLS

@@ -18,7 +18,8 @@ import (
 
 const openCRD = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[2]ss.cert-manager.io},
  spec: {group: cert-manager.io, scope: Namespaced, names: {kind: %[1]s, plural: %[2]ss},
- versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
+ versions: [{name: v1, served: true, storage: true,
+   schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
 
 // The test plays cert-manager's part by hand. Its real CRDs are used if LINKERD_TEST_CERT_MANAGER_CRDS names a file or folder of them.
 func TestCertManagerMode(t *testing.T) {
@@ -35,8 +36,10 @@ func TestCertManagerMode(t *testing.T) {
 	manifests := c.Admin.Linkerd(t, "install", "--webhook-ca", "cert-manager").OK()
 	c.Admin.Apply(t, manifests, "--validate=strict")
 
-	const fields = `jsonpath={range .items[*]}{.spec.secretName} {.spec.issuerRef.name} {.spec.isCA} {.spec.privateKey.rotationPolicy}{"\n"}{end}`
-	want := "linkerd-identity-issuer linkerd-trust-anchor true Never\nlinkerd-trust-anchor linkerd-self-signed true Never\nlinkerd-webhook-ca linkerd-self-signed true Never\n"
+	const fields = `jsonpath={range .items[*]}{.spec.secretName} {.spec.issuerRef.name} {.spec.isCA} ` +
+		`{.spec.privateKey.rotationPolicy}{"\n"}{end}`
+	want := "linkerd-identity-issuer linkerd-trust-anchor true Never\nlinkerd-trust-anchor linkerd-self-signed true Never\n" +
+		"linkerd-webhook-ca linkerd-self-signed true Never\n"
 	if got := c.Admin.Kubectl(t, "-n", "linkerd", "get", "certificates", "-o", fields).OK(); got != want {
 		t.Errorf("the Certificates are:\n%s", got)
 	}
@@ -46,11 +49,13 @@ func TestCertManagerMode(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, pair := range map[string][2]*pki.Authority{names.WebhookCASecret: {webhookCA, webhookCA}, names.IssuerSecret: {issuer, anchor}} {
+	for name, pair := range map[string][2]*pki.Authority{names.WebhookCASecret: {webhookCA, webhookCA},
+		names.IssuerSecret: {issuer, anchor}} {
 		if _, err := c.Admin.Client.CoreV1().Secrets("linkerd").Create(t.Context(), &corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{names.LabelNamespace: "linkerd", names.LabelStage: "control-plane"}},
-			Type:       corev1.SecretTypeTLS,
-			Data:       map[string][]byte{"tls.crt": pair[0].CertPEM(), "tls.key": pair[0].KeyPEM(), "ca.crt": pair[1].CertPEM()},
+			ObjectMeta: metav1.ObjectMeta{Name: name,
+				Labels: map[string]string{names.LabelNamespace: "linkerd", names.LabelStage: "control-plane"}},
+			Type: corev1.SecretTypeTLS,
+			Data: map[string][]byte{"tls.crt": pair[0].CertPEM(), "tls.key": pair[0].KeyPEM(), "ca.crt": pair[1].CertPEM()},
 		}, metav1.CreateOptions{}); err != nil {
 			t.Fatal(err)
 		}
@@ -71,7 +76,8 @@ func TestCertManagerMode(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, component := range []string{names.Identity, names.Injector} {
-		c.StartController(t, harness.ControllerSpec{Subcommand: component, Namespace: "linkerd", ServiceAccount: names.Workload(component), Service: names.Workload(component)})
+		c.StartController(t, harness.ControllerSpec{Subcommand: component, Namespace: "linkerd",
+			ServiceAccount: names.Workload(component), Service: names.Workload(component)})
 	}
 
 	// Applying again must not wipe what the cluster filled in.

@@ -20,7 +20,8 @@ import (
 // scoped installs both stages for a control plane that meshes only NAME-apps, so that several can share a cluster.
 func scoped(t *testing.T, c *harness.Cluster, name string, setupFlags ...string) (owner *harness.User) {
 	t.Helper()
-	c.Admin.LinkerdApply(t, append([]string{"install", "setup", "-l", name, "--data-plane-namespaces", c.Namespace(t, name+"-apps")}, setupFlags...)...)
+	c.Admin.LinkerdApply(t,
+		append([]string{"install", "setup", "-l", name, "--data-plane-namespaces", c.Namespace(t, name+"-apps")}, setupFlags...)...)
 	owner = c.User(t, name+"-owner", harness.AdminOf(name)).WithEnv("LINKERD_NAMESPACE=" + name)
 	harness.Eventually(t, "the owner's pre-checks", func() error { return owner.Linkerd(t, "install", "control-plane").Err() })
 	owner.LinkerdApply(t, "install", "control-plane")
@@ -28,7 +29,8 @@ func scoped(t *testing.T, c *harness.Cluster, name string, setupFlags ...string)
 }
 
 func pod(namespace, name, metadata string) string {
-	return fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: %s, %s}, spec: {containers: [{name: app, image: app}]}}", name, namespace, metadata)
+	return fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: %s, %s}, spec: {containers: [{name: app, "+
+		"image: app}]}}", name, namespace, metadata)
 }
 
 func TestStagesAndTheirPrivileges(t *testing.T) {
@@ -50,7 +52,8 @@ func TestStagesAndTheirPrivileges(t *testing.T) {
 				t.Errorf("%s differs from the first install", verb)
 			}
 		}
-		if diff := c.Admin.Linkerd(t, "upgrade", "setup", "--diff").OK() + owner.Linkerd(t, "upgrade", "control-plane", "--diff").OK(); diff != "" {
+		if diff := c.Admin.Linkerd(t, "upgrade", "setup", "--diff").OK() +
+			owner.Linkerd(t, "upgrade", "control-plane", "--diff").OK(); diff != "" {
 			t.Errorf("--diff shows:\n%s", diff)
 		}
 		if surplus := c.Admin.Linkerd(t, "prune").OK(); surplus != "" {
@@ -58,7 +61,8 @@ func TestStagesAndTheirPrivileges(t *testing.T) {
 		}
 	})
 	t.Run("the webhooks have the chosen timeout", func(t *testing.T) {
-		got := c.Admin.Kubectl(t, "get", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "-o", "jsonpath={..timeoutSeconds}").OK()
+		got := c.Admin.Kubectl(t, "get", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "-o",
+			"jsonpath={..timeoutSeconds}").OK()
 		if !slices.Equal(slices.Compact(strings.Fields(got)), []string{"3"}) {
 			t.Errorf("the timeouts are %s", got)
 		}
@@ -67,7 +71,8 @@ func TestStagesAndTheirPrivileges(t *testing.T) {
 	t.Run("kubectl prunes one stage and not the other", func(t *testing.T) {
 		stages := map[string]string{"setup": setup, "control-plane": plane}
 		for stage := range stages {
-			c.Admin.Apply(t, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: old-%s, namespace: linkerd, labels: {%s: linkerd, %s: %[1]s}}}",
+			c.Admin.Apply(t, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: old-%s, namespace: linkerd, "+
+				"labels: {%s: linkerd, %s: %[1]s}}}",
 				stage, names.LabelNamespace, names.LabelStage))
 		}
 		for stage, manifests := range stages {
@@ -84,7 +89,8 @@ func TestStagesAndTheirPrivileges(t *testing.T) {
 			owner.Linkerd(t, verb, "control-plane").OK()
 		}
 		for _, request := range c.Audit(t, harness.Request{User: owner.Name})[before:] {
-			if request.Verb != "get" && request.Verb != "list" && !strings.Contains(request.URI, "dryRun=All") && !strings.HasSuffix(request.Resource, "reviews") {
+			if request.Verb != "get" && request.Verb != "list" && !strings.Contains(request.URI, "dryRun=All") &&
+				!strings.HasSuffix(request.Resource, "reviews") {
 				t.Errorf("%+v", request)
 			}
 		}
@@ -102,11 +108,13 @@ func TestStagesAndTheirPrivileges(t *testing.T) {
 			t.Errorf("--diff shows:\n%s", diff)
 		}
 		owner.LinkerdApply(t, "upgrade", "control-plane", "--ha")
-		if diff := owner.Linkerd(t, "upgrade", "control-plane", "--ha=false", "--diff").OK(); !strings.Contains(diff, "-      topologySpreadConstraints:") {
+		if diff := owner.Linkerd(t, "upgrade", "control-plane", "--ha=false", "--diff").OK(); !strings.Contains(diff,
+			"-      topologySpreadConstraints:") {
 			t.Errorf("--diff misses a removal:\n%s", diff)
 		}
 		owner.LinkerdApply(t, "upgrade", "control-plane", "--unset", "highAvailability")
-		if pruned := owner.Shell(t, "linkerd prune control-plane | kubectl delete -f -").OK(); strings.Count(pruned, "poddisruptionbudget") != 3 || strings.Count(pruned, "\n") != 3 {
+		if pruned := owner.Shell(t, "linkerd prune control-plane | kubectl delete -f -").OK(); strings.Count(pruned,
+			"poddisruptionbudget") != 3 || strings.Count(pruned, "\n") != 3 {
 			t.Errorf("prune deleted:\n%s", pruned)
 		}
 	})
@@ -158,7 +166,8 @@ func testInjectorDown(t *testing.T, c *harness.Cluster) {
 	// The namespace enforces Pod Security restricted, so this also shows that the injector complies.
 	createReplica := func(labels map[string]string) error {
 		replica := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "p", Labels: labels}, Spec: injector.Spec.Template.Spec}
-		_, err := c.Admin.Client.CoreV1().Pods("linkerd").Create(t.Context(), replica, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := c.Admin.Client.CoreV1().Pods("linkerd").Create(t.Context(), replica,
+			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	}
 	if err := createReplica(injector.Spec.Template.Labels); err != nil {
@@ -172,7 +181,8 @@ func testInjectorDown(t *testing.T, c *harness.Cluster) {
 	// With its own namespace in scope, only its labels let the injector start.
 	c.Admin.LinkerdApply(t, "upgrade", "setup", "--unset", "optInOnly", "--data-plane-namespaces=", "--skip-checks")
 	expect(true, "linkerd", "")
-	if with, without := createReplica(injector.Spec.Template.Labels), createReplica(nil); with != nil || !strings.Contains(fmt.Sprint(without), "failed calling webhook") {
+	if with, without := createReplica(injector.Spec.Template.Labels), createReplica(nil); with != nil ||
+		!strings.Contains(fmt.Sprint(without), "failed calling webhook") {
 		t.Errorf("the injector's pod got %v, and without its labels %v", with, without)
 	}
 }
@@ -195,7 +205,8 @@ func TestBareInstallIsOneApply(t *testing.T) {
 		} {
 			c.Admin.Kubectl(t, "patch", "crd", names.ServiceProfileCRD, "-p", `{"metadata":`+edit+"}").OK()
 			for _, verb := range []string{"install", "upgrade", "uninstall"} {
-				if got := c.Admin.Linkerd(t, verb); strings.Contains(got.OK(), "kind: CustomResourceDefinition") || !strings.Contains(got.Stderr, "left as it is") {
+				if got := c.Admin.Linkerd(t, verb); strings.Contains(got.OK(), "kind: CustomResourceDefinition") ||
+					!strings.Contains(got.Stderr, "left as it is") {
 					t.Errorf("after %q, %s says: %s", edit, verb, got.Stderr)
 				}
 			}
@@ -207,7 +218,8 @@ func TestBareInstallIsOneApply(t *testing.T) {
 func TestUpgradeKeepsOptionalParts(t *testing.T) {
 	t.Parallel()
 	nobody, mutation := harness.NoCluster(t), filepath.Join(t.TempDir(), "mutation.yaml")
-	if err := os.WriteFile(mutation, []byte("apiVersion: legion.planet.com/v1alpha1\nkind: PodMutation\nspec: {template: {spec: {hostname: a}}}"), 0o600); err != nil {
+	if err := os.WriteFile(mutation,
+		[]byte("apiVersion: legion.planet.com/v1alpha1\nkind: PodMutation\nspec: {template: {spec: {hostname: a}}}"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for _, flags := range [][]string{
@@ -221,7 +233,8 @@ func TestUpgradeKeepsOptionalParts(t *testing.T) {
 	}
 	// A saved choice outranks a preset that comes later.
 	installed := nobody.Linkerd(t, "install", "--controller-replicas=2").OK()
-	if got := nobody.WithStdin(installed).Linkerd(t, "upgrade", "--ha", "--from-manifests", "-").OK(); strings.Count(got, "replicas: 2\n") != 3 {
+	if got := nobody.WithStdin(installed).Linkerd(t, "upgrade", "--ha", "--from-manifests", "-").OK(); strings.Count(got,
+		"replicas: 2\n") != 3 {
 		t.Errorf("--ha changed the replicas:\n%s", got)
 	}
 }

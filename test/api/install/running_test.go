@@ -68,7 +68,8 @@ func TestCommandsOnARunningMesh(t *testing.T) {
 	})
 	t.Run("a newer release's control plane is left whole", func(t *testing.T) {
 		admin.LinkerdApply(t, "install", "setup", "-l", "newer", "--data-plane-namespaces=", "--skip-checks")
-		admin.Shell(t, `kubectl get clusterrole linkerd-newer-setup -o json | sed 's/format\\": 1/format\\": 2/' | kubectl replace -f -`).OK()
+		admin.Shell(t, `kubectl get clusterrole linkerd-newer-setup -o json | sed 's/format\\": 1/format\\": 2/' | `+
+			`kubectl replace -f -`).OK()
 		for _, command := range []string{"install setup --force", "upgrade setup --force", "prune setup", "uninstall --force"} {
 			admin.Linkerd(t, append(strings.Fields(command), "-l", "newer")...).Fails("newer release")
 		}
@@ -88,11 +89,13 @@ func setStatus(t *testing.T, admin *harness.User, state string) {
 func testNarrowing(t *testing.T, admin *harness.User) {
 	const refusal = "leaves out shop, where 1 meshed pods run"
 	for _, command := range []string{
-		"upgrade --exclude-namespaces shop", "upgrade setup --data-plane-namespaces idle", "upgrade setup --set scope=lockdown --skip-checks",
+		"upgrade --exclude-namespaces shop", "upgrade setup --data-plane-namespaces idle",
+		"upgrade setup --set scope=lockdown --skip-checks",
 		"install --data-plane-namespaces idle", "install setup --control-plane-namespaces linkerd=idle",
 		"upgrade setup --webhook-ca controller --exclude-namespaces shop",
 	} {
-		if got := admin.Linkerd(t, strings.Fields(command)...).Fails(refusal, "--force", "pod/report -o yaml | linkerd uninject"); got.Stdout != "" {
+		if got := admin.Linkerd(t, strings.Fields(command)...).Fails(refusal, "--force",
+			"pod/report -o yaml | linkerd uninject"); got.Stdout != "" {
 			t.Errorf("%s is refused, yet prints manifests", command)
 		}
 	}

@@ -19,13 +19,15 @@ func testCNI(t *testing.T, c *harness.Cluster) {
 	team.owner.LinkerdApply(t, "install", "control-plane")
 	admin.Linkerd(t, "install", "cni", "--cni-namespace", team.namespace).Fails("root on every node")
 
-	first := admin.LinkerdApply(t, "install-cni", "--cni-namespace=nodes", "--dest-cni-bin-dir=/home/kubernetes/bin", "--admin-port=5191").Stdout
+	first := admin.LinkerdApply(t, "install-cni", "--cni-namespace=nodes", "--dest-cni-bin-dir=/home/kubernetes/bin",
+		"--admin-port=5191").Stdout
 	admin.Linkerd(t, "install", "cni").Fails("--cni-namespace nodes")
 	expectEqual(t, "an upgrade with no flags", first, admin.Linkerd(t, "upgrade", "cni", "--cni-namespace=nodes").OK())
 	checkCNI := func() checktest.Report {
 		return checktest.Run(t, admin, "cni", "--cni-namespace=nodes", "-l", team.namespace, "--wait", "0")
 	}
-	admin.Kubectl(t, "patch", "clusterrole", "linkerd-cni", "--type=json", "-p", `[{"op":"add","path":"/rules/0/verbs/-","value":"delete"}]`).OK()
+	admin.Kubectl(t, "patch", "clusterrole", "linkerd-cni", "--type=json", "-p",
+		`[{"op":"add","path":"/rules/0/verbs/-","value":"delete"}]`).OK()
 	broken := checkCNI()
 	checktest.Follow(t, admin, broken.Expect(t, "cni-drift", "error", "ClusterRole linkerd-cni"))
 	checktest.Follow(t, team.owner, broken.Expect(t, "cni-settings", "error", "5191"))
@@ -33,8 +35,11 @@ func testCNI(t *testing.T, c *harness.Cluster) {
 	mended.Expect(t, "cni-drift", "success")
 	mended.Expect(t, "cni-settings", "success")
 
-	admin.Shell(t, "kubectl -n nodes create configmap old; kubectl -n nodes label configmap old linkerd.io/stage=cni linkerd.io/control-plane-ns=nodes; kubectl -n nodes create configmap theirs").OK()
-	expectEqual(t, "pruned", []string{"ConfigMap nodes/old"}, described(t, admin.Linkerd(t, "prune", "cni", "--cni-namespace=nodes").OK(), ""))
+	admin.Shell(t, "kubectl -n nodes create configmap old; "+
+		"kubectl -n nodes label configmap old linkerd.io/stage=cni linkerd.io/control-plane-ns=nodes; "+
+		"kubectl -n nodes create configmap theirs").OK()
+	expectEqual(t, "pruned", []string{"ConfigMap nodes/old"},
+		described(t, admin.Linkerd(t, "prune", "cni", "--cni-namespace=nodes").OK(), ""))
 
 	pod := newPod(team.namespace, nil)
 	pod.Labels, pod.Spec.Containers[0].Name = map[string]string{"linkerd.io/control-plane-ns": team.namespace}, "linkerd-proxy"
@@ -46,7 +51,8 @@ func testCNI(t *testing.T, c *harness.Cluster) {
 	expectEqual(t, "a namespace that holds more", nil, described(t, doomed, "Namespace"))
 	admin.WithStdin(doomed).Kubectl(t, "delete", "-f", "-").OK()
 
-	admin.Helm(t, "install", "plugin", filepath.Join(harness.Root(t), "charts/cni"), "-n", "kube-system", "--set-string", "proxyInit.ignoreInboundPorts=25").OK()
+	admin.Helm(t, "install", "plugin", filepath.Join(harness.Root(t), "charts/cni"), "-n", "kube-system", "--set-string",
+		"proxyInit.ignoreInboundPorts=25").OK()
 	admin.Linkerd(t, "upgrade", "cni").Fails("helm upgrade")
 	admin.Linkerd(t, "upgrade", "cni", "--explain").OK()
 	checktest.Run(t, admin, "cni", "--wait", "0").Expect(t, "cni-drift", "success")
@@ -70,5 +76,6 @@ func TestCNIRefusesBadValues(t *testing.T) {
 	} {
 		nobody.Linkerd(t, append([]string{"install", "cni"}, strings.Fields(flags)...)...).Fails(cause)
 	}
-	expectEqual(t, "rendered for kube-system", nil, described(t, nobody.Linkerd(t, "install", "cni", "--cni-namespace=kube-system").OK(), "Namespace"))
+	expectEqual(t, "rendered for kube-system", nil,
+		described(t, nobody.Linkerd(t, "install", "cni", "--cni-namespace=kube-system").OK(), "Namespace"))
 }

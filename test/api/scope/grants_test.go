@@ -93,7 +93,8 @@ func TestEveryGrantIsUsed(t *testing.T) {
 				if g.Resource == "secrets" && g.Namespace != m.plane() {
 					t.Errorf("%s grants a Secret outside its namespace: %+v", m.plane(), g)
 				}
-				if strings.HasSuffix(g.Resource, "webhookconfigurations") && (ca != "controller" || !strings.HasPrefix(g.Name, "linkerd-"+m.plane()+"-")) {
+				if strings.HasSuffix(g.Resource, "webhookconfigurations") &&
+					(ca != "controller" || !strings.HasPrefix(g.Name, "linkerd-"+m.plane()+"-")) {
 					t.Errorf("%s grants a webhook that no policy confines it to: %+v", m.plane(), g)
 				}
 			}
@@ -128,7 +129,9 @@ func (m mode) exercise(t *testing.T, c *harness.Cluster) []grants.Grant {
 		p.owner.Kubectl(t, "-n", p.namespace, "delete", "configmap", names.TrustRootsConfigMap).OK()
 	}
 
-	granted := slices.DeleteFunc(grants.In(t, setup+controlPlane), func(g grants.Grant) bool { return apps != p.namespace && g.Standby(p.namespace) })
+	granted := slices.DeleteFunc(grants.In(t, setup+controlPlane), func(g grants.Grant) bool {
+		return apps != p.namespace && g.Standby(p.namespace)
+	})
 	harness.EventuallyWithin(t, 30*time.Second, "every grant to be used", func() error {
 		if unused := grants.Unused(granted, p.namespace, c.Audit(t, harness.Request{})); len(unused) > 0 {
 			return fmt.Errorf("unused: %+v", unused)
@@ -151,11 +154,13 @@ func (p *plane) exerciseInjector(t *testing.T, apps string) {
 		admin.Kubectl(t, "-n", p.namespace, "patch", role, "-p", `{"rules":`+rules+`}`).OK()
 	}
 	setRules(strings.Replace(rules, `"resources":["namespaces"],"verbs":["get","watch"]`, `"resources":["namespaces"],"verbs":["get"]`, 1))
-	p.Admin.AwaitAccess(t, "no", "watch", "namespaces/"+apps, "-n", apps, "--as", "system:serviceaccount:"+p.namespace+":linkerd-proxy-injector")
+	p.Admin.AwaitAccess(t, "no", "watch", "namespaces/"+apps, "-n", apps, "--as",
+		"system:serviceaccount:"+p.namespace+":linkerd-proxy-injector")
 	injector := p.run(t, names.Injector)
 	awaitInjectedBy(t, p.Cluster, apps, p.namespace)
 	harness.Eventually(t, "the injector to be refused again", func() error {
-		if refused := p.Audit(t, harness.Request{User: "system:serviceaccount:" + p.namespace + ":linkerd-proxy-injector", Code: http.StatusForbidden}); len(refused) < 2 {
+		if refused := p.Audit(t, harness.Request{User: "system:serviceaccount:" + p.namespace + ":linkerd-proxy-injector",
+			Code: http.StatusForbidden}); len(refused) < 2 {
 			return fmt.Errorf("refused: %+v", refused)
 		}
 		return nil
@@ -172,10 +177,12 @@ func (p *plane) exerciseInjector(t *testing.T, apps string) {
 func (p *plane) playCertManager(t *testing.T, manifests string) string {
 	t.Helper()
 	root := must(pki.NewRoot("test", time.Now(), pki.TenYears))(t)
-	for name, ca := range map[string]*pki.Authority{names.WebhookCASecret: root, names.IssuerSecret: must(root.NewIssuer("issuer", time.Now()))(t)} {
+	for name, ca := range map[string]*pki.Authority{names.WebhookCASecret: root,
+		names.IssuerSecret: must(root.NewIssuer("issuer", time.Now()))(t)} {
 		must(p.Admin.Client.CoreV1().Secrets(p.namespace).Create(t.Context(), &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Data:       map[string][]byte{corev1.TLSCertKey: ca.CertPEM(), corev1.TLSPrivateKeyKey: ca.KeyPEM(), names.CABundleKey: root.CertPEM()},
+			Data: map[string][]byte{corev1.TLSCertKey: ca.CertPEM(), corev1.TLSPrivateKeyKey: ca.KeyPEM(),
+				names.CABundleKey: root.CertPEM()},
 		}, metav1.CreateOptions{}))(t)
 	}
 	webhooks := p.Admin.Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
@@ -185,7 +192,9 @@ func (p *plane) playCertManager(t *testing.T, manifests string) string {
 	}
 	must(webhooks.Update(t.Context(), configuration, metav1.UpdateOptions{}))(t)
 	documents := strings.Split(manifests, "---\napiVersion: ")
-	return strings.Join(slices.DeleteFunc(documents, func(document string) bool { return strings.HasPrefix(document, "cert-manager.io/") }), "---\napiVersion: ")
+	return strings.Join(slices.DeleteFunc(documents, func(document string) bool {
+		return strings.HasPrefix(document, "cert-manager.io/")
+	}), "---\napiVersion: ")
 }
 
 func testJobGrants(t *testing.T, c *harness.Cluster) {

@@ -73,7 +73,8 @@ func newPlane(t *testing.T, c *harness.Cluster, namespace string) *plane {
 func (p *plane) run(t *testing.T, component string, args ...string) *harness.Controller {
 	t.Helper()
 	name := names.Workload(component)
-	return p.StartController(t, harness.ControllerSpec{Subcommand: component, Args: args, Namespace: p.namespace, ServiceAccount: name, Service: name})
+	return p.StartController(t,
+		harness.ControllerSpec{Subcommand: component, Args: args, Namespace: p.namespace, ServiceAccount: name, Service: name})
 }
 
 // runDestination needs identity to be running.
@@ -105,7 +106,8 @@ func podToken(t *testing.T, c *harness.Cluster, pod *corev1.Pod) string {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
 		Audiences: []string{"identity.l5d.io"}, BoundObjectRef: &authenticationv1.BoundObjectReference{Kind: "Pod", Name: pod.Name},
 	}}
-	return must(core.ServiceAccounts(pod.Namespace).CreateToken(t.Context(), pod.Spec.ServiceAccountName, request, metav1.CreateOptions{}))(t).Status.Token
+	return must(core.ServiceAccounts(pod.Namespace).CreateToken(t.Context(), pod.Spec.ServiceAccountName, request,
+		metav1.CreateOptions{}))(t).Status.Token
 }
 
 // injectedBy returns an error unless a pod that asks for a proxy in a namespace gets one of that control plane, or none if it is "".
@@ -138,7 +140,8 @@ func (p *plane) certify(t *testing.T, namespace, token string) ([]*x509.Certific
 	csr := must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{DNSNames: []string{name}}, must(pki.NewKey())(t)))(t)
 	conn := must(meshdial.Dial(p.identity.Addr, names.IdentityService(p.namespace, domain), p.roots(t)))(t)
 	defer conn.Close()
-	answer, err := pb.NewIdentityClient(conn).Certify(t.Context(), &pb.CertifyRequest{Identity: name, Token: []byte(token), CertificateSigningRequest: csr})
+	answer, err := pb.NewIdentityClient(conn).Certify(t.Context(),
+		&pb.CertifyRequest{Identity: name, Token: []byte(token), CertificateSigningRequest: csr})
 	if err != nil {
 		return nil, err
 	}

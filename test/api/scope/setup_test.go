@@ -88,8 +88,11 @@ func testNarrowing(t *testing.T, c *harness.Cluster) {
 
 	narrow("", bindings(p.namespace, kept))
 	awaitInjectedBy(t, c, kept, "")
-	harness.Eventually(t, "injection in the control plane's own namespace", func() error { return injectedBy(t, c, p.namespace, p.namespace) })
-	if left := c.Admin.Kubectl(t, "get", "clusterrolebindings,rolebindings", "-A", "-l", "linkerd.io/stage=setup,linkerd.io/control-plane-ns=wide", "-o", "name").OK(); left != "" {
+	harness.Eventually(t, "injection in the control plane's own namespace", func() error {
+		return injectedBy(t, c, p.namespace, p.namespace)
+	})
+	if left := c.Admin.Kubectl(t, "get", "clusterrolebindings,rolebindings", "-A", "-l",
+		"linkerd.io/stage=setup,linkerd.io/control-plane-ns=wide", "-o", "name").OK(); left != "" {
 		t.Errorf("lockdown still has:\n%s", left)
 	}
 }
@@ -141,12 +144,14 @@ func testNoRBAC(t *testing.T, c *harness.Cluster) {
 	const role = "linkerd-byhand-destination"
 	admin.Kubectl(t, "create", "clusterrolebinding", role, "--clusterrole", role, "--serviceaccount=byhand:linkerd-destination").OK()
 	admin.LinkerdApply(t, "upgrade", "setup", "--data-plane-namespaces=")
-	expectEqual(t, "the bindings to prune in lockdown", []string{"ClusterRoleBinding " + role, "RoleBinding byhand-apps/linkerd-byhand-proxy-injector"},
+	expectEqual(t, "the bindings to prune in lockdown",
+		[]string{"ClusterRoleBinding " + role, "RoleBinding byhand-apps/linkerd-byhand-proxy-injector"},
 		described(t, admin.Linkerd(t, "prune", "setup").OK(), "Binding"))
 }
 
 func testNoNamespace(t *testing.T, c *harness.Cluster) {
-	admin, install := c.Admin.WithEnv("LINKERD_NAMESPACE=existing"), []string{"install", "setup", "--no-namespace", "--data-plane-namespaces="}
+	admin, install := c.Admin.WithEnv("LINKERD_NAMESPACE=existing"), []string{"install", "setup", "--no-namespace",
+		"--data-plane-namespaces="}
 	admin.Linkerd(t, install...).Fails("kubectl create namespace existing")
 	c.Namespace(t, "existing")
 	expectEqual(t, "installed", nil, described(t, admin.LinkerdApply(t, install...).Stdout, "Namespace"))
@@ -155,7 +160,8 @@ func testNoNamespace(t *testing.T, c *harness.Cluster) {
 }
 
 func testTotalLockdown(t *testing.T, c *harness.Cluster) {
-	printed := c.Admin.LinkerdApply(t, "install", "setup", "--data-plane-namespaces=", "--control-plane-namespaces=", "--linkerd-cni-enabled").Stdout
+	printed := c.Admin.LinkerdApply(t, "install", "setup", "--data-plane-namespaces=", "--control-plane-namespaces=",
+		"--linkerd-cni-enabled").Stdout
 	expectEqual(t, "printed", []string{
 		"ClusterRole linkerd-serviceprofiles-admin", "ClusterRole linkerd-serviceprofiles-view", "ConfigMap kube-public/linkerd-setup",
 		"CustomResourceDefinition " + names.ServiceProfileCRD, "Role kube-public/linkerd-setup", "RoleBinding kube-public/linkerd-setup",
@@ -169,7 +175,8 @@ func testTotalLockdown(t *testing.T, c *harness.Cluster) {
 	}
 	report := checktest.Run(t, p.owner, "control-plane", "--wait", "0")
 	report.Expect(t, "control-plane-drift", "success")
-	report.Expect(t, "webhook-injects", "skipped", "inject --manual", "install setup -l alone --data-plane-namespaces '' --no-namespace --linkerd-cni-enabled")
+	report.Expect(t, "webhook-injects", "skipped", "inject --manual",
+		"install setup -l alone --data-plane-namespaces '' --no-namespace --linkerd-cni-enabled")
 	p.owner.Linkerd(t, "install", "control-plane", "-l", elsewhere).Fails("needs the admin role")
 	c.Admin.Linkerd(t, "install", "setup", "-l", p.namespace, "--skip-checks").Fails("--data-plane-namespaces")
 
@@ -223,7 +230,8 @@ func TestExplainListsEveryPermission(t *testing.T) {
 			where = "whole cluster"
 		}
 		if !slices.ContainsFunc(rows, func(row []string) bool {
-			return row[0] == "x/"+g.Account && slices.Contains(strings.Split(row[1], ","), where) && slices.Contains(strings.Split(row[2], ","), g.Verb) &&
+			return row[0] == "x/"+g.Account && slices.Contains(strings.Split(row[1], ","), where) &&
+				slices.Contains(strings.Split(row[2], ","), g.Verb) &&
 				strings.Contains(row[3], g.Resource) && strings.Contains(row[3], g.Name)
 		}) {
 			t.Errorf("the table lacks %+v", g)

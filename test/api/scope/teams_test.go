@@ -21,7 +21,8 @@ import (
 func testTwoTeams(t *testing.T, c *harness.Cluster) {
 	red, blue := newPlane(t, c, "red"), newPlane(t, c, "blue")
 	apps := func(p *plane) string { return c.Namespace(t, p.namespace+"-apps") }
-	c.Admin.LinkerdApply(t, "install", "setup", "--webhook-ca=controller", "--control-plane-namespaces", "red="+apps(red)+",blue="+apps(blue))
+	c.Admin.LinkerdApply(t, "install", "setup", "--webhook-ca=controller", "--control-plane-namespaces",
+		"red="+apps(red)+",blue="+apps(blue))
 	tokens := map[*plane]string{}
 	for _, p := range []*plane{red, blue} {
 		p.owner.LinkerdApply(t, "install", "control-plane")
@@ -51,7 +52,8 @@ func testTwoTeams(t *testing.T, c *harness.Cluster) {
 		}
 
 		chain := must(own.certify(t, apps(own), tokens[own]))(t)
-		if _, err := chain[0].Verify(x509.VerifyOptions{Roots: pki.Pool(other.roots(t)...), Intermediates: pki.Pool(chain[1:]...)}); err == nil {
+		if _, err := chain[0].Verify(x509.VerifyOptions{Roots: pki.Pool(other.roots(t)...),
+			Intermediates: pki.Pool(chain[1:]...)}); err == nil {
 			t.Errorf("%s trusts what %s signs", other.namespace, own.namespace)
 		}
 		for namespace, want := range map[string]codes.Code{apps(other): codes.Unauthenticated, apps(own): codes.PermissionDenied} {
@@ -68,7 +70,8 @@ func rights(t *testing.T, user *harness.User, namespace string) map[string]bool 
 	t.Helper()
 	review := &authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: namespace}}
 	set := map[string]bool{}
-	for _, rule := range must(user.Client.AuthorizationV1().SelfSubjectRulesReviews().Create(t.Context(), review, metav1.CreateOptions{}))(t).Status.ResourceRules {
+	for _, rule := range must(user.Client.AuthorizationV1().SelfSubjectRulesReviews().Create(t.Context(), review,
+		metav1.CreateOptions{}))(t).Status.ResourceRules {
 		if strings.Contains(strings.Join(rule.Resources, " "), "pods") {
 			t.Errorf("%s has a right to pods in %s: %v", user.Name, namespace, rule)
 		}
@@ -79,9 +82,11 @@ func rights(t *testing.T, user *harness.User, namespace string) map[string]bool 
 
 func testWebhookCannotBeWidened(t *testing.T, own, other *plane) {
 	type configuration = admissionv1.MutatingWebhookConfiguration
-	keeper, dryRun := own.ServiceAccount(t, own.namespace, names.Workload(names.Injector)), metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}}
+	keeper, dryRun := own.ServiceAccount(t, own.namespace,
+		names.Workload(names.Injector)), metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}}
 	update := func(user *harness.User, of *plane, change func(*configuration)) error {
-		live := must(own.Admin.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(t.Context(), names.MutatingWebhook(of.namespace), metav1.GetOptions{}))(t)
+		live := must(own.Admin.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(t.Context(),
+			names.MutatingWebhook(of.namespace), metav1.GetOptions{}))(t)
 		change(live)
 		_, err := user.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Update(t.Context(), live, dryRun)
 		return err
