@@ -15,9 +15,8 @@ type Component struct {
 	Viz bool
 	// Stock says that it runs a third party's program, whose pages 'linkerd dashboard --show' opens.
 	Stock bool
-	// PortName and Port are the default port of its own API, or of the page that it serves on its pod's loopback address.
-	PortName string
-	Port     int32
+	// Port is the default port of its own API, or of the page that it serves on its pod's loopback address.
+	Port int32
 	// Headless, if set, is the Service that lists its replicas.
 	Headless string
 	// APIGroup, if set, returns the group that it serves as an extension of the Kubernetes API.
@@ -27,9 +26,9 @@ type Component struct {
 // All returns every component.
 func All() []Component {
 	return []Component{
-		{Name: names.Injector, PortName: "https", Port: names.InjectorPort, Headless: "linkerd-proxy-injector-headless"},
-		{Name: names.Identity, PortName: "grpc", Port: names.IdentityPort, Headless: names.IdentityHeadless},
-		{Name: names.Destination, PortName: "grpc", Port: names.DestinationPort, Headless: names.DestinationHeadless},
+		{Name: names.Injector, Port: names.InjectorPort, Headless: "linkerd-proxy-injector-headless"},
+		{Name: names.Identity, Port: names.IdentityPort, Headless: names.IdentityHeadless},
+		{Name: names.Destination, Port: names.DestinationPort, Headless: names.DestinationHeadless},
 		{Name: names.Prometheus, Viz: true, Stock: true, Port: names.PrometheusLocalPort},
 		{Name: names.API, Viz: true, Port: names.APILocalPort, APIGroup: names.MetricsGroup},
 		{Name: names.Web, Viz: true, Port: names.WebLocalPort},

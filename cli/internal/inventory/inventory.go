@@ -34,7 +34,7 @@ func kindsIn(apiVersion string, kindNames ...string) []schema.GroupVersionKind {
 	return list
 }
 
-// clusterKinds returns every cluster-scoped kind that any release's setup stage renders, but for the Namespace.
+// clusterKinds returns every cluster-scoped kind that any release's setup stage renders, except the Namespace.
 // The order is that of deletion: first what makes the API server call the control plane, and a grant before the policy that confines it.
 func clusterKinds() []schema.GroupVersionKind {
 	return slices.Concat(
@@ -106,7 +106,7 @@ func listLabelled(
 	return slices.Concat(found...), err
 }
 
-// liveCNI returns references to what the cluster holds of the stage, but for the Namespace. The DaemonSet comes
+// liveCNI returns references to what the cluster holds of the CNI stage, except the Namespace. The DaemonSet comes
 // first: its pods take the plugin off each node as they stop, and a plugin without its role fails every new pod.
 func liveCNI(ctx context.Context, client *cluster.Client, namespace string) (objects.List, error) {
 	inside, err := listLabelled(ctx, client, slices.Concat(kindsIn("apps/v1", "DaemonSet"),
@@ -125,7 +125,7 @@ func liveSetup(ctx context.Context, client *cluster.Client, namespace string) (o
 	if err != nil {
 		return nil, err
 	}
-	// One that was made by hand, as check advises under --no-rbac, has no labels.
+	// A binding that was made by hand, as check advises under --no-rbac, has no labels.
 	wide, err := client.RbacV1().ClusterRoleBindings().List(ctx, metav1.ListOptions{LabelSelector: "!" + names.LabelStage})
 	if err != nil {
 		return nil, fmt.Errorf("listing ClusterRoleBindings: %w", err)

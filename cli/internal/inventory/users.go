@@ -54,7 +54,7 @@ func namespaceContents(ctx context.Context, client *cluster.Client, namespace st
 		return nil, fmt.Errorf("finding what namespace %q can hold: %w", namespace, err)
 	}
 	var others []string
-	// Kubernetes would wait for such an API, and then delete its objects. Our own stores none.
+	// Kubernetes would wait for an unavailable API, and then delete its objects. Our metrics API stores none.
 	for api := range unavailable {
 		if api.Group != names.MetricsGroup(namespace) {
 			others = append(others, fmt.Sprintf("any objects of %s, which does not answer", api))

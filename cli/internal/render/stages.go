@@ -74,7 +74,7 @@ func ExpectedSetup(record *config.Setup) (objects.List, error) {
 		return nil, err
 	}
 	shared, err := Release{Chart: SharedChart, Stored: record.Stored}.Render()
-	// A self-service control plane has no setup stage of its own, and runs on without the public note.
+	// A self-service control plane has no setup stage of its own, and keeps running without the ConfigMap in kube-public.
 	if err != nil || !record.HasWebhook() && record.Namespace != names.PublicNamespace {
 		return shared, err
 	}

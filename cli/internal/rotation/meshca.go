@@ -40,9 +40,9 @@ type AnchorStep int
 // The steps, in their order.
 const (
 	NoAnchorStep AnchorStep = iota
-	// RotateAnchor publishes a new root beside the old, and parks its issuer.
+	// RotateAnchor publishes a new root beside the old, and stores its issuer for later.
 	RotateAnchor
-	// SwitchAnchor makes the parked issuer the one that signs.
+	// SwitchAnchor makes the stored issuer the one that signs.
 	SwitchAnchor
 	// RetireAnchor drops the roots that the issuer does not chain to.
 	RetireAnchor
@@ -50,7 +50,7 @@ const (
 
 const ownRotation = "rotate it by giving --identity-trust-anchors-file both roots, replacing the issuer, then giving it the new root alone"
 
-// trust is the mesh's roots with the issuer in use, and the one parked for a rotation.
+// trust is the mesh's roots with the issuer in use, and the next issuer during a rotation.
 type trust struct {
 	roots        []*x509.Certificate
 	issuer, next *pki.Authority
@@ -122,7 +122,7 @@ func (r Mesh) Material(
 		plan.Notef("From now on the CLI holds the mesh's issuer, so this output has a private key in it.")
 		fallthrough
 	case identity.IssuerSource == "":
-		// Stored, so that the keys stay in the manifests even if the setup stage moves to another CA mode.
+		// This choice is stored, so that the keys stay in the manifests even if the setup stage moves to another CA mode.
 		values.Set(choices, "identity.issuerSource", values.IssuerGenerated)
 	}
 	values.Unset(choices, "identity.trustAnchorsPEM") // here the roots are kept with the issuer, and a second copy would go stale
@@ -154,7 +154,7 @@ func changesIssuerManager(running *config.Mesh, setup *config.Setup) bool {
 	return running != nil && (running.Identity.Issuer != manager || running.Identity.ExternalIssuer)
 }
 
-// keylessMeshCA serves the modes in which the cluster makes the issuer. Only the roots can be the user's.
+// keylessMeshCA handles the modes in which the cluster makes the issuer. Only the roots can be the user's.
 func (r Mesh) keylessMeshCA(ctx context.Context, setup *config.Setup, identity values.Identity, choices values.Tree) error {
 	external := identity.ExternalIssuer || setup.CAMode == config.CACertManager && setup.HasWebhook()
 	switch {
@@ -224,7 +224,7 @@ func (r Mesh) reconcileTrust(
 	return state, true, err
 }
 
-// checkOwnIssuer refuses what linkerd-identity would, since applying it overwrites the issuer that works.
+// checkOwnIssuer refuses an issuer that linkerd-identity would reject, since applying it would overwrite the working one.
 func (r Mesh) checkOwnIssuer(state trust, identity values.Identity, meshName string) error {
 	roots := state.roots
 	if len(roots) == 0 {

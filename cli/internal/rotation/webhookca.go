@@ -31,10 +31,10 @@ type Webhook struct {
 }
 
 // A keyring holds the authorities found in places that the namespace's owner can write.
-// Only their keys are used, and only for a certificate that an admin's object vouches for.
+// Only their keys are used, and only for a certificate that is also in an object which only an admin can edit.
 type keyring []*pki.Authority
 
-// readKeyring gathers the usable webhook CAs: the one the user brings, then the hand-off, then the one in use.
+// readKeyring gathers the usable webhook CAs: the user's own, then the one that the setup stage hands over, then the one in use.
 func readKeyring(ctx context.Context, r stage.Request, sources ...stored.Source) (keyring, error) {
 	var ring keyring
 	if r.CA != nil {
@@ -66,7 +66,7 @@ func (k keyring) find(cert *x509.Certificate) *pki.Authority {
 	return nil
 }
 
-// A webhookState is the state of the generated mode.
+// A webhookState holds the webhook CAs of an install whose CA the CLI generates.
 type webhookState struct {
 	// bundle is the current CA, then those not yet retired.
 	bundle []*x509.Certificate
@@ -110,7 +110,7 @@ func (r Webhook) Material(ctx context.Context, previous *config.Setup, plan *sta
 	}, nil
 }
 
-// firstCA serves an install with no record. If a webhook configuration has outlived the record, its CA stays.
+// firstCA returns the CA for an install with no record. It keeps the CA of a webhook configuration that still exists.
 func (r Webhook) firstCA(ctx context.Context, ring keyring, plan *stage.Plan) (webhookState, error) {
 	reference := objects.Reference(admissionv1.SchemeGroupVersion.WithKind("MutatingWebhookConfiguration"), "",
 		names.MutatingWebhook(r.Namespace))
@@ -131,13 +131,13 @@ func (r Webhook) firstCA(ctx context.Context, ring keyring, plan *stage.Plan) (w
 			break
 		}
 	}
-	if state.current == nil || r.bringsOtherCA(state) || pki.CheckDates(state.current.Cert, r.Now) != nil {
+	if state.current == nil || r.suppliesOtherCA(state) || pki.CheckDates(state.current.Cert, r.Now) != nil {
 		return r.publish(state, ring, plan)
 	}
 	return state, nil
 }
 
-func (r Webhook) bringsOtherCA(state webhookState) bool {
+func (r Webhook) suppliesOtherCA(state webhookState) bool {
 	return r.CA != nil && !r.CA.Cert.Equal(state.bundle[0])
 }
 
@@ -147,9 +147,9 @@ func (r Webhook) step(ctx context.Context, state webhookState, ring keyring, pla
 	case r.Now.After(state.bundle[0].NotAfter):
 		plan.Notef("The webhook CA expired on %s, so this replaces it.", state.bundle[0].NotAfter.Format("2006-01-02"))
 		return r.publish(state, ring, plan)
-	case r.RotateCA && (state.current == nil || r.bringsOtherCA(state) || !underWay && r.CA == nil):
+	case r.RotateCA && (state.current == nil || r.suppliesOtherCA(state) || !underWay && r.CA == nil):
 		return r.publish(state, ring, plan)
-	case r.bringsOtherCA(state):
+	case r.suppliesOtherCA(state):
 		return state, errors.New("--ca-cert-file is not the CA that the webhooks trust; " +
 			"to move to it without an outage, run 'upgrade setup --rotate-ca' with the same files")
 	case state.current == nil:
@@ -170,7 +170,7 @@ func (r Webhook) step(ctx context.Context, state webhookState, ring keyring, pla
 
 // publish puts a new CA before those that are still valid, cross-signed by one of them if it can be.
 func (r Webhook) publish(state webhookState, ring keyring, plan *stage.Plan) (webhookState, error) {
-	next := ring.brought(r.CA)
+	next := ring.supplied(r.CA)
 	if next == nil {
 		var err error
 		if next, err = pki.NewRoot("linkerd webhook CA", r.Now, pki.TenYears); err != nil {
@@ -198,8 +198,8 @@ func (r Webhook) publish(state webhookState, ring keyring, plan *stage.Plan) (we
 	return webhookState{bundle: append([]*x509.Certificate{next.Cert}, old...), current: next}, nil
 }
 
-// brought returns the user's CA without its chain: it is trusted itself, so that its siblings are not.
-func (k keyring) brought(ca *pki.Authority) *pki.Authority {
+// supplied returns the user's CA without its chain. The webhooks trust that CA alone, and no other that its root has signed.
+func (k keyring) supplied(ca *pki.Authority) *pki.Authority {
 	if ca == nil {
 		return nil
 	}

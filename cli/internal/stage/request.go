@@ -25,13 +25,13 @@ type Request struct {
 	Client *cluster.Client
 	Now    time.Time
 
-	// Upgrade insists on an earlier run, where an install makes do without one.
+	// Upgrade makes it an error if the stage is not installed yet.
 	Upgrade bool
 	// Force goes ahead despite version skew, or proxies that would be cut off.
 	Force bool
 	// Explain says that the objects will be described and not applied, so a stage that Helm manages is no obstacle.
 	Explain bool
-	// Choices go over the stored ones, after Reset has dropped those and Unset has dropped some.
+	// Choices override the stored ones, after Reset has dropped those and Unset has dropped some.
 	Choices values.Tree
 	Reset   bool
 	Unset   []string
@@ -48,7 +48,7 @@ type Request struct {
 type Plan struct {
 	Objects objects.List
 	Notes   []string
-	// Warnings are about what applying the objects does to a running mesh.
+	// Warnings say what applying the objects does to a running mesh.
 	Warnings []string
 }
 
@@ -62,7 +62,7 @@ func (p *Plan) Notef(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
-// MergeChoices lays the request over a stage's stored choices. The structural ones outlive a reset, since dropping them
+// MergeChoices merges the request's choices into a stage's stored ones. A reset keeps the structural ones, since dropping them
 // would widen the scope or cut off running proxies.
 func (r Request) MergeChoices(schema values.Schema, previous *config.Stored, structural []string, plan *Plan) (values.Tree, error) {
 	kept := values.Tree{}

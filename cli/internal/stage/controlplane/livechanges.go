@@ -51,7 +51,7 @@ func (r Request) warnOfLiveChanges(ctx context.Context, setup *config.Setup, bef
 	}
 }
 
-// cniOnly keeps an effect for a mesh whose pods have no init container, which would tell destination what each pod started with.
+// cniOnly returns effect only for a mesh that uses the CNI plugin. In any other, destination reads the setting from each init container.
 func cniOnly(mesh *config.Mesh, effect string) string {
 	if mesh.CNIEnabled {
 		return effect

@@ -49,7 +49,7 @@ func changedSettings(prefix string, before, after values.Tree) (changes []string
 	return changes
 }
 
-// formatValue leaves out what is in a list or a mapping, which may be a variable's value.
+// formatValue formats a setting for a message. It hides lists and mappings, which may hold an environment variable's value.
 func formatValue(value any) string {
 	switch value.(type) {
 	case values.Tree, []any:

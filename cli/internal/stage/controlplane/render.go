@@ -127,7 +127,7 @@ func (r Request) setup(ctx context.Context) (*config.Setup, error) {
 	case stored.Unknown(err):
 		return nil, err
 	}
-	// A namespace that has had an injector has a setup stage of its own, whatever the public note says.
+	// A namespace that has had an injector has a setup stage of its own, even if self-service installs are allowed.
 	_, injectorErr := stored.Secret(ctx, r.State, r.Namespace, names.WebhookCASecret)
 	note, noteErr := stored.SelfService(ctx, source, r.Namespace)
 	if err := stored.Unread(injectorErr, noteErr); err != nil {
@@ -207,7 +207,7 @@ func (r Request) holdsAnotherLinkerd(ctx context.Context) bool {
 	return err == nil && configMap.Labels[names.LabelStage] == "" && configMap.Data[names.ChoicesKey] == ""
 }
 
-// recordedMesh stands in for lost settings, which the controllers still run with. It is nil if the stored choices do not render.
+// recordedMesh rebuilds lost settings from the record, as the controllers still use them. It is nil if the stored choices do not render.
 func recordedMesh(ctx context.Context, setup *config.Setup, record *config.ControlPlane) *config.Mesh {
 	expected, err := render.ExpectedControlPlane(setup, record)
 	if err != nil {
@@ -244,7 +244,7 @@ func (r Request) guardSharedKey(material values.ControlPlanePKI) error {
 	return nil
 }
 
-// checkViz refuses components that the admin has not provided for.
+// checkViz refuses --viz unless the setup stage has it too, and adds notes on the next steps for metrics.
 func (r Request) checkViz(setup *config.Setup, settings *values.ControlPlane, plan *stage.Plan) error {
 	switch {
 	case settings.Viz && !setup.Viz && setup.HasWebhook():

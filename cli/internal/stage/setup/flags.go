@@ -42,7 +42,7 @@ func Flags(record *config.Setup) ([]string, error) {
 	return slices.Compact(flags), nil
 }
 
-// choiceFlags returns the flags for each wanted value that differs from its default, but for the scope.
+// choiceFlags returns the flags for each wanted value that differs from its default, except the scope.
 func choiceFlags(record *config.Setup, wanted func(key string) bool) ([]string, error) {
 	schema := values.SchemaOf[values.Setup]()
 	choices, err := render.StoredChoices(schema, record.Stored)
@@ -80,7 +80,7 @@ func choiceFlags(record *config.Setup, wanted func(key string) bool) ([]string, 
 	return flags, nil
 }
 
-// setFlags spells a value as --set flags, one for each scalar in it.
+// setFlags writes a value as --set flags, one for each scalar in it.
 func setFlags(path string, value any) (flags []string) {
 	switch value := value.(type) {
 	case values.Tree:

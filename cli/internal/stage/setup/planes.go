@@ -38,7 +38,7 @@ func ScopeChoices(namespaces []string) (values.Tree, error) {
 	return values.SchemaOf[values.Setup]().Check(values.Tree{"scope": string(config.ScopeNamespaces), "dataPlaneNamespaces": list})
 }
 
-// ParsePlanes reads a list such as "x" or "x=a+b,y=c". An empty one stands for the self-service note.
+// ParsePlanes reads a list such as "x" or "x=a+b,y=c". An empty one asks for the ConfigMap that allows self-service installs.
 func ParsePlanes(text string) ([]Plane, error) {
 	if strings.TrimSpace(text) == "" {
 		return []Plane{{Namespace: names.PublicNamespace, Scope: values.Tree{"scope": string(config.ScopeSelfService)}}}, nil

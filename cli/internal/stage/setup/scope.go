@@ -159,7 +159,7 @@ func optInOnly(record *config.Setup) bool {
 	return err == nil && choices["optInOnly"] == true
 }
 
-// describeViz tells the admin of the one object that harms a cluster while the two stages disagree.
+// describeViz warns of the APIService, which harms the cluster while only the setup stage has --viz.
 func (r Request) describeViz(previous, record *config.Setup, plan *stage.Plan) {
 	switch had := previous != nil && previous.HasAPIExtension(); {
 	case record.HasAPIExtension() && !had && previous != nil:
