@@ -133,8 +133,8 @@ func Read(pod *corev1.Pod, defaults Defaults) *Pod {
 // defaultPolicy returns the policy that a proxy started with, and whether an annotation chose it.
 func defaultPolicy(pod *corev1.Pod) (policy string, chosen bool) {
 	annotated := pod.Annotations[inject.AnnotationDefaultInboundPolicy]
-	policy = Setting(pod, "INBOUND_DEFAULT_POLICY")
-	policy = cmp.Or(policy, annotated)
+	policy, _ = variable(pod, names.EnvPolicy)
+	policy = cmp.Or(policy, Setting(pod, "INBOUND_DEFAULT_POLICY"), annotated)
 	if source, recorded := variable(pod, names.EnvPolicySource); recorded {
 		return policy, source == names.PolicyFromAnnotation
 	}

@@ -67,6 +67,8 @@ const (
 	EnvPolicySource      = "_pod_policySource"
 	PolicyFromAnnotation = "annotation"
 	PolicyFromInstall    = "install"
+	// EnvPolicy holds the default inbound policy, where the proxy itself is started with a stricter one.
+	EnvPolicy = "_pod_policy"
 	// EnvSkipInbound holds the inbound ports that the CNI plugin was told to leave alone.
 	EnvSkipInbound = "_pod_skipInboundPorts"
 )

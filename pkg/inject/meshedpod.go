@@ -90,6 +90,9 @@ func (m *meshedPod) variable(name string) string {
 
 func (m *meshedPod) readPolicy() {
 	m.policy = m.variable("INBOUND_DEFAULT_POLICY")
+	if i := indexEnv(m.env, names.EnvPolicy); i >= 0 {
+		m.policy = m.env[i].Value
+	}
 	m.requireIdentity, _ = ParsePorts(m.variable("INBOUND_PORTS_REQUIRE_IDENTITY"))
 }
 

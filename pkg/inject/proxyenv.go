@@ -167,6 +167,9 @@ func (s *settings) proxyEnv(install []corev1.EnvVar, served []int32) []corev1.En
 	for _, override := range s.env {
 		env = mergeEnv(env, override)
 	}
+	if strings.Trim(s.chosen[AnnotationRequireIdentity].value, ", ") != "" {
+		env = closeUntilAnswered(env)
+	}
 	if slices.ContainsFunc(s.env, func(override corev1.EnvVar) bool { return strings.Contains(override.Value, "$(") }) {
 		return orderEnv(env)
 	}
@@ -182,6 +185,20 @@ func (s *settings) watchedFromStart(served []int32) PortSet {
 		return all
 	}
 	return PortSet{}.with(served...)
+}
+
+// closeUntilAnswered starts the proxy with a default policy that admits only meshed clients, and records the real one for
+// destination. The proxy does not itself know which ports require an identity, so they would be open until destination answers.
+func closeUntilAnswered(env []corev1.EnvVar) []corev1.EnvVar {
+	i := indexEnv(env, proxyPrefix+"INBOUND_DEFAULT_POLICY")
+	stricter := map[string]string{
+		"all-unauthenticated": "all-authenticated", "audit": "all-authenticated", "cluster-unauthenticated": "cluster-authenticated",
+	}[env[i].Value]
+	if stricter != "" {
+		env = append(env, corev1.EnvVar{Name: names.EnvPolicy, Value: env[i].Value})
+		env[i].Value = stricter
+	}
+	return env
 }
 
 func cores(cpu *resource.Quantity) string {

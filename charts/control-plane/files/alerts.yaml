@@ -99,3 +99,13 @@ groups:
     annotations:
       summary: "{{ $value }} proxies in {{ $labels.namespace }} reach no replica of linkerd-destination."
       description: "Run `linkerd check data-plane -l {{ $labels.control_plane_ns }} -n {{ $labels.namespace }}`."
+  - alert: LinkerdProxiesCannotReachIdentity
+    expr: |
+      count by (control_plane_ns, namespace) (
+        max by (control_plane_ns, namespace, pod) (increase(control_identity_cert_refreshes_total{result="error"}[2m])) > 0
+      )
+    for: 3m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $value }} proxies in {{ $labels.namespace }} ask linkerd-identity for a certificate, and get none."
+      description: "Run `linkerd check data-plane -l {{ $labels.control_plane_ns }} -n {{ $labels.namespace }}`."

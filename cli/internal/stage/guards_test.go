@@ -248,3 +248,11 @@ func TestCertificatesInAnotherFormAreNamed(t *testing.T) {
 	}
 	linkerd(t, "install", "--set-file", "webhook.clientCA="+write(t, encoded(root.CertPEM()))).fails("base64 -d")
 }
+
+func TestAnUpgradeSaysThatTheAdmissionPolicyMustBePruned(t *testing.T) {
+	t.Parallel()
+	installed := linkerd(t, "install", "--ha")
+	for _, flag := range []string{"--ha=false", "--set=optInOnly=true"} {
+		installed.upgrade("setup", flag).says("Warning: the admission policy of --ha goes on refusing").ok()
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/meshpod"
 	"example.com/linkerd/pkg/inject"
 )
 
@@ -134,6 +135,13 @@ func TestPolicyIsWhatTheInjectorSettled(t *testing.T) {
 				t.Errorf("%s: the policy is %q, want %q", name, got, c.want)
 			}
 		}, func(mesh *config.Mesh) { mesh.Proxy.DefaultInboundPolicy = c.tightened })
+	}
+}
+
+func TestPortThatRequiresAnIdentityIsClosedBeforeDestinationAnswers(t *testing.T) {
+	pod := injected(t, nil, annotations{inject.AnnotationRequireIdentity: "8080"})
+	if got := meshpod.Setting(pod, "INBOUND_DEFAULT_POLICY"); got != "all-authenticated" {
+		t.Errorf("the proxy starts with the policy %q", got)
 	}
 }
 

@@ -89,7 +89,7 @@ func (n networks) notWithin(others networks) (outside []string) {
 // warnOfNetworks names the meshed pods and the Services that leave or join clusterNetworks.
 func (r Request) warnOfNetworks(ctx context.Context, setup *config.Setup, before, after networks, plan *stage.Plan) {
 	const leaving = "A cluster-* inbound policy refuses calls from such addresses at once, " +
-		"and restarted proxies call them with no mTLS and no ServiceProfile"
+		"and restarted proxies call them with no ServiceProfile"
 	addresses, complete := r.meshAddresses(ctx, setup)
 	var left, joined []string
 	for _, entry := range addresses {
@@ -107,7 +107,7 @@ func (r Request) warnOfNetworks(ctx context.Context, setup *config.Setup, before
 			inventory.Summarize(dropped), leaving)
 	}
 	if len(joined) > 0 {
-		plan.Warnf("clusterNetworks gains %s. As their clients are restarted, calls to them get mTLS and follow any ServiceProfile.",
+		plan.Warnf("clusterNetworks gains %s. As their clients are restarted, calls to them follow any ServiceProfile.",
 			inventory.Summarize(joined))
 	}
 }

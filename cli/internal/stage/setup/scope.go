@@ -144,6 +144,10 @@ func (r Request) describeScope(previous, record *config.Setup, plan *stage.Plan)
 		plan.Warnf("with optInOnly, a new pod that asks for a proxy only by its namespace's annotation gets none; "+
 			"label such namespaces %s=enabled.", names.Inject)
 	}
+	if previous.ProxyRequired && !record.ProxyRequired {
+		plan.Warnf("the admission policy of --ha goes on refusing pods that have no proxy, in the old scope, until you run: "+
+			"%s | kubectl delete -f -", stage.Command("prune setup", r.Namespace))
+	}
 	if previous.FailClosed && !record.FailClosed {
 		plan.Warnf("this turns --fail-closed off, so a pod that asks only by its namespace's annotation " +
 			"starts with no proxy while the injector is down.")

@@ -145,3 +145,12 @@ tests:
   - expr: count by (alertname) (ALERTS{alertstate="firing"})
     eval_time: 15m
     exp_samples: []
+# A proxy asks for a certificate again and again.
+- interval: 1m
+  input_series:
+  - {series: 'control_identity_cert_refreshes_total{namespace="a",pod="a",result="error"}', values: '0+2x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdProxiesCannotReachIdentity"}', value: 1}
