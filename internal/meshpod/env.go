@@ -24,6 +24,18 @@ func Setting(pod *corev1.Pod, name string) string {
 // Identity returns the name in the certificate that a pod's proxy asks for.
 func Identity(pod *corev1.Pod) string { return Setting(pod, "IDENTITY_LOCAL_NAME") }
 
+// AdminPort returns the port on which a pod's proxy serves its metrics, if it has a proxy that declares one.
+func AdminPort(pod *corev1.Pod) (int32, bool) {
+	if proxy := inject.ProxyContainer(&pod.Spec); proxy != nil {
+		for _, port := range proxy.Ports {
+			if port.Name == "linkerd-admin" {
+				return port.ContainerPort, true
+			}
+		}
+	}
+	return 0, false
+}
+
 // variable returns a variable as the proxy sees it. It resolves references to earlier variables,
 // as far as those hold a value or the pod's name, namespace or account.
 func variable(pod *corev1.Pod, name string) (value string, set bool) {

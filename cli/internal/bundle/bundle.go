@@ -67,7 +67,8 @@ func Collect(ctx context.Context, target cluster.Options, options check.Options)
 
 	now, gaps := options.Clock.Now(), c.gaps()
 	var summary strings.Builder
-	fmt.Fprintf(&summary, "Made: %s\nCLI: %s\nKubernetes: %s\nControl plane: %s\n", now.UTC().Format(time.RFC3339), version.String(), server.GitVersion, options.Namespace)
+	fmt.Fprintf(&summary, "Made: %s\nCLI: %s\nKubernetes: %s\nControl plane: %s\n", now.UTC().Format(time.RFC3339), version.String(),
+		server.GitVersion, options.Namespace)
 	for _, gap := range gaps {
 		fmt.Fprintln(&summary, "Not read:", gap)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"example.com/linkerd/cli/internal/check"
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/names"
 )
 
@@ -27,10 +28,10 @@ const (
 // A source is one list of objects, and one file.
 type source struct {
 	resource schema.GroupVersionResource
-	// namespace is where it is filed, and where it is listed unless name is set.
+	// namespace is where it is filed, and where it is listed unless names are set.
 	namespace string
-	// name, if set, is that of the one cluster-scoped object to get.
-	name           string
+	// names, if set, are those of the cluster-scoped objects to get.
+	names          []string
 	labels, fields string
 }
 
@@ -53,9 +54,14 @@ func sources(options check.Options) (all []source) {
 	ours := source{labels: names.LabelNamespace + "=" + options.Namespace}
 	add(ours, rbac, "v1", "clusterroles", "clusterrolebindings")
 	add(ours, "admissionregistration.k8s.io", "v1",
-		"mutatingwebhookconfigurations", "validatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings")
+		"mutatingwebhookconfigurations", "validatingwebhookconfigurations", "validatingadmissionpolicies",
+		"validatingadmissionpolicybindings")
 	add(ours, "apiregistration.k8s.io", "v1", "apiservices")
-	add(source{name: names.ServiceProfileCRD}, "apiextensions.k8s.io", "v1", "customresourcedefinitions")
+	crds := source{}
+	for _, kind := range kinds.All() {
+		crds.names = append(crds.names, string(kind.ID))
+	}
+	add(crds, "apiextensions.k8s.io", "v1", "customresourcedefinitions")
 
 	home := source{namespace: options.Namespace}
 	add(home, "", "v1", "configmaps", "serviceaccounts")
@@ -70,12 +76,14 @@ func sources(options check.Options) (all []source) {
 			continue
 		}
 		in := source{namespace: namespace}
-		add(source{namespace: namespace, name: namespace}, "", "v1", "namespaces")
+		add(source{namespace: namespace, names: []string{namespace}}, "", "v1", "namespaces")
 		add(in, "", "v1", "pods", "services", "events", "resourcequotas", "limitranges")
 		add(in, "apps", "v1", "deployments", "statefulsets", "daemonsets")
 		add(in, "discovery.k8s.io", "v1", "endpointslices")
 		add(in, "networking.k8s.io", "v1", "networkpolicies")
-		add(in, "linkerd.io", "v1alpha2", "serviceprofiles")
+		for _, kind := range kinds.All() {
+			add(in, kind.Group.Name, kind.Versions[0], kind.Resource())
+		}
 	}
 
 	// The CNI stage may share kube-system with much else.
@@ -107,11 +115,27 @@ func (c *collector) readObjects(ctx context.Context, all []source) {
 
 func (c *collector) list(ctx context.Context, s source) (objects.List, error) {
 	client := c.client.Dynamic.Resource(s.resource)
-	if s.name != "" {
-		object, err := client.Get(ctx, s.name, metav1.GetOptions{})
-		return objects.List{object}, err
+	if len(s.names) > 0 {
+		var found objects.List
+		var absent error
+		for _, name := range s.names {
+			switch object, err := client.Get(ctx, name, metav1.GetOptions{}); {
+			case apierrors.IsNotFound(err):
+				absent = err
+			case err != nil:
+				return nil, err
+			default:
+				found = append(found, object)
+			}
+		}
+		// A cluster need not have every kind's CRD, so only the lack of all of them is a gap.
+		if len(found) == 0 {
+			return nil, absent
+		}
+		return found, nil
 	}
-	page, err := client.Namespace(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: s.labels, FieldSelector: s.fields, Limit: maxObjects})
+	page, err := client.Namespace(s.namespace).List(ctx,
+		metav1.ListOptions{LabelSelector: s.labels, FieldSelector: s.fields, Limit: maxObjects})
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,8 @@ spec:
     readinessProbe: {httpGet: {port: 1, path: "/kept-path?a=hush", httpHeaders: [{name: X-Pass, value: hush}]}}
     lifecycle: {preStop: {exec: {command: [hush]}}}
   volumes: [{name: v, csi: {volumeAttributes: {a: hush}}}]
-status: {containerStatuses: [{name: app, state: {waiting: {reason: RunContainerError, message: hush}}, lastState: {terminated: {exitCode: 1, message: hush}}}]}
+status: {containerStatuses: [{name: app, state: {waiting: {reason: RunContainerError, message: hush}},
+  lastState: {terminated: {exitCode: 1, message: hush}}}]}
 ---
 kind: Event
 message: "probe failed with hush-from-env"
@@ -73,8 +74,9 @@ func TestNoSecretSurvives(t *testing.T) {
 	}
 	_, headless, _ := strings.Cut(key, "\n")
 	c := &collector{lists: map[string]objects.List{"objects": list}, texts: map[string]string{
-		"known":   "hush-from-env hush-from-annotation hush-from-list hush-from-secret kept-line",
-		"tokens":  `eyJhbGciOiJSUzI1NiJ9.hush.hush Authorization: Bearer hush-hush GET /?token=hush&sig=hush&key=hush&kept-query {"password":"hush"} --api-key="hush"`,
+		"known": "hush-from-env hush-from-annotation hush-from-list hush-from-secret kept-line",
+		"tokens": `eyJhbGciOiJSUzI1NiJ9.hush.hush Authorization: Bearer hush-hush ` +
+			`GET /?token=hush&sig=hush&key=hush&kept-query {"password":"hush"} --api-key="hush"`,
 		"keys":    key + fmt.Sprintf("%q", key) + ", " + key[:100],
 		"cut":     headless,
 		"encoded": encode(key) + " " + encode("a"+key) + " " + encode("ab"+key),
@@ -93,7 +95,8 @@ func TestNoSecretSurvives(t *testing.T) {
 		t.Errorf("keys in base64 became %s", got)
 	}
 	certificate := strings.Split(string(ca.CertPEM()), "\n")[1]
-	for _, kept := range []string{"750m", "--kept-argument", "kept-level", "DB_PASSWORD", "probe failed", "@kept-host", "kept-line", "kept-query", "kept-path", "kept-proxy-event", "kept-own-event", certificate} {
+	for _, kept := range []string{"750m", "--kept-argument", "kept-level", "DB_PASSWORD", "probe failed", "@kept-host", "kept-line",
+		"kept-query", "kept-path", "kept-proxy-event", "kept-own-event", certificate} {
 		if !strings.Contains(all, kept) {
 			t.Errorf("%q is lost from:\n%s", kept, all)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"example.com/linkerd/cli/internal/check/snapshot"
 	"example.com/linkerd/test/golden"
 )
 
@@ -32,7 +33,7 @@ func TestCatalogIsOrdered(t *testing.T) {
 		}
 		ids, descriptions, categories = append(ids, check.ID), append(descriptions, check.Description), append(categories, check.Category)
 	}
-	if diff := cmp.Diff([]Category{Kubernetes, Pre, Setup, CNI, ControlPlane, DataPlane}, slices.Compact(categories)); diff != "" {
+	if diff := cmp.Diff([]Category{snapshot.Kubernetes, Pre, Setup, CNI, ControlPlane, DataPlane}, slices.Compact(categories)); diff != "" {
 		t.Errorf("categories (-want +got):\n%s", diff)
 	}
 }
@@ -70,7 +71,8 @@ func TestReferenceIsCurrent(t *testing.T) {
 			category = check.Category
 			fmt.Fprintf(&want, "\n## %s\n\n| Id | Passes when | Needs |\n|---|---|---|\n", category)
 		}
-		fmt.Fprintf(&want, "| [%s](../troubleshooting.md#%[1]s) | %s | %s |\n", check.ID, check.Description, strings.Join(check.Needs, ", "))
+		fmt.Fprintf(&want, "| [%s](../troubleshooting.md#%[1]s) | %s | %s |\n", check.ID, check.Description,
+			strings.Join(check.Needs, ", "))
 	}
 	golden.Equal(t, root+"docs/reference/checks.md", want.String())
 }

@@ -1,69 +1,57 @@
-// Package check verifies a cluster before an install, and each stage of the install after it.
+// Package check runs the checks of every category in order, and retries the failures that time may fix.
 package check
 
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/clock"
 
+	"example.com/linkerd/cli/internal/check/finding"
 	"example.com/linkerd/cli/internal/check/report"
+	"example.com/linkerd/cli/internal/check/rule"
+	"example.com/linkerd/cli/internal/check/snapshot"
 	"example.com/linkerd/cli/internal/cluster"
+	"example.com/linkerd/cli/internal/remedy"
 	"example.com/linkerd/internal/names"
 )
 
-const (
-	troubleshooting = "docs/troubleshooting.md"
-	// settleTime is how long a change may take to reach the API server's caches and the controllers.
-	settleTime = 20 * time.Second
-	retryPause = 250 * time.Millisecond
-)
+const troubleshooting = "docs/troubleshooting.md"
 
-// A Check is one question about the cluster.
-type Check struct {
-	// ID never changes, and is the check's anchor in the manual.
-	ID          string
-	Category    Category
-	Description string
-	// Needs are earlier checks; if one of them fails, this one is skipped.
-	Needs []string
-
-	run func(*subject, context.Context) error
+// next returns what to run after the checks: the first fix, or else the next step of the install.
+func next(s *snapshot.Snapshot, r *report.Report) []string {
+	for _, result := range append(r.With(report.Error), r.With(report.Warning)...) {
+		if len(result.Fix) > 0 && (result.Status == report.Error || s.Whole() && strings.HasSuffix(result.ID, "-rotation")) {
+			return result.Fix
+		}
+	}
+	if len(r.With(report.Error)) > 0 || !s.Whole() && !s.Installing() {
+		return nil
+	}
+	return s.Target.Print(nextInstallStep(s))
 }
 
-// Options say what to check, and how strictly.
-type Options struct {
-	// Categories are checked along with what they need. None means the whole install.
-	Categories []Category
-	// IDs are further single checks.
-	IDs []string
-
-	// Stage, if set, is the one that the Pre checks are about. Otherwise it is the first that is not installed.
-	Stage names.Stage
-
-	Namespace    string
-	CNINamespace string
-	// DataPlaneNamespace, if set, is the only namespace whose workloads are checked.
-	DataPlaneNamespace string
-	// ExpectedVersion, if set, is the release that the install should have, in place of the CLI's.
-	ExpectedVersion string
-	// MinCertLifetime fails a certificate authority that expires sooner.
-	MinCertLifetime time.Duration
-	FailOnWarning   bool
-
-	// Wait is how long to retry failures that time may fix.
-	Wait time.Duration
-	// Waiting, if set, is told of a failure that is being retried.
-	Waiting func(report.Result)
-	Clock   clock.Clock
-}
-
-func (o Options) whole() bool { return len(o.Categories) == 0 && len(o.IDs) == 0 }
-
-func (o Options) includes(category Category) bool {
-	return o.whole() || slices.Contains(o.Categories, category)
+func nextInstallStep(s *snapshot.Snapshot) []remedy.Command {
+	setup, err := s.Setup()
+	if apierrors.IsNotFound(err) {
+		return []remedy.Command{remedy.Install(names.StageSetup, s.Namespace)}
+	}
+	if _, err := s.ControlPlane(); apierrors.IsNotFound(err) {
+		return []remedy.Command{remedy.Install(names.StageControlPlane, s.Namespace)}
+	}
+	switch {
+	case err != nil || !s.Whole():
+		return nil
+	case len(s.DataPlane().Meshed) > 0 || s.DataPlane().Unread != nil:
+		return nil // the first workload has joined, or may have
+	case !setup.HasWebhook():
+		return []remedy.Command{remedy.Linkerd("inject", "-l", s.Namespace, "--manual", "app.yaml").Apply()}
+	}
+	return []remedy.Command{remedy.Linkerd("inject", "app.yaml").Apply()}
 }
 
 // Run checks the cluster. It always has a report to give, also where there is no cluster.
@@ -73,35 +61,33 @@ func Run(ctx context.Context, target cluster.Options, options Options) *report.R
 	}
 	client, err := target.Client()
 	checks := selected(options)
-	result := retry(ctx, options, func() attempt {
-		s := newSubject(ctx, client, options)
-		s.clientErr = err
-		return s.attempt(ctx, checks)
+	return retry(ctx, options, func() attempt {
+		s := snapshot.New(ctx, client, target.ForCommands(), options)
+		s.ClientErr = err
+		return runChecks(ctx, s, checks)
 	})
-	aim(result, target)
-	return result
 }
 
 // selected returns the checks that options ask for and those that they need, in order.
-func selected(options Options) []Check {
+func selected(options Options) []rule.Check {
 	checks := Catalog()
 	wanted := slices.Clone(options.IDs)
-	if options.MinCertLifetime > 0 && options.includes(DataPlane) {
+	if options.MinCertLifetime > 0 && options.Includes(DataPlane) {
 		wanted = append(wanted, authorityChecks()...)
 	}
 	for _, check := range slices.Backward(checks) {
-		if check.Category == Kubernetes || options.includes(check.Category) || slices.Contains(wanted, check.ID) {
+		if check.Category == snapshot.Kubernetes || options.Includes(check.Category) || slices.Contains(wanted, check.ID) {
 			wanted = append(append(wanted, check.ID), check.Needs...)
 		}
 	}
-	return slices.DeleteFunc(checks, func(check Check) bool { return !slices.Contains(wanted, check.ID) })
+	return slices.DeleteFunc(checks, func(check rule.Check) bool { return !slices.Contains(wanted, check.ID) })
 }
 
 // An attempt is one pass over the checks.
 type attempt struct {
 	report *report.Report
-	// patience holds, for each check that failed, how long waiting may help.
-	patience map[string]patience
+	// retries holds, for each check that failed, for how long it is worth retrying.
+	retries map[string]finding.Retry
 }
 
 // retry repeats try while every failure is one that time may fix.
@@ -113,8 +99,10 @@ func retry(ctx context.Context, options Options, try func() attempt) *report.Rep
 		last := try()
 		now := options.Clock.Now()
 		var pending []report.Result
-		// What follows from a rollout gets its few seconds once that is over.
-		underWay := slices.ContainsFunc(last.report.With(report.Error), func(r report.Result) bool { return last.patience[r.ID] == untilDeadline })
+		// Checks that depend on a rollout start their retry timer when it finishes.
+		underWay := slices.ContainsFunc(last.report.With(report.Error), func(r report.Result) bool {
+			return last.retries[r.ID] == finding.RetryUntilDeadline
+		})
 		stillFailing := map[string]time.Time{}
 		for _, failure := range last.report.With(report.Error) {
 			since, ok := failingSince[failure.ID]
@@ -122,10 +110,10 @@ func retry(ctx context.Context, options Options, try func() attempt) *report.Rep
 				since = began
 			}
 			stillFailing[failure.ID] = since
-			if last.patience[failure.ID] == never {
+			if last.retries[failure.ID] == finding.NoRetry {
 				return last.report
 			}
-			if underWay || now.Sub(since) < settleTime {
+			if underWay || now.Sub(since) < finding.SettleTime {
 				pending = append(pending, failure)
 			}
 		}
@@ -138,7 +126,7 @@ func retry(ctx context.Context, options Options, try func() attempt) *report.Rep
 		}
 		// Pausing for as long as the pass took keeps the load on a large or slow cluster in proportion.
 		select {
-		case <-options.Clock.After(min(max(retryPause, now.Sub(began)), deadline.Sub(now))):
+		case <-options.Clock.After(min(max(finding.RetryPause, now.Sub(began)), deadline.Sub(now))):
 		case <-ctx.Done():
 			return last.report
 		}
@@ -149,24 +137,24 @@ func retry(ctx context.Context, options Options, try func() attempt) *report.Rep
 type outcome struct {
 	done   chan struct{}
 	result report.Result
-	wait   patience
+	retry  finding.Retry
 	// blocker is the failed check that keeps this one's dependants from running.
 	blocker string
 }
 
-// attempt runs each check as soon as those it needs are done, and reports them in order.
-func (s *subject) attempt(ctx context.Context, checks []Check) attempt {
+// runChecks runs each check as soon as those it needs are done, and reports them in order.
+func runChecks(ctx context.Context, s *snapshot.Snapshot, checks []rule.Check) attempt {
 	outcomes := map[string]*outcome{}
 	for _, check := range checks {
 		outcomes[check.ID] = &outcome{done: make(chan struct{})}
 	}
 	var group sync.WaitGroup
 	for _, check := range checks {
-		group.Go(func() { s.settle(ctx, check, outcomes) })
+		group.Go(func() { runCheck(ctx, s, check, outcomes) })
 	}
 	group.Wait()
 
-	done := attempt{report: &report.Report{}, patience: map[string]patience{}}
+	done := attempt{report: &report.Report{}, retries: map[string]finding.Retry{}}
 	categories := &done.report.Categories
 	for _, check := range checks {
 		if len(*categories) == 0 || (*categories)[len(*categories)-1].Name != string(check.Category) {
@@ -174,14 +162,14 @@ func (s *subject) attempt(ctx context.Context, checks []Check) attempt {
 		}
 		category := &(*categories)[len(*categories)-1]
 		category.Checks = append(category.Checks, outcomes[check.ID].result)
-		done.patience[check.ID] = outcomes[check.ID].wait
+		done.retries[check.ID] = outcomes[check.ID].retry
 	}
 	done.report.Success = len(done.report.With(report.Error)) == 0 && (!s.FailOnWarning || len(done.report.With(report.Warning)) == 0)
-	done.report.Next = s.next(done.report)
+	done.report.Next = next(s, done.report)
 	return done
 }
 
-func (s *subject) settle(ctx context.Context, check Check, outcomes map[string]*outcome) {
+func runCheck(ctx context.Context, s *snapshot.Snapshot, check rule.Check, outcomes map[string]*outcome) {
 	own := outcomes[check.ID]
 	defer close(own.done)
 	for _, id := range check.Needs {
@@ -191,13 +179,13 @@ func (s *subject) settle(ctx context.Context, check Check, outcomes map[string]*
 		}
 	}
 	if own.blocker != "" {
-		own.result, _ = judge(skipf("needs %s, which failed", own.blocker))
+		own.result, _ = finding.Judge(finding.Skipf("needs %s, which failed", own.blocker), s.Target)
 	} else {
-		own.result, own.wait = judge(check.run(s, ctx))
+		own.result, own.retry = finding.Judge(check.Run(ctx, s), s.Target)
 	}
 	if own.result.Unverified {
-		if problem := s.unproven(check.ID, own.result.Reason); problem != nil {
-			own.result, own.wait = judge(problem)
+		if problem := requireEvidence(s, check.ID, own.result.Reason); problem != nil {
+			own.result, own.retry = finding.Judge(problem, s.Target)
 		}
 	}
 	own.result.ID, own.result.Description = check.ID, check.Description
@@ -206,22 +194,5 @@ func (s *subject) settle(ctx context.Context, check Check, outcomes map[string]*
 	}
 	if own.result.Cause != "" {
 		own.result.Hint = troubleshooting + "#" + check.ID
-	}
-}
-
-// aim makes every suggested command address the cluster that was checked, which may not be the current context.
-func aim(r *report.Report, target cluster.Options) {
-	rewrite := func(commands []string) []string {
-		var aimed []string
-		for _, command := range commands {
-			aimed = append(aimed, target.Aim(command))
-		}
-		return aimed
-	}
-	r.Next = rewrite(r.Next)
-	for _, category := range r.Categories {
-		for i := range category.Checks {
-			category.Checks[i].Fix = rewrite(category.Checks[i].Fix)
-		}
 	}
 }

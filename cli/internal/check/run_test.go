@@ -1,49 +1,30 @@
 package check
 
 import (
-	"crypto/x509"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"example.com/linkerd/cli/internal/check/finding"
 	"example.com/linkerd/cli/internal/check/report"
+	"example.com/linkerd/cli/internal/check/rule"
+	"example.com/linkerd/cli/internal/check/snapshot"
 	"example.com/linkerd/cli/internal/cluster"
-	"example.com/linkerd/internal/pki"
+	"example.com/linkerd/cli/internal/remedy"
+	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/kinds"
 )
-
-func TestJudge(t *testing.T) {
-	forbidden := fmt.Errorf("listing: %w", apierrors.NewForbidden(schema.GroupResource{Resource: "pods"}, "a", errors.New("not you")))
-	for name, c := range map[string]struct {
-		outcome error
-		want    report.Result
-	}{
-		"nothing found":       {all(nil, nil), report.Result{Status: report.Success}},
-		"a note":              {notef("some"), report.Result{Status: report.Success, Note: "some"}},
-		"forbidden":           {all(forbidden, forbidden), report.Result{Status: report.Skipped, Unverified: true, Reason: "could not verify: not you"}},
-		"forbidden and wrong": {all(forbidden, failf("bad")), report.Result{Status: report.Error, Cause: "bad", Note: "could not verify the rest: not you"}},
-		"a failed read":       {errors.New("boom"), report.Result{Status: report.Error, Cause: "boom", Fix: []string{"kubectl get --raw '/readyz?verbose'"}}},
-		"errors come first":   {all(warnf("odd"), all(failf("bad"), skipf("no"))), report.Result{Status: report.Error, Cause: "bad\nodd"}},
-		"fixes keep their order": {
-			all(failf("a").fixedBy("upgrade"), failf("b").fixedBy("delete", "upgrade", "restart")),
-			report.Result{Status: report.Error, Cause: "a\nb", Fix: []string{"delete", "upgrade", "restart"}},
-		},
-	} {
-		if got, _ := judge(c.outcome); !cmp.Equal(c.want, got) {
-			t.Errorf("%s (-want +got):\n%s", name, cmp.Diff(c.want, got))
-		}
-	}
-}
 
 // hastyClock passes any pause at once.
 type hastyClock struct{ *clocktesting.FakeClock }
@@ -57,19 +38,25 @@ func TestRetryWaitsOnlyForWhatTimeCanFix(t *testing.T) {
 	const wait = 5 * time.Minute
 	for name, c := range map[string]struct {
 		// failures are those at a time since the start.
-		failures func(time.Duration) map[string]patience
+		failures func(time.Duration) map[string]finding.Retry
 		want     time.Duration
 	}{
-		"healthy":            {func(time.Duration) map[string]patience { return nil }, 0},
-		"needs a person":     {func(time.Duration) map[string]patience { return map[string]patience{"a": untilDeadline, "b": never} }, 0},
-		"never settles":      {func(time.Duration) map[string]patience { return map[string]patience{"a": briefly} }, settleTime},
-		"rolls out for ever": {func(time.Duration) map[string]patience { return map[string]patience{"a": untilDeadline} }, wait},
-		"settles after a long rollout": {func(at time.Duration) map[string]patience {
+		"healthy": {func(time.Duration) map[string]finding.Retry { return nil }, 0},
+		"needs a person": {func(time.Duration) map[string]finding.Retry {
+			return map[string]finding.Retry{"a": finding.RetryUntilDeadline, "b": finding.NoRetry}
+		}, 0},
+		"never settles": {func(time.Duration) map[string]finding.Retry {
+			return map[string]finding.Retry{"a": finding.RetryBriefly}
+		}, finding.SettleTime},
+		"rolls out for ever": {func(time.Duration) map[string]finding.Retry {
+			return map[string]finding.Retry{"a": finding.RetryUntilDeadline}
+		}, wait},
+		"settles after a long rollout": {func(at time.Duration) map[string]finding.Retry {
 			switch {
 			case at < time.Minute:
-				return map[string]patience{"a": untilDeadline, "b": briefly}
+				return map[string]finding.Retry{"a": finding.RetryUntilDeadline, "b": finding.RetryBriefly}
 			case at < time.Minute+5*time.Second:
-				return map[string]patience{"b": briefly}
+				return map[string]finding.Retry{"b": finding.RetryBriefly}
 			}
 			return nil
 		}, time.Minute + 5*time.Second},
@@ -90,48 +77,31 @@ func TestRetryWaitsOnlyForWhatTimeCanFix(t *testing.T) {
 	}
 }
 
-func TestExpiryWarningScalesWithLifetime(t *testing.T) {
-	const day, year = 24 * time.Hour, 365 * 24 * time.Hour
-	now := time.Now()
-	for _, c := range []struct {
-		lifetime, left time.Duration
-		warns          bool
-	}{
-		{day, day - time.Minute, false},
-		{day, 7 * time.Hour, false}, // a proxy renews at seven tenths
-		{day, time.Hour, true},
-		{time.Minute, 20 * time.Second, false},
-		{year, 100 * day, false},
-		{year, day, true},
-		{10 * year, year, false},
-		{10 * year, 60 * day, true},
-	} {
-		cert := &x509.Certificate{NotBefore: now.Add(c.left - c.lifetime - pki.Backdate), NotAfter: now.Add(c.left)}
-		if text := runningOut(cert, now); (text != "") != c.warns {
-			t.Errorf("%s left of %s: got %q", c.left, c.lifetime, text)
-		}
-	}
-}
-
 // against runs the checks on a server that answers /version, and every other request with status.
 func against(t *testing.T, gitVersion string, behind time.Duration, status int, options Options) *report.Report {
 	t.Helper()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	options.Namespace = "linkerd"
+	return Run(t.Context(), serve(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Date", time.Now().Add(-behind).UTC().Format(http.TimeFormat))
 		if r.URL.Path != "/version" {
 			w.WriteHeader(status)
 			return
 		}
 		fmt.Fprintf(w, `{"gitVersion":%q}`, gitVersion)
-	}))
-	defer server.Close()
+	}), options)
+}
+
+func serve(t *testing.T, handler http.HandlerFunc) cluster.Options {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	kubeconfig := "current-context: c\ncontexts: [{name: c, context: {cluster: c}}]\nclusters: [{name: c, cluster: {server: " + server.URL + "}}]"
+	kubeconfig := "current-context: c\ncontexts: [{name: c, context: {cluster: c}}]\n" +
+		"clusters: [{name: c, cluster: {server: " + server.URL + "}}]"
 	if err := os.WriteFile(path, []byte(kubeconfig), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	options.Namespace = "linkerd"
-	return Run(t.Context(), cluster.Options{KubeconfigEnv: path}, options)
+	return cluster.Options{KubeconfigEnv: path}
 }
 
 func statusOf(r *report.Report, id string) report.Status {
@@ -144,7 +114,7 @@ func statusOf(r *report.Report, id string) report.Status {
 }
 
 func TestVersionAndClock(t *testing.T) {
-	pre := Options{Categories: []Category{Pre}}
+	pre := snapshot.Options{Categories: []Category{Pre}}
 	for _, c := range []struct {
 		version string
 		behind  time.Duration
@@ -193,10 +163,46 @@ func TestWithoutAClusterEveryCheckIsListed(t *testing.T) {
 }
 
 func TestFixesAddressTheCheckedCluster(t *testing.T) {
-	got := &report.Report{Next: []string{"linkerd upgrade setup | kubectl apply -f -", "helm upgrade a b", "sudo true"}}
-	aim(got, cluster.Options{Context: "it's prod"})
-	want := []string{`linkerd --context 'it'\''s prod' upgrade setup | kubectl --context 'it'\''s prod' apply -f -`, `helm --kube-context 'it'\''s prod' upgrade a b`, "sudo true"}
-	if diff := cmp.Diff(want, got.Next); diff != "" {
-		t.Error(diff)
+	target := serve(t, http.NotFound)
+	target.Context = "c"
+	got := Run(t.Context(), target, Options{})
+	want := []string{"kubectl --context c cluster-info"}
+	if fix := got.With(report.Error)[0].Fix; !slices.Equal(fix, want) || !slices.Equal(got.Next, want) {
+		t.Errorf("got:\n%s", got.JSON())
+	}
+}
+
+func TestEveryKindIsChecked(t *testing.T) {
+	// requested runs some checks on a cluster that has nothing but the mesh's settings.
+	requested := func(chosen func(rule.Check) bool) *sync.Map {
+		paths := &sync.Map{}
+		client, err := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			paths.Store(r.URL.Path, true)
+			http.NotFound(w, r)
+		}).Client()
+		if err != nil {
+			t.Fatal(err)
+		}
+		s := snapshot.New(t.Context(), client, remedy.Target{}, Options{Namespace: "linkerd", Clock: clock.RealClock{}})
+		s.Mesh = func() (*config.Mesh, error) { return config.DefaultMesh("linkerd") }
+		for _, check := range Catalog() {
+			if chosen(check) {
+				_ = check.Run(t.Context(), s)
+			}
+		}
+		return paths
+	}
+	listed := requested(func(check rule.Check) bool { return check.Category == snapshot.DataPlane })
+	for _, kind := range kinds.All() {
+		if _, ok := listed.Load(path.Join("/apis", kind.Group.Name, kind.Versions[0], kind.Resource())); !ok {
+			t.Errorf("no data-plane check lists the objects of %s", kind.ID)
+		}
+		for _, id := range []string{"pre-crds", CRDs} {
+			read := requested(func(check rule.Check) bool { return check.ID == id })
+			_, ok := read.Load("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/" + string(kind.ID))
+			if ok != kind.Group.Installed {
+				t.Errorf("%s reads the CRD %s: got %t, want %t", id, kind.ID, ok, kind.Group.Installed)
+			}
+		}
 	}
 }

@@ -84,7 +84,8 @@ func (o Options) Client() (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Impersonate.UserName, config.Impersonate.Groups = cmp.Or(o.As, config.Impersonate.UserName), append(config.Impersonate.Groups, o.AsGroups...)
+	config.Impersonate.UserName, config.Impersonate.Groups = cmp.Or(o.As, config.Impersonate.UserName),
+		append(config.Impersonate.Groups, o.AsGroups...)
 	config.UserAgent, config.QPS, config.Timeout = "linkerd/"+version.String(), -1, requestTimeout
 	config.WarningHandler = rest.NoWarnings{}
 	if o.Trace != nil {

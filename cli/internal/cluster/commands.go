@@ -1,182 +1,20 @@
 package cluster
 
 import (
-	"encoding/json"
-	"slices"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"example.com/linkerd/internal/names"
+	"example.com/linkerd/cli/internal/remedy"
 )
 
-const (
-	annotationCreatedBy = "linkerd.io/created-by"
-	// annotationUndo is where injection records what uninject takes off again.
-	annotationUndo = "linkerd.io/undo"
-	labelCronJob   = "linkerd.io/proxy-cronjob"
-)
-
-// Quote makes text one word for a POSIX shell.
-func Quote(text string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@=,+"
-	if text != "" && strings.Trim(text, plain) == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+// ForCommands returns the cluster that suggested commands must address, which may not be the current context.
+func (o Options) ForCommands() remedy.Target {
+	return remedy.Target{Kubeconfig: o.Kubeconfig, Context: o.Context}
 }
 
-// Aim makes each program of a pipeline address the cluster that the options choose, which may not be the current context.
-func (o Options) Aim(command string) string {
-	stages := strings.Split(command, " | ")
-	for i, stage := range stages {
-		program, args, _ := strings.Cut(stage, " ")
-		contextFlag := map[string]string{"linkerd": "--context", "kubectl": "--context", "helm": "--kube-context"}[program]
-		if contextFlag == "" {
-			continue
-		}
-		if o.Kubeconfig != "" {
-			program += " --kubeconfig " + Quote(o.Kubeconfig)
-		}
-		if o.Context != "" {
-			program += " " + contextFlag + " " + Quote(o.Context)
-		}
-		stages[i] = program + " " + args
-	}
-	return strings.Join(stages, " | ")
-}
-
-// TemplatePath returns where a kind of workload keeps its pod template. A Pod is its own.
-func TemplatePath(kind string) []string {
-	switch kind {
-	case "Pod":
-		return nil
-	case "CronJob":
-		return []string{"spec", "jobTemplate", "spec", "template"}
-	}
-	return []string{"spec", "template"}
-}
-
-// AnnotationPatch returns the kubectl flags that set one annotation on the pods of a kind of workload.
-func AnnotationPatch(kind, key, value string) string {
-	patch := map[string]any{}
-	_ = unstructured.SetNestedField(patch, value, append(TemplatePath(kind), "metadata", "annotations", key)...) // the map is empty
-	text, _ := json.Marshal(patch)
-	return "--type merge -p " + Quote(string(text))
-}
-
-// InjectedManually reports whether a pod's proxy is written in its manifest, where no restart changes it.
-func InjectedManually(pod *metav1.ObjectMeta) bool {
-	return strings.HasPrefix(pod.Annotations[annotationCreatedBy], "linkerd/cli")
-}
-
-// RestartCommand returns the command that replaces a pod by one from the same manifest.
-func RestartCommand(pod *corev1.Pod) string { return restartCommand(&pod.ObjectMeta) }
-
-// RenewCommand returns the command that replaces a pod by one with the proxy that it would get now.
-// namespace holds the annotations of the pod's namespace, if they are known.
+// RenewCommand prints remedy.Renew for the current context.
 func RenewCommand(pod *metav1.ObjectMeta, namespace map[string]string) string {
-	kind, _ := manifestOf(pod)
-	if !holdsProxy(pod) {
-		return restartCommand(pod)
-	}
-	var steps []string
-	inject := "linkerd inject"
-	if InjectedManually(pod) {
-		inject += " -l " + Quote(pod.Labels[names.LabelNamespace]) + " --manual"
-		if undo, needed := undoKeepingFlags(pod, namespace); needed {
-			steps = append(steps, "kubectl patch --local -f - -o yaml "+AnnotationPatch(kind, annotationUndo, undo))
-		}
-	}
-	if pod.Annotations[names.Inject] == "ingress" {
-		inject += " --ingress"
-	}
-	return RewriteCommand(pod, append(steps, "linkerd uninject -", inject+" -")...)
+	return remedy.Renew(pod, namespace).String()
 }
 
-// UnmeshCommand returns the command that replaces a pod by one without its proxy, once no webhook adds one.
-func UnmeshCommand(pod *metav1.ObjectMeta) string {
-	if !holdsProxy(pod) {
-		return restartCommand(pod)
-	}
-	return RewriteCommand(pod, "linkerd uninject -")
-}
-
-// RewriteCommand returns the pipeline that passes the manifest behind a pod through filters, and stores the result.
-func RewriteCommand(pod *metav1.ObjectMeta, filters ...string) string {
-	kind, name := manifestOf(pod)
-	// An apply would keep the old sidecar's variables, unless the last change was an apply too.
-	store := "kubectl replace -f -"
-	if kind == "Pod" {
-		store = "kubectl replace --force -f -"
-	}
-	return strings.Join(slices.Concat([]string{kubectl(pod, "get", kind, name) + " -o yaml"}, filters, []string{store}), " | ")
-}
-
-// manifestOf returns the object in which a pod's spec is written.
-func manifestOf(pod *metav1.ObjectMeta) (kind, name string) {
-	if kind, name = WorkloadOf(pod); kind == "Job" && pod.Labels[labelCronJob] != "" {
-		return "CronJob", pod.Labels[labelCronJob]
-	}
-	return kind, name
-}
-
-// holdsProxy reports whether the proxy is part of a manifest that can be rewritten. A Job's template cannot.
-func holdsProxy(pod *metav1.ObjectMeta) bool {
-	kind, _ := manifestOf(pod)
-	return pod.Labels[names.LabelNamespace] != "" && (kind == "Pod" || kind != "Job" && InjectedManually(pod))
-}
-
-func restartCommand(pod *metav1.ObjectMeta) string {
-	switch kind, name := WorkloadOf(pod); kind {
-	case "Deployment", "StatefulSet", "DaemonSet":
-		return kubectl(pod, "rollout restart", kind, name)
-	case "Pod":
-		// Nothing would bring back a bare pod that was only deleted.
-		return RewriteCommand(pod)
-	case "Job":
-		// Deleting the pod would lose its work, and may fail the Job.
-		return kubectl(pod, "wait --for condition=complete --timeout 1h", kind, name)
-	}
-	return "kubectl -n " + pod.Namespace + " delete pod " + pod.Name
-}
-
-func kubectl(pod *metav1.ObjectMeta, verb, kind, name string) string {
-	return "kubectl -n " + pod.Namespace + " " + verb + " " + Quote(strings.ToLower(kind)+"/"+name)
-}
-
-// undoKeepingFlags returns an undo record with which uninject leaves the settings in place. It is needed
-// if one of them did not come from the namespace, since that may be a flag of inject, such as a strict policy.
-func undoKeepingFlags(pod *metav1.ObjectMeta, namespace map[string]string) (undo string, needed bool) {
-	var changed struct {
-		Added       []string          `json:"added"`
-		Annotations map[string]string `json:"annotations"`
-	}
-	var rest map[string]json.RawMessage
-	text := []byte(pod.Annotations[annotationUndo])
-	if json.Unmarshal(text, &changed) != nil || json.Unmarshal(text, &rest) != nil {
-		return "", false
-	}
-	for key, value := range pod.Annotations {
-		_, overwritten := changed.Annotations[key]
-		isSetting := strings.HasPrefix(key, "config.") && (overwritten || slices.Contains(changed.Added, key))
-		needed = needed || isSetting && namespace[key] != value
-	}
-	delete(rest, "added")
-	delete(rest, "annotations")
-	text, _ = json.Marshal(rest) // it came from JSON
-	return string(text), needed
-}
-
-// KeepFlags returns a pod as RenewCommand hands it to uninject.
-func KeepFlags(pod *corev1.Pod, namespace map[string]string) *corev1.Pod {
-	undo, needed := undoKeepingFlags(&pod.ObjectMeta, namespace)
-	if !needed || !InjectedManually(&pod.ObjectMeta) {
-		return pod
-	}
-	pod = pod.DeepCopy()
-	pod.Annotations[annotationUndo] = undo
-	return pod
-}
+// UnmeshCommand prints remedy.Unmesh for the current context.
+func UnmeshCommand(pod *metav1.ObjectMeta) string { return remedy.Unmesh(pod).String() }

@@ -38,7 +38,8 @@ func (c *Client) login(ctx context.Context, timeout time.Duration) error {
 				fmt.Fprintf(c.notes, "Waiting for the kubeconfig's credential plugin %s...\n", plugin.Command)
 			}
 		case <-deadline:
-			return fmt.Errorf("the kubeconfig's credential plugin %s gave no answer in %s; run it by hand to see why", plugin.Command, timeout)
+			return fmt.Errorf("the kubeconfig's credential plugin %s gave no answer in %s; run it by hand to see why", plugin.Command,
+				timeout)
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -9,62 +9,30 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"example.com/linkerd/internal/meshpod"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/pkg/inject"
 )
 
 // ProxyChain returns the certificates that a meshed pod's proxy holds, leaf first. It verifies nothing.
 func (c *Client) ProxyChain(ctx context.Context, pod *corev1.Pod) ([]*x509.Certificate, error) {
-	proxy := ProxyContainer(pod)
-	if proxy == nil {
+	if ProxyContainer(pod) == nil {
 		return nil, fmt.Errorf("pod %s/%s has no proxy", pod.Namespace, pod.Name)
 	}
-	port, ok := NamedPort("linkerd-admin", *proxy)
+	port, ok := meshpod.AdminPort(pod)
 	if !ok {
 		return nil, fmt.Errorf("the proxy of pod %s/%s has no port named linkerd-admin", pod.Namespace, pod.Name)
 	}
 	// The admin port answers TLS when the client asks for the proxy's own name.
-	return c.ServedChain(ctx, pod.Namespace, pod.Name, port, ProxyIdentity(pod))
+	return c.ServedChain(ctx, pod.Namespace, pod.Name, port, meshpod.Identity(pod))
 }
 
 // ProxyContainer returns a pod's proxy, native or classic, or nil.
 func ProxyContainer(pod *corev1.Pod) *corev1.Container { return inject.ProxyContainer(&pod.Spec) }
 
-// ProxyEnv returns a variable of a pod's proxy as the proxy sees it, or "". It resolves references to
-// earlier variables that hold a value, or the pod's name, namespace or account.
+// ProxyEnv is meshpod.Setting for a variable's full name.
 func ProxyEnv(pod *corev1.Pod, name string) string {
-	proxy := ProxyContainer(pod)
-	if proxy == nil {
-		return ""
-	}
-	last := -1
-	for i := range proxy.Env {
-		if proxy.Env[i].Name == name {
-			last = i
-		}
-	}
-	if last < 0 {
-		return ""
-	}
-	value := envValue(pod, proxy.Env[last])
-	for i := last - 1; i >= 0 && strings.Contains(value, "$("); i-- {
-		value = strings.ReplaceAll(value, "$("+proxy.Env[i].Name+")", envValue(pod, proxy.Env[i]))
-	}
-	return value
-}
-
-func envValue(pod *corev1.Pod, env corev1.EnvVar) string {
-	if env.ValueFrom == nil || env.ValueFrom.FieldRef == nil {
-		return env.Value
-	}
-	return map[string]string{
-		"metadata.name": pod.Name, "metadata.namespace": pod.Namespace, "spec.serviceAccountName": pod.Spec.ServiceAccountName,
-	}[env.ValueFrom.FieldRef.FieldPath]
-}
-
-// ProxyIdentity returns the name in the certificate that a pod's proxy asks for.
-func ProxyIdentity(pod *corev1.Pod) string {
-	return ProxyEnv(pod, "LINKERD2_PROXY_IDENTITY_LOCAL_NAME")
+	return meshpod.Setting(pod, strings.TrimPrefix(name, "LINKERD2_PROXY_"))
 }
 
 // NamedPort returns the number of the first port with that name.

@@ -20,7 +20,8 @@ func TestOnlyASlowAnswerIsNoticed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for delay, want := range map[time.Duration]bool{answerTimeout: false, requestTimeout: true} {
 			var noticed atomic.Bool
-			response, err := slowNotice{answersAfter(delay), func() { noticed.Store(true) }}.RoundTrip(httptest.NewRequest(http.MethodGet, "/", nil))
+			response, err := slowNotice{answersAfter(delay),
+				func() { noticed.Store(true) }}.RoundTrip(httptest.NewRequest(http.MethodGet, "/", nil))
 			if err != nil {
 				t.Fatal(err)
 			}

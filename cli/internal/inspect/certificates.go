@@ -13,13 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"example.com/linkerd/cli/internal/cluster"
+	"example.com/linkerd/internal/meshpod"
 	"example.com/linkerd/internal/pki"
 )
 
 // Chains returns the certificates that each pod's proxy presents, leaf first.
 func Chains(ctx context.Context, client *cluster.Client, pods []corev1.Pod) []Answer[[]*x509.Certificate] {
 	return askEach(pods, func(pod *corev1.Pod) ([]*x509.Certificate, error) {
-		if _, err := runningProxy(pod); err != nil {
+		if err := proxyRuns(pod); err != nil {
 			return nil, err
 		}
 		return client.ProxyChain(ctx, pod)
@@ -45,8 +46,10 @@ func DescribeChain(pod *corev1.Pod, chain []*x509.Certificate, now time.Time) st
 		row("Issuer", describeCA(issuer, now))
 	}
 	// Dates are shown above, so the path is found as of the leaf's last day.
-	roots, _ := pki.ParseCerts([]byte(cluster.ProxyEnv(pod, "LINKERD2_PROXY_IDENTITY_TRUST_ANCHORS")))
-	paths, err := leaf.Verify(x509.VerifyOptions{Roots: pki.Pool(roots...), Intermediates: pki.Pool(chain[1:]...), CurrentTime: leaf.NotAfter})
+	roots, _ := pki.ParseCerts([]byte(meshpod.Setting(pod, "IDENTITY_TRUST_ANCHORS")))
+	paths, err := leaf.Verify(x509.VerifyOptions{
+		Roots: pki.Pool(roots...), Intermediates: pki.Pool(chain[1:]...), CurrentTime: leaf.NotAfter,
+	})
 	if err != nil {
 		row("Trust anchor", "not among those in the pod's spec")
 	} else {

@@ -14,7 +14,8 @@ import (
 func TestParseTarget(t *testing.T) {
 	for text, want := range map[string]string{
 		"web": "pod shop/web", "po/web": "pod shop/web", "deploy/web": "deployment shop/web", "Deployments.apps/web": "deployment shop/web",
-		"cj/nightly": "cronjob shop/nightly", "shop/web": "give the namespace with -n", "deploy/": "not KIND/NAME", "a/b/c": "not KIND/NAME",
+		"cj/nightly": "cronjob shop/nightly", "shop/web": "give the namespace with -n", "deploy/": "not KIND/NAME",
+		"a/b/c": "not KIND/NAME",
 	} {
 		target, err := ParseTarget(text, "shop")
 		if err == nil && target.String() != want || err != nil && !strings.Contains(err.Error(), want) {
@@ -25,7 +26,8 @@ func TestParseTarget(t *testing.T) {
 
 func TestImageVersion(t *testing.T) {
 	for image, want := range map[string]string{
-		"registry.test:5000/proxy:v1": "v1", "registry.test:5000/proxy": "latest", "proxy:v1@sha256:ab": "v1", "proxy@sha256:ab": "sha256:ab",
+		"registry.test:5000/proxy:v1": "v1", "registry.test:5000/proxy": "latest", "proxy:v1@sha256:ab": "v1",
+		"proxy@sha256:ab": "sha256:ab",
 	} {
 		if got := imageVersion(image); got != want {
 			t.Errorf("imageVersion(%q) = %q, want %q", image, got, want)
@@ -39,7 +41,9 @@ func TestDescribeChainShowsWhatIsWrong(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	leaf, err := root.Issue(pki.Leaf{DNSNames: []string{"web.shop"}, PublicKey: root.Cert.PublicKey, NotBefore: made, NotAfter: made.Add(time.Hour)})
+	leaf, err := root.Issue(pki.Leaf{
+		DNSNames: []string{"web.shop"}, PublicKey: root.Cert.PublicKey, NotBefore: made, NotAfter: made.Add(time.Hour),
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,7 +51,8 @@ func TestDescribeChainShowsWhatIsWrong(t *testing.T) {
 		pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{
 			{Name: "linkerd-proxy", Env: []corev1.EnvVar{{Name: "LINKERD2_PROXY_IDENTITY_TRUST_ANCHORS", Value: anchors}}},
 		}}}
-		if got := DescribeChain(pod, []*x509.Certificate{leaf}, made.Add(5*time.Hour)); !strings.Contains(got, "EXPIRED 4h ago") || !strings.Contains(got, want) {
+		if got := DescribeChain(pod, []*x509.Certificate{leaf}, made.Add(5*time.Hour)); !strings.Contains(got, "EXPIRED 4h ago") ||
+			!strings.Contains(got, want) {
 			t.Errorf("want the expiry and %q in:\n%s", want, got)
 		}
 	}

@@ -106,7 +106,8 @@ func (t Target) selector(object *unstructured.Unstructured) (labels.Selector, er
 
 // Running returns the running pods that match a label selector, at least one.
 func Running(ctx context.Context, client *cluster.Client, namespace, selector string) ([]corev1.Pod, error) {
-	list, err := client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector, FieldSelector: "status.phase=Running"})
+	list, err := client.CoreV1().Pods(namespace).List(ctx,
+		metav1.ListOptions{LabelSelector: selector, FieldSelector: "status.phase=Running"})
 	if err != nil {
 		return nil, fmt.Errorf("listing pods in the namespace %s: %w", namespace, err)
 	}
@@ -152,16 +153,16 @@ func askEach[T any](pods []corev1.Pod, ask func(*corev1.Pod) (T, error)) []Answe
 	return answers
 }
 
-// runningProxy returns the pod's proxy if there is one to talk to.
-func runningProxy(pod *corev1.Pod) (*corev1.Container, error) {
+// proxyRuns returns an error unless the pod has a proxy to talk to.
+func proxyRuns(pod *corev1.Pod) error {
 	proxy := cluster.ProxyContainer(pod)
 	if proxy == nil {
-		return nil, fmt.Errorf("it has no proxy; see 'linkerd check data-plane -n %s'", pod.Namespace)
+		return fmt.Errorf("it has no proxy; see 'linkerd check data-plane -n %s'", pod.Namespace)
 	}
 	// A native sidecar runs while its pod is still Pending.
 	if !slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses),
 		func(s corev1.ContainerStatus) bool { return s.Name == proxy.Name && s.State.Running != nil }) {
-		return nil, fmt.Errorf("its proxy is not running; see 'kubectl -n %s describe pod %s'", pod.Namespace, pod.Name)
+		return fmt.Errorf("its proxy is not running; see 'kubectl -n %s describe pod %s'", pod.Namespace, pod.Name)
 	}
-	return proxy, nil
+	return nil
 }

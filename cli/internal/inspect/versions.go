@@ -27,7 +27,9 @@ func ProxyVersions(ctx context.Context, client *cluster.Client, controlPlane, na
 	}
 	counts := map[string]int{}
 	for _, namespace := range namespaces {
-		options := metav1.ListOptions{LabelSelector: names.LabelNamespace + "=" + controlPlane, FieldSelector: "status.phase=Running", Limit: podsPerPage}
+		options := metav1.ListOptions{
+			LabelSelector: names.LabelNamespace + "=" + controlPlane, FieldSelector: "status.phase=Running", Limit: podsPerPage,
+		}
 		for more := true; more; more = options.Continue != "" {
 			page, err := client.CoreV1().Pods(namespace).List(ctx, options)
 			if err != nil {

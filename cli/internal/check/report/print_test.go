@@ -14,7 +14,8 @@ func sample() *Report {
 			{ID: "a", Description: "a holds", Status: Success, Note: "some"},
 			{ID: "b", Description: "b holds", Status: Skipped, Reason: "could not verify: no", Unverified: true},
 		}},
-		{Name: "bad", Checks: []Result{{ID: "c", Description: "c holds", Status: Error, Cause: "x\n\x1b[2Jy", Fix: []string{"one", "two"}, Hint: "page#c"}}},
+		{Name: "bad", Checks: []Result{{ID: "c", Description: "c holds", Status: Error, Cause: "x\n\x1b[2Jy", Fix: []string{"one", "two"},
+			Hint: "page#c"}}},
 	}}
 }
 

@@ -1,0 +1,44 @@
+// Package controlplane checks the control plane's objects, replicas and certificates.
+package controlplane
+
+import (
+	"example.com/linkerd/cli/internal/check/rule"
+	"example.com/linkerd/cli/internal/check/stages"
+	"example.com/linkerd/cli/internal/check/trust"
+	"example.com/linkerd/internal/names"
+)
+
+// Checks returns the category's checks, each after those that it needs.
+func Checks() []rule.Check {
+	return []rule.Check{
+		rule.New("control-plane-record", "the control plane is installed", planeRecord, "setup-record"),
+		rule.New("control-plane-version", "the control plane, its setup stage and the CLI are at one version", planeVersion,
+			"control-plane-record"),
+		rule.New("control-plane-objects", "every control-plane object exists", stages.Check(names.StageControlPlane, stages.ObjectsExist),
+			"control-plane-record"),
+		rule.New("control-plane-drift", "the control-plane objects are as they were rendered",
+			stages.Check(names.StageControlPlane, stages.ObjectsUnchanged), "control-plane-record"),
+		rule.New("control-plane-surplus", "no control-plane object is surplus", stages.Check(names.StageControlPlane, stages.NoSurplus),
+			"control-plane-record"),
+		rule.New("control-plane-settings", "the controllers' settings are valid", planeSettings, "control-plane-record"),
+		rule.New("pod-mutations", "the PodMutations are valid", podMutations, "control-plane-record"),
+		rule.New("control-plane-pods", "the control plane's pods are ready", planePodsReady, "control-plane-record"),
+		rule.New("control-plane-replicas", "each replica answers, reaches the API server and can be reached", replicasHealthy,
+			"control-plane-record"),
+		rule.New("control-plane-endpoints", "each Service has a ready endpoint", planeEndpoints, "control-plane-pods"),
+		rule.New("control-plane-namespace", "the control plane has its namespace to itself", planeAlone, "control-plane-record"),
+		rule.New("webhook-ca", "the webhook CA's key matches the bundle", webhookCA, "control-plane-record"),
+		rule.New("webhook-certificates", "each webhook replica serves the right chain, name and dates", webhookCertificates, "webhook-ca"),
+		rule.New("webhook-injects", "a dry-run pod comes back injected", webhookInjects, "control-plane-record"),
+		rule.New("webhook-fail-closed", "a highly available webhook fails closed", haFailsClosed, "control-plane-record"),
+		rule.New("ca-rotation", "no rotation of the webhook CA is unfinished", caRotation, "webhook-ca"),
+		rule.New("api-extension", "the API extension answers", apiExtension, "setup-record"),
+		rule.New("metrics-api", "the metrics API has Prometheus's samples of the controllers", metricsAnswer, "control-plane-pods",
+			"api-extension"),
+		rule.New("identity-anchors", "the trust anchors are valid", trust.CheckAnchors, "control-plane-record"),
+		rule.New("identity-issuer", "the issuer is valid and chains to a trust anchor", trust.CheckIssuer, "identity-anchors"),
+		rule.New("mesh-certificates", "each mesh replica serves the right chain, name and dates", meshCertificates, "identity-issuer",
+			"control-plane-settings"),
+		rule.New("anchor-rotation", "no rotation of the trust anchor is unfinished", anchorRotation, "identity-issuer"),
+	}
+}

@@ -1,0 +1,31 @@
+// Package dataplane checks the proxies, the pods that should have one, and the resources that configure them.
+package dataplane
+
+import (
+	"example.com/linkerd/cli/internal/check/rule"
+)
+
+// Checks returns the category's checks, each after those that it needs.
+func Checks() []rule.Check {
+	return []rule.Check{
+		rule.New("data-plane-scope", "the pods in scope can be listed", dataPlaneScope, "control-plane-record"),
+		rule.New("data-plane-stranded", "no proxy is left outside the scope", noneStranded, "data-plane-scope"),
+		rule.New("data-plane-networks", "clusterNetworks holds the addresses of pods and Services", networksCover, "data-plane-scope"),
+		rule.New("data-plane-injected", "every pod that asked for a proxy has one", dataPlaneInjected, "data-plane-scope"),
+		rule.New("data-plane-pod-spec", "nothing in a meshed pod's spec is at odds with its proxy", podSpecsCompatible, "data-plane-scope"),
+		rule.New("data-plane-ready", "the proxies are ready", proxiesReady, "data-plane-scope"),
+		rule.New("data-plane-trust", "the proxies trust the present anchors", proxiesTrust, "data-plane-scope"),
+		rule.New("data-plane-certificates", "the proxies hold current certificates", proxyCertificates, "data-plane-scope"),
+		rule.New("data-plane-connectivity", "the proxies reach identity, destination and policy", proxiesReachControlPlane,
+			"data-plane-scope"),
+		rule.New("data-plane-version", "the proxies are at the expected version", proxyVersions, "data-plane-scope"),
+		rule.New("data-plane-settings", "the proxies have the settings that a new pod would get", proxySettings, "data-plane-scope"),
+		rule.New("data-plane-autoscalers", "autoscalers can measure the meshed pods", autoscalers, "data-plane-scope"),
+		rule.New("data-plane-annotations", "annotations are spelt and placed correctly", annotationsValid, "data-plane-scope"),
+		rule.New("data-plane-profiles", "every ServiceProfile takes effect", profilesApply, "data-plane-scope"),
+		rule.New("data-plane-opaque-ports", "Services agree about opaque ports", opaquePortsAgree, "data-plane-scope"),
+		rule.New("data-plane-pod-security", "Pod Security admits injected pods", podSecurity, "data-plane-scope"),
+		rule.New("data-plane-quotas", "quotas admit injected pods", quotas, "data-plane-scope"),
+		rule.New("data-plane-metrics", "Prometheus scrapes the proxies", proxiesScraped, "data-plane-scope"),
+	}
+}

@@ -1,0 +1,79 @@
+// Package setup checks what the cluster admin installed.
+package setup
+
+import (
+	"context"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"example.com/linkerd/cli/internal/check/finding"
+	"example.com/linkerd/cli/internal/check/rule"
+	"example.com/linkerd/cli/internal/check/snapshot"
+	"example.com/linkerd/cli/internal/check/stages"
+	"example.com/linkerd/cli/internal/check/trust"
+	"example.com/linkerd/cli/internal/remedy"
+	"example.com/linkerd/internal/kinds"
+	"example.com/linkerd/internal/names"
+)
+
+// Checks returns the category's checks, each after those that it needs.
+func Checks() []rule.Check {
+	return []rule.Check{
+		rule.New("setup-record", "the setup stage is installed", setupRecord, "api-reachable"),
+		rule.New("setup-orphans", "no webhook has outlived its namespace", setupOrphans, "api-reachable"),
+		rule.New("setup-version", "the setup stage is at the CLI's version", setupVersion, "setup-record"),
+		rule.New("setup-objects", "every setup object exists", stages.Check(names.StageSetup, stages.ObjectsExist), "setup-record"),
+		rule.New("setup-drift", "the setup objects are as they were rendered", stages.Check(names.StageSetup, stages.ObjectsUnchanged),
+			"setup-record"),
+		rule.New("setup-copy", "the copy of the record matches the admin's", setupCopy, "setup-record"),
+		rule.New(snapshot.CRDs, installedNouns()+" are served", setupCRDs, "api-reachable"),
+		rule.New("setup-surplus", "no binding or other setup object is surplus", stages.Check(names.StageSetup, stages.NoSurplus),
+			"setup-record"),
+		rule.New("setup-grants", "the admin's own RBAC grants what the control plane needs", setupGrants, "setup-record"),
+		rule.New("setup-selectors", "the webhooks match their namespaces", setupSelectors, "setup-record"),
+		rule.New("setup-ca-bundle", "the CA bundle is a valid CA", trust.CheckCABundle, "setup-record"),
+		rule.New("setup-hand-off", "the handed-off key belongs to that CA", trust.CheckHandOff, "setup-record"),
+	}
+}
+
+func setupVersion(_ context.Context, s *snapshot.Snapshot) error {
+	setup, err := s.Setup()
+	if err != nil {
+		return err
+	}
+	return stages.AgainstCLI(s, names.StageSetup, setup.Version)
+}
+
+// installedNouns names the custom resources that the setup stage brings.
+func installedNouns() string {
+	var nouns []string
+	for _, kind := range kinds.Installed() {
+		nouns = finding.AppendNew(nouns, kind.Group.Noun)
+	}
+	return strings.Join(nouns, " and ")
+}
+
+func setupCRDs(ctx context.Context, s *snapshot.Snapshot) error {
+	return finding.Each(kinds.Installed(), func(kind kinds.Kind) error { return kindServed(ctx, s, kind) })
+}
+
+func kindServed(ctx context.Context, s *snapshot.Snapshot, kind kinds.Kind) error {
+	if served, err := s.Serves(ctx, kind); err != nil || served {
+		return err
+	}
+	problem := finding.Failf("the cluster does not serve %s at %s/%s", kind.Group.Noun, kind.Group.Name, kind.Versions[0])
+	if _, err := s.CRD(ctx, kind); !apierrors.IsNotFound(err) {
+		problem.Retry = finding.RetryBriefly
+	}
+	if _, err := s.Setup(); err != nil {
+		return problem.FixedBy(remedy.Install(names.StageSetup, s.Namespace))
+	}
+	problem = problem.FixedBy(s.Repair(names.StageSetup))
+	if _, err := s.ControlPlane(); err == nil {
+		// The control plane's own objects of this kind went with the CRD.
+		problem = problem.FixedBy(remedy.On("wait --for condition=established", "crd", "", string(kind.ID)),
+			s.Repair(names.StageControlPlane))
+	}
+	return problem
+}
