@@ -110,6 +110,9 @@ func TestAdviceDoesNoHarm(t *testing.T) {
 			}
 		}
 		deletesNothing(t, checktest.Run(t, admin, "pre", "-l", "fourth").Expect(t, "pre-overlap", "error", "its scope is unknown"))
+		// Without its webhook, only the record shows that the control plane is there.
+		admin.Kubectl(t, "delete", "mutatingwebhookconfiguration", "linkerd-linkerd-proxy-injector").OK()
+		checktest.Run(t, admin, "pre", "-l", "fourth").Expect(t, "pre-overlap", "error", "namespace linkerd may cover the same namespaces")
 	})
 }
 

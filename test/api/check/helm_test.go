@@ -50,9 +50,11 @@ func TestHelmInstallInControllerMode(t *testing.T) {
 	t.Run("the advice rotates a webhook CA of the user's", func(t *testing.T) { rotateCAUnderHelm(t, c) })
 	t.Run("the advice publishes an external issuer's next root", func(t *testing.T) { publishRootUnderHelm(t, c) })
 	t.Run("the advice corrects a value that only the CLI refuses", func(t *testing.T) {
-		followWith(t, c, []string{"helm upgrade mesh charts/control-plane -n linkerd --reuse-values --set clusterNetworks=10.0.0.0/33"}, nil)
-		invalid := checktest.Run(t, c.Admin, "--wait", "0").Expect(t, "control-plane-record", "error", "clusterNetworks", "add --set")
-		followWith(t, c, []string{invalid.Fix[0] + " --set clusterNetworks=10.0.0.0/8"}, nil)
+		const misspelt = `podMutations=[{"apiVersion":"legion.planet.com/v1alpha1","kind":"PodMutation","metadata":{"name":"m"},` +
+			`"spec":{"template":{"spec":{"contaners":[]}}}}]`
+		followWith(t, c, []string{"helm upgrade mesh charts/control-plane -n linkerd --reuse-values --set-json '" + misspelt + "'"}, nil)
+		invalid := checktest.Run(t, c.Admin, "--wait", "0").Expect(t, "control-plane-record", "error", "contaners", "add --set")
+		followWith(t, c, []string{invalid.Fix[0] + " --set-json 'podMutations=[]'"}, nil)
 		checktest.Green(t, c.Admin)
 	})
 	t.Run("the advice widens a scope only as asked", func(t *testing.T) { keepScopeUnderHelm(t, c) })

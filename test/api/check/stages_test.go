@@ -212,6 +212,17 @@ func TestScopedInstalls(t *testing.T) {
 		checktest.Green(t, admin, "setup", "-l", "wide")
 		admin.Kubectl(t, "get", "clusterrole", "linkerd-gone-setup").OK() // the other admin's record is kept
 	})
+	t.Run("only the orphaned policy binding that refuses pods is named", func(t *testing.T) {
+		admin.LinkerdApply(t, "install", "setup", "-l", "lost", "--data-plane-namespaces", "", "--ha", "--webhook-ca", "controller")
+		admin.Kubectl(t, "delete", "namespace", "lost", "--wait=false").OK()
+		const binding = "validatingadmissionpolicybinding/"
+		result := checktest.Run(t, admin, "setup", "-l", "wide").Expect(t, "setup-orphans", "warning", binding+"linkerd-lost-proxy-required")
+		if strings.Count(result.Error, binding) != 1 {
+			t.Errorf("a harmless binding is named:\n%s", result.Error)
+		}
+		checktest.Follow(t, admin, result)
+		checktest.Run(t, admin, "setup", "-l", "wide").Expect(t, "setup-orphans", "success")
+	})
 	t.Run("a CA is judged by its own lifetime", func(t *testing.T) {
 		bring := func(t *testing.T, namespace string, ca *pki.Authority) {
 			file := filepath.Join(t.TempDir(), "ca.pem")

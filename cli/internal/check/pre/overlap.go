@@ -35,13 +35,23 @@ func preOverlap(ctx context.Context, s *snapshot.Snapshot) error {
 	if len(ours) == 0 {
 		return foreignInNamespace(ctx, s, s.Namespace)
 	}
-	others, err := stored.Records(ctx, s.Client)
-	// The plan replaces what is recorded for its own namespaces.
-	others = slices.DeleteFunc(others, func(other *config.Setup) bool { return hasRecord(ours, other.Namespace) })
+	planes, err := stored.Planes(ctx, s.Client)
+	var others []*config.Setup
+	var unreadable []stored.Plane
+	for _, plane := range planes {
+		switch {
+		case hasRecord(ours, plane.Namespace):
+			// The plan replaces what is recorded for its own namespaces.
+		case plane.Err != nil:
+			unreadable = append(unreadable, plane)
+		default:
+			others = append(others, plane.Record)
+		}
+	}
 	known := slices.Concat(ours, others)
 	return finding.All(err, finding.Each(ours, func(record *config.Setup) error {
 		foreign := foreignInjectors(ctx, s, record, known)
-		problems := []error{foreignInNamespace(ctx, s, record.Namespace), foreign}
+		problems := []error{foreignInNamespace(ctx, s, record.Namespace), foreign, unknownScopes(record, unreadable)}
 		for _, other := range others {
 			shared := sharedScope(record, other)
 			if shared == "" {
@@ -57,6 +67,18 @@ func preOverlap(ctx context.Context, s *snapshot.Snapshot) error {
 		}
 		return finding.All(problems...)
 	}))
+}
+
+// unknownScopes reports the control planes whose records cannot be read. The overlap is certain only if ours covers their own namespace.
+func unknownScopes(ours *config.Setup, planes []stored.Plane) error {
+	return finding.Each(planes, func(plane stored.Plane) error {
+		problem := finding.Warnf
+		if ours.Covers(plane.Namespace) {
+			problem = finding.Failf
+		}
+		return problem("the control plane in namespace %s may cover the same namespaces, as its scope is unknown: %v",
+			plane.Namespace, plane.Err).FixedBy(remedy.Linkerd("check", "setup", "-l", plane.Namespace))
+	})
 }
 
 // separate returns how two overlapping control planes can both run. The other is likely another team's, so it is never removed.

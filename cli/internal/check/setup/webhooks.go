@@ -90,17 +90,24 @@ func compareSelectors(want, live admissionv1.MutatingWebhook, namespaces []metav
 	return nil
 }
 
+const policyBindings = "validatingadmissionpolicybindings"
+
 // setupOrphans looks at every install's callers, since one that has lost its namespace hurts the whole cluster.
 func setupOrphans(ctx context.Context, s *snapshot.Snapshot) error {
 	return finding.Each([]schema.GroupVersionResource{
 		admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"),
 		admissionv1.SchemeGroupVersion.WithResource("validatingwebhookconfigurations"),
+		admissionv1.SchemeGroupVersion.WithResource(policyBindings),
 		{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"},
 	}, func(resource schema.GroupVersionResource) error {
 		callers, err := s.ListMetadata(ctx, resource, "",
 			metav1.ListOptions{LabelSelector: names.LabelStage + "=" + string(names.StageSetup) + "," + names.LabelNamespace})
 		return finding.All(err, finding.Each(callers, func(caller metav1.ObjectMeta) error {
 			home := caller.Labels[names.LabelNamespace]
+			// The install's other policies refuse no pod, so they do no harm once it is gone.
+			if resource.Resource == policyBindings && caller.Name != "linkerd-"+home+"-proxy-required" {
+				return nil
+			}
 			namespace, err := s.Get(ctx, snapshot.CoreObject("Namespace", "", home))
 			if !apierrors.IsNotFound(err) && (err != nil || namespace.GetDeletionTimestamp() == nil) {
 				return err
@@ -111,13 +118,13 @@ func setupOrphans(ctx context.Context, s *snapshot.Snapshot) error {
 			// Only the caller does harm. The record beside it is all that is left of the admin's choices, so the fix keeps that.
 			disconnect := remedy.On("delete", strings.TrimSuffix(resource.Resource, "s"), "", caller.Name)
 			if home != s.Namespace {
-				return finding.All(finding.Warnf("%s", orphan).
-					FixedBy(disconnect), finding.Instead("to remove all that is left of that install", uninstall))
+				return finding.All(finding.Warnf("%s", orphan).FixedBy(disconnect),
+					finding.Instead("to remove all that is left of that install", uninstall))
 			}
 			setup, err := s.Setup()
 			if err != nil {
-				return finding.All(finding.Failf("%s", orphan).
-					FixedBy(disconnect), finding.Instead("to remove all that is left of the install", uninstall))
+				return finding.All(finding.Failf("%s", orphan).FixedBy(disconnect),
+					finding.Instead("to remove all that is left of the install", uninstall))
 			}
 			return finding.All(finding.Failf("%s", orphan).FixedBy(s.RestoreNamespace(setup)...),
 				finding.Instead("that brings the install back; to finish removing it instead", uninstall))
