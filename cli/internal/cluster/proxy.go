@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -29,11 +28,6 @@ func (c *Client) ProxyChain(ctx context.Context, pod *corev1.Pod) ([]*x509.Certi
 
 // ProxyContainer returns a pod's proxy, native or classic, or nil.
 func ProxyContainer(pod *corev1.Pod) *corev1.Container { return inject.ProxyContainer(&pod.Spec) }
-
-// ProxyEnv is meshpod.Setting for a variable's full name.
-func ProxyEnv(pod *corev1.Pod, name string) string {
-	return meshpod.Setting(pod, strings.TrimPrefix(name, "LINKERD2_PROXY_"))
-}
 
 // NamedPort returns the number of the first port with that name.
 func NamedPort(name string, containers ...corev1.Container) (int32, bool) {

@@ -10,9 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/linkerd/cli/internal/check/finding"
-	"example.com/linkerd/cli/internal/install"
+	"example.com/linkerd/cli/internal/inventory"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/remedy"
+	"example.com/linkerd/cli/internal/render"
+	"example.com/linkerd/cli/internal/stage"
+	setupstage "example.com/linkerd/cli/internal/stage/setup"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/cli/internal/values"
 	"example.com/linkerd/internal/config"
@@ -43,7 +46,7 @@ func (s *Snapshot) renderCNI(ctx context.Context) (objects.List, error) {
 			return nil, finding.Skipf("the install does not use the CNI stage")
 		}
 	}
-	expected, err := install.ExpectedCNI(ctx, s, s.CNINamespace)
+	expected, err := render.ExpectedCNI(ctx, s, s.CNINamespace)
 	if errors.Is(err, stored.ErrCorrupt) {
 		return nil, finding.Failf("%v; install the stage again, with its original flags", err).
 			FixedBy(remedy.CNI("install", s.CNINamespace))
@@ -60,7 +63,7 @@ func (s *Snapshot) renderSetup(context.Context) (objects.List, error) {
 	if err != nil {
 		return nil, err
 	}
-	list, err := install.ExpectedSetup(setup)
+	list, err := render.ExpectedSetup(setup)
 	if err != nil {
 		return nil, s.unrenderable(names.StageSetup, setup.Stored, err)
 	}
@@ -76,7 +79,7 @@ func (s *Snapshot) renderPlane(context.Context) (objects.List, error) {
 	if err != nil {
 		return nil, err
 	}
-	list, err := install.ExpectedControlPlane(setup, plane)
+	list, err := render.ExpectedControlPlane(setup, plane)
 	if err != nil {
 		return nil, s.unrenderable(names.StageControlPlane, plane.Stored, err)
 	}
@@ -121,23 +124,23 @@ func (s *Snapshot) readPlan(ctx context.Context) (*Plan, error) {
 	switch {
 	case setupErr != nil:
 		planned.Assumed = true
-		planned.Objects, err = install.Sample(s.Namespace, stage)
+		planned.Objects, err = render.Sample(s.Namespace, stage)
 	case stage == names.StageSetup:
 		planned.Objects, err = s.ExpectedSetup()
 	case planeErr == nil:
 		planned.Objects, err = s.ExpectedPlane()
 	default:
-		planned.Objects, err = install.ExpectedControlPlane(setup, &config.ControlPlane{})
+		planned.Objects, err = render.ExpectedControlPlane(setup, &config.ControlPlane{})
 	}
 	return planned, err
 }
 
 // NewerRelease reports whether release a is later than b.
-func NewerRelease(a, b string) bool { return install.Newer(a, b) }
+func NewerRelease(a, b string) bool { return stage.Newer(a, b) }
 
 // SetupFlags returns the flags that would install a setup stage as it is recorded.
 func SetupFlags(record *config.Setup) (flags []remedy.Flag, err error) {
-	texts, err := install.SetupFlags(record)
+	texts, err := setupstage.Flags(record)
 	for _, text := range texts {
 		flags = append(flags, remedy.Flag{CLI: text})
 	}
@@ -146,17 +149,17 @@ func SetupFlags(record *config.Setup) (flags []remedy.Flag, err error) {
 
 // CNISettings returns the CNI stage's values and its record.
 func (s *Snapshot) CNISettings(ctx context.Context) (*values.CNI, config.Stored, error) {
-	return install.CNISettings(ctx, s, s.CNINamespace)
+	return render.CNISettings(ctx, s, s.CNINamespace)
 }
 
 // Surplus returns the live objects of a stage that it no longer renders.
 func (s *Snapshot) Surplus(ctx context.Context, st RenderedStage) (objects.List, error) {
-	return install.Surplus(ctx, s.Client, s.Namespace, st.Name, st.Expected)
+	return inventory.Surplus(ctx, s.Client, s.Namespace, st.Name, st.Expected)
 }
 
 // WithheldBindings returns the bindings that --no-rbac left out of the setup stage.
 func (s *Snapshot) WithheldBindings(setup *config.Setup) (objects.List, error) {
-	bindings, err := install.WithheldBindings(setup)
+	bindings, err := render.WithheldBindings(setup)
 	if err != nil {
 		return nil, s.unrenderable(names.StageSetup, setup.Stored, err)
 	}
