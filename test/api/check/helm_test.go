@@ -53,7 +53,7 @@ func TestHelmInstallInControllerMode(t *testing.T) {
 		const misspelt = `podMutations=[{"apiVersion":"legion.planet.com/v1alpha1","kind":"PodMutation","metadata":{"name":"m"},` +
 			`"spec":{"template":{"spec":{"contaners":[]}}}}]`
 		followWith(t, c, []string{"helm upgrade mesh charts/control-plane -n linkerd --reuse-values --set-json '" + misspelt + "'"}, nil)
-		invalid := checktest.Run(t, c.Admin, "--wait", "0").Expect(t, "control-plane-record", "error", "contaners", "add --set")
+		invalid := checktest.Run(t, c.Admin, "--wait", "0").Expect(t, "pod-mutations", "error", "contaners")
 		followWith(t, c, []string{invalid.Fix[0] + " --set-json 'podMutations=[]'"}, nil)
 		checktest.Green(t, c.Admin)
 	})

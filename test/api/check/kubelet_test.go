@@ -90,7 +90,11 @@ func ready(pod *corev1.Pod) *corev1.Pod {
 	}
 	pod.Status = corev1.PodStatus{
 		Phase: corev1.PodRunning, PodIP: "10.244.0.2", QOSClass: pod.Status.QOSClass,
-		Conditions:            []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}, {Type: corev1.PodInitialized, Status: corev1.ConditionTrue}},
+		Conditions: []corev1.PodCondition{
+			// A Deployment with minReadySeconds counts a pod only once it has been ready for that long.
+			{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Hour))},
+			{Type: corev1.PodInitialized, Status: corev1.ConditionTrue},
+		},
 		InitContainerStatuses: statuses(pod.Spec.InitContainers), ContainerStatuses: statuses(pod.Spec.Containers),
 	}
 	return pod

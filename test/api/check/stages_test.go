@@ -213,7 +213,8 @@ func TestScopedInstalls(t *testing.T) {
 		admin.Kubectl(t, "get", "clusterrole", "linkerd-gone-setup").OK() // the other admin's record is kept
 	})
 	t.Run("only the orphaned policy binding that refuses pods is named", func(t *testing.T) {
-		admin.LinkerdApply(t, "install", "setup", "-l", "lost", "--data-plane-namespaces", "", "--ha", "--webhook-ca", "controller")
+		admin.Kubectl(t, "create", "namespace", "left").OK()
+		admin.LinkerdApply(t, "install", "setup", "-l", "lost", "--data-plane-namespaces", "left", "--ha", "--webhook-ca", "controller")
 		admin.Kubectl(t, "delete", "namespace", "lost", "--wait=false").OK()
 		const binding = "validatingadmissionpolicybinding/"
 		result := checktest.Run(t, admin, "setup", "-l", "wide").Expect(t, "setup-orphans", "warning", binding+"linkerd-lost-proxy-required")
