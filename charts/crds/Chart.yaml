@@ -1,6 +1,6 @@
 apiVersion: v2
 name: linkerd-crds
-description: The ServiceProfile resource, shared by every control plane in a cluster
+description: The custom resources and their roles, shared by every control plane in a cluster
 type: application
 version: 0.1.0
 appVersion: dev

@@ -1,2 +1,2 @@
-# This chart has no settings: its objects are the same for every control plane.
-{}
+# Whether to create the CRDs that the cluster lacks. With false, the chart holds only the roles that go with them.
+createCRDs: true

@@ -38,6 +38,17 @@ author meant. So those objects keep unknown fields, which make the whole object 
 {{- end }}
 
 {{/*
+Not empty if this release should hold a CRD, which it should not if the cluster has another tool's. Takes the root and the name.
+The CLI and helm template see nothing through lookup. The CLI makes the same test itself.
+*/}}
+{{- define "crds.wanted" }}
+{{- if (first .).Values.createCRDs }}
+{{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" (last .) }}
+{{- if or (not $live) (eq (dig "metadata" "labels" "linkerd.io/stage" "" $live) "shared") }}true{{ end }}
+{{- end }}
+{{- end }}
+
+{{/*
 A CRD of policy.linkerd.io. Takes the root and a YAML text with name, kind, shortNames, description, versions (the last is stored),
 deprecated (versions), columns (each a name and a path), and optionally status (its properties) and conditions (their path).
 The template "crds.spec.KIND" takes a version and gives the schema of spec.
@@ -53,6 +64,7 @@ The template "crds.spec.KIND" takes a version and gives the schema of spec.
 {{- $columns = append $columns (dict "name" (first .) "jsonPath" (last .) "type" "string") }}
 {{- end }}
 {{- $columns = append $columns (dict "name" "Age" "jsonPath" ".metadata.creationTimestamp" "type" "date") }}
+{{- if include "crds.wanted" (list $root $crd.name) }}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -94,4 +106,5 @@ spec:
             spec: {{ include (print "crds.spec." $crd.kind) . | fromYaml | toJson }}
             status: {type: object, properties: {{ toJson $status }}}
     {{- end }}
+{{- end }}
 {{- end }}

@@ -1,5 +1,6 @@
 {{- define "crds.spec.MeshTLSAuthentication" }}
 type: object
+x-kubernetes-preserve-unknown-fields: true
 oneOf: [{required: [identities]}, {required: [identityRefs]}]
 properties:
   identities:

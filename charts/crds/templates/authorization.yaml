@@ -1,5 +1,6 @@
 {{- define "crds.spec.AuthorizationPolicy" }}
 type: object
+x-kubernetes-preserve-unknown-fields: true
 required: [targetRef, requiredAuthenticationRefs]
 properties:
   targetRef: {{ include "crds.reference" "A Server or a route in this namespace, or this Namespace for all of its Servers." }}

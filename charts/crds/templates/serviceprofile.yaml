@@ -12,7 +12,8 @@ not:
   description: Holds if this condition does not.
   type: object
   x-kubernetes-preserve-unknown-fields: true
-{{- end -}}
+{{- end }}
+{{- if include "crds.wanted" (list . "serviceprofiles.linkerd.io") }}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -127,3 +128,4 @@ spec:
                   description: The ports on which no protocol is detected, each as a key with an empty object.
                   type: object
                   additionalProperties: {type: object}
+{{- end }}
