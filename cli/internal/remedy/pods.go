@@ -78,7 +78,9 @@ func Rewrite(pod *metav1.ObjectMeta, filters ...Command) Command {
 	// An apply would keep the old sidecar's variables, unless the last change was an apply too.
 	store := Kubectl("replace", "-f", "-")
 	if kind == "Pod" {
-		store = Kubectl("replace", "--force", "-f", "-")
+		// The pod is deleted before the new one is tried, so a copy is kept. No pod can be created with what kubectl debug added.
+		keep := Command{{program: "tee", args: []string{"~/" + quote("pod-"+pod.Namespace+"-"+name+".yaml")}}}
+		store = patchLocally(`{"spec":{"ephemeralContainers":null}}`).Pipe(keep, Kubectl("replace", "--force", "-f", "-"))
 	}
 	return kubectl(pod, "get", kind, name).With("-o", "yaml").Pipe(filters...).Pipe(store)
 }

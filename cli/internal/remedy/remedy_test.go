@@ -21,7 +21,8 @@ func TestRenewLosesNothing(t *testing.T) {
 		},
 		{
 			"", "", "ingress", "",
-			"kubectl -n n get pod/p -o yaml | linkerd uninject - | linkerd inject --ingress - | kubectl replace --force -f -",
+			"kubectl -n n get pod/p -o yaml | linkerd uninject - | linkerd inject --ingress - | kubectl patch --local -f - -o yaml " +
+				`--type merge -p '{"spec":{"ephemeralContainers":null}}' | tee ~/pod-n-p.yaml | kubectl replace --force -f -`,
 		},
 	} {
 		pod := &metav1.ObjectMeta{

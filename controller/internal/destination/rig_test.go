@@ -186,7 +186,8 @@ func webService() *corev1.Service {
 }
 
 func webSlice(name string, ips ...string) *discoveryv1.EndpointSlice {
-	slice := &discoveryv1.EndpointSlice{ObjectMeta: inShop(name), AddressType: discoveryv1.AddressTypeIPv4, Ports: []discoveryv1.EndpointPort{{Port: new(int32(80))}}}
+	slice := &discoveryv1.EndpointSlice{ObjectMeta: inShop(name), AddressType: discoveryv1.AddressTypeIPv4,
+		Ports: []discoveryv1.EndpointPort{{Port: new(int32(80))}}}
 	slice.Labels = map[string]string{discoveryv1.LabelServiceName: "web"}
 	for _, ip := range ips {
 		if strings.Contains(ip, ":") {

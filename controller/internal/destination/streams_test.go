@@ -33,7 +33,8 @@ func TestDeltasAddUpToWhatANewStreamGets(t *testing.T) {
 			r.emit([]watch.EventType{watch.Modified, watch.Modified, watch.Deleted}[random.IntN(3)], objects[random.IntN(3)])
 
 			// Another name for the same thing, so that nothing is shared with the first stream.
-			alias := &corev1.Service{ObjectMeta: inShop("alias"), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "web.shop.svc.cluster.local"}}
+			alias := &corev1.Service{ObjectMeta: inShop("alias"), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName,
+				ExternalName: "web.shop.svc.cluster.local"}}
 			r.put(alias)
 			fresh := r.get("alias.shop")
 			r.expect(following, state(fresh))

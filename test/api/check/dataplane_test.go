@@ -36,6 +36,9 @@ func TestMeshedWorkloads(t *testing.T) {
 	c.Admin.Shell(t, deployment("shop", "web", "", asks, "")+manual("shop", "strict", "--default-inbound-policy deny --ingress")+
 		"kubectl run -n shop bare --image app --annotations linkerd.io/inject=enabled\n"+rolledOut("shop", "web")).OK()
 
+	// A pod cannot be created with an ephemeral container, so the fixes that replace this one must leave it out.
+	c.Admin.Kubectl(t, "debug", "-n", "shop", "bare", "--image", "app").OK()
+
 	step := inOrder(t)
 	step("a meshed cluster has no next step", func(t *testing.T) {
 		report := checktest.Green(t, c.Admin)

@@ -80,7 +80,8 @@ func advance(ctx context.Context, client *clientset.Groups, pod *corev1.Pod) {
 func ready(pod *corev1.Pod) *corev1.Pod {
 	statuses := func(containers []corev1.Container) (list []corev1.ContainerStatus) {
 		for _, container := range containers {
-			status := corev1.ContainerStatus{Name: container.Name, Ready: true, Started: new(true), State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}
+			status := corev1.ContainerStatus{Name: container.Name, Ready: true, Started: new(true),
+				State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}
 			if container.RestartPolicy == nil && slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == container.Name }) {
 				status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}
 			}

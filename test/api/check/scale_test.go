@@ -41,7 +41,8 @@ func populate(t testing.TB, c *harness.Cluster, namespace string, count int) {
 func oneUnreadyProxyAmongMany(t *testing.T, c *harness.Cluster) {
 	populate(t, c, "many", 70)
 	unready := func(pod, container string) {
-		c.Admin.Shell(t, fmt.Sprintf(`kubectl patch -n many pod %s --subresource status --type json -p '[{"op":"replace","path":"/status/%s/ready","value":false}]'`, pod, container)).OK()
+		c.Admin.Shell(t, fmt.Sprintf(`kubectl patch -n many pod %s --subresource status --type json -p `+
+			`'[{"op":"replace","path":"/status/%s/ready","value":false}]'`, pod, container)).OK()
 	}
 	unready("pod-13", "containerStatuses/0")
 	checktest.Green(t, c.Admin, "data-plane").Expect(t, "data-plane-certificates", "skipped", "examined 8 of")

@@ -23,6 +23,10 @@ func profilesAndServices(t *testing.T, c *harness.Cluster) {
 	split := func(authorities ...string) string {
 		return "dstOverrides: [{weight: 1, authority: '" + strings.Join(authorities, "'}, {weight: 1, authority: '") + "'}]"
 	}
+	ingress := func(ports string) string {
+		return "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {namespace: shop, name: web}, " +
+			"spec: {podSelector: {matchLabels: {app: web}}, ingress: [{ports: [" + ports + "]}]}}"
+	}
 	c.Admin.Apply(t, service("web", web)+service("peers", web+", clusterIP: None")+service("db", database))
 	defer func() { c.Admin.Kubectl(t, "-n", "shop", "delete", "services", "--all").OK() }()
 	for _, test := range []struct{ manifest, id, status, text string }{
@@ -33,7 +37,13 @@ func profilesAndServices(t *testing.T, c *harness.Cluster) {
 		{profile("web", split("web", "wbe")), "data-plane-profiles", "warning", "no Service is named wbe.shop.svc.cluster.local"},
 		{profile("web", split("web", "db:81")), "data-plane-profiles", "warning", "does not have the port"},
 		{profile("web", split("web.shop.svc.other.example")), "data-plane-profiles", "error", "every request"},
-		{service("greeter", "selector: {app: web}, "+database), "data-plane-opaque-ports", "warning", "Service shop/greeter marks"},
+		{profile("web", split("web", "db")), "data-plane-profiles", "warning", "has no ready endpoint"},
+		{
+			service("greeter", "selector: {app: web}, ports: [{port: 3000, targetPort: 80, appProtocol: tcp}]"),
+			"data-plane-opaque-ports", "warning", "Service shop/greeter marks its pods' port 80",
+		},
+		{ingress("{port: 80}"), "data-plane-network-policies", "warning", "port 4143"},
+		{ingress("{port: 80}, {port: 4000, endPort: 5000}"), "data-plane-network-policies", "success", ""},
 	} {
 		c.Admin.Apply(t, test.manifest)
 		checktest.Await(t, c.Admin, test.id, test.status, test.text, "data-plane")

@@ -185,11 +185,13 @@ func TestScopedInstalls(t *testing.T) {
 			Script: "linkerd upgrade setup -l wide --data-plane-namespaces a | kubectl apply -f -",
 			ID:     "setup-surplus", Cause: "RoleBinding b/linkerd-wide-destination",
 		}.Verify(t, admin, "setup", "-l", "wide")
-		checktest.Breakage{Script: "kubectl delete clusterrole linkerd-wide-setup", ID: "setup-record", Cause: "--data-plane-namespaces a"}.Verify(t, admin, "setup", "-l", "wide")
+		checktest.Breakage{Script: "kubectl delete clusterrole linkerd-wide-setup", ID: "setup-record", Cause: "--data-plane-namespaces a"}.Verify(t,
+			admin, "setup", "-l", "wide")
 	})
 	t.Run("without RBAC, exactly what is lacking is listed", func(t *testing.T) {
 		admin.LinkerdApply(t, "install", "setup", "-l", "own", "--data-plane-namespaces", "c", "--no-rbac")
-		admin.Shell(t, "kubectl create role -n c pods --verb get,list --resource pods\nkubectl create rolebinding -n c pods --role pods --group system:serviceaccounts:own").OK()
+		admin.Shell(t, "kubectl create role -n c pods --verb get,list --resource pods\nkubectl create rolebinding -n c pods --role pods --group "+
+			"system:serviceaccounts:own").OK()
 		admin.AwaitAccess(t, "yes", "list", "pods", "-n", "c", "--as", "system:serviceaccount:own:linkerd-destination")
 		result := checktest.Run(t, admin, "setup", "-l", "own").Expect(t, "setup-grants", "error", "own/linkerd-destination may not watch pods in namespace c")
 		if strings.Contains(result.Error, "list pods") || strings.Contains(result.Error, "linkerd-identity") {

@@ -36,13 +36,15 @@ func haFailsClosed(_ context.Context, s *snapshot.Snapshot) error {
 	if ha := json.Unmarshal(plane.Choices, &choices) == nil && choices.HighAvailability; !ha {
 		return finding.Skipf("the install is not highly available")
 	}
-	if setup.FailClosed || setup.ProxyRequired {
+	// With optInOnly, every entry of the webhook fails closed.
+	var admins struct{ OptInOnly bool }
+	if setup.FailClosed || setup.ProxyRequired || json.Unmarshal(setup.Choices, &admins) == nil && admins.OptInOnly {
 		return nil
 	}
 	return finding.Warnf("when the injector that is called does not answer, " +
 		"pods that ask only by their namespace's annotation start without a proxy; with several replicas, " +
 		"a cluster admin can afford to refuse them").
-		FixedBy(s.Repair(names.StageSetup, remedy.Flag{CLI: "--ha"}))
+		FixedBy(s.Repair(names.StageSetup, remedy.Flag{CLI: "--ha", Helm: "--set highAvailability=true"}))
 }
 
 func webhookInjects(ctx context.Context, s *snapshot.Snapshot) error {

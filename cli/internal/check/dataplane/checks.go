@@ -18,6 +18,8 @@ func Checks() []rule.Check {
 		rule.New("data-plane-certificates", "the proxies hold current certificates", proxyCertificates, "data-plane-scope"),
 		rule.New("data-plane-connectivity", "the proxies reach identity, destination and policy", proxiesReachControlPlane,
 			"data-plane-scope"),
+		rule.New("data-plane-network-policies", "NetworkPolicies let meshed pods reach one another's proxies", inboundPortAllowed,
+			"data-plane-scope"),
 		rule.New("data-plane-version", "the proxies are at the expected version", proxyVersions, "data-plane-scope"),
 		rule.New("data-plane-settings", "the proxies have the settings that a new pod would get", proxySettings, "data-plane-scope"),
 		rule.New("data-plane-autoscalers", "autoscalers can measure the meshed pods", autoscalers, "data-plane-scope"),

@@ -75,8 +75,8 @@ func networksCover(ctx context.Context, s *snapshot.Snapshot) error {
 		found  addresses
 		effect string
 	}{
-		{services, "requests to Services there get no ServiceProfile, load balancing or mutual TLS"},
-		{pods, "requests to pods there get no mutual TLS, and the cluster-* policies refuse those pods as clients"},
+		{services, "requests to Services there follow no ServiceProfile"},
+		{pods, "the cluster-* policies refuse pods there as clients, and the first calls to a new one may be plaintext"},
 	} {
 		ranges := rangesOf(slices.SortedFunc(maps.Keys(kind.found), netip.Addr.Compare), declared)
 		for _, network := range slices.SortedFunc(maps.Keys(ranges), netip.Prefix.Compare) {

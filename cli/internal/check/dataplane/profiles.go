@@ -98,6 +98,12 @@ func backendsExist(ctx context.Context, s *snapshot.Snapshot, owner snapshot.Wor
 			faults = append(faults, "no Service is named "+host)
 		case !offersPort(backend, apex, port):
 			faults = append(faults, "the Service "+host+" does not have the port that is dialled")
+		default:
+			if ready, err := hasEndpoints(ctx, s, backend); err != nil {
+				return err
+			} else if !ready {
+				faults = append(faults, "the Service "+host+" has no ready endpoint")
+			}
 		}
 	}
 	switch len(faults) {

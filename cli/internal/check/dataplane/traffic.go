@@ -60,12 +60,14 @@ func proxiesReachControlPlane(ctx context.Context, s *snapshot.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	_, ready, err := unreadyPods(s, plane)
-	if len(ready) == 0 {
-		return finding.All(plane.Unread, err, finding.Skipf("no meshed pod is ready"))
-	}
+	unready, ready, err := unreadyPods(s, plane)
 	// A NetworkPolicy differs by namespace, and often spares open connections, so the newest pod of each namespace says most.
-	slices.SortStableFunc(ready, func(a, b *metav1.ObjectMeta) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	// Pods that are not ready come first, since an application may be so because its calls hang.
+	newestFirst := func(a, b *metav1.ObjectMeta) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) }
+	slices.SortStableFunc(unready, newestFirst)
+	slices.SortStableFunc(ready, newestFirst)
+	// One that is not ready may have no proxy running, so it does not stand for its namespace.
+	examined := spread(unready, maxTunnels)
 	var newest, others []*metav1.ObjectMeta
 	seen := map[string]bool{}
 	for _, pod := range ready {
@@ -75,9 +77,9 @@ func proxiesReachControlPlane(ctx context.Context, s *snapshot.Snapshot) error {
 			seen[pod.Namespace], newest = true, append(newest, pod)
 		}
 	}
-	examined := spread(newest, maxExamined)
+	examined = slices.Concat(examined, spread(newest, maxExamined))
 	examined = slices.Concat(examined, spread(others, max(maxTunnels-len(examined), 0)))
-	return finding.All(plane.Unread, err, sampled(len(examined), len(ready), "ready proxies"),
+	return finding.All(plane.Unread, err, sampled(len(examined), len(plane.Meshed), "proxies"),
 		finding.Each(examined, func(meta *metav1.ObjectMeta) error {
 			return examine(ctx, s, meta, func(pod *corev1.Pod) error { return selfTest(ctx, s, pod) })
 		}))
@@ -86,6 +88,9 @@ func proxiesReachControlPlane(ctx context.Context, s *snapshot.Snapshot) error {
 // selfTest connects to a proxy's outbound port. For that address destination gives a policy that leads to identity,
 // so one handshake there takes an answer from the policy API, one from the destination API, and a connection to identity.
 func selfTest(ctx context.Context, s *snapshot.Snapshot, pod *corev1.Pod) error {
+	if !proxyStarted(pod) {
+		return nil // data-plane-ready reports it.
+	}
 	first, _, _ := strings.Cut(meshpod.Setting(pod, "OUTBOUND_LISTEN_ADDRS"), ",")
 	outbound, err := netip.ParseAddrPort(first)
 	if err != nil {

@@ -44,7 +44,7 @@ func Instead(purpose string, command remedy.Command) error {
 }
 
 // A Finding is one problem that a check found, or its reason for not running.
-type Finding struct {
+type Finding struct { //nolint:errname // Many findings are not errors, but notes or skips.
 	Status report.Status
 	Text   string
 	Fix    []remedy.Command

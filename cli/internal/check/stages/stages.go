@@ -169,6 +169,9 @@ func NoSurplus(ctx context.Context, s *snapshot.Snapshot, st snapshot.RenderedSt
 		if st.Name == names.StageSetup && strings.HasSuffix(object.GetKind(), "RoleBinding") {
 			return finding.Failf("%s grants what the recorded scope does not need", objects.Describe(object)).FixedBy(prune)
 		}
+		if object.GetKind() == "ValidatingAdmissionPolicyBinding" && strings.HasSuffix(object.GetName(), "-proxy-required") {
+			return finding.Failf("%s is no longer part of the install, and still refuses pods", objects.Describe(object)).FixedBy(prune)
+		}
 		return finding.Warnf("%s is no longer part of the install", objects.Describe(object)).FixedBy(prune)
 	}))
 }

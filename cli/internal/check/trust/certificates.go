@@ -1,3 +1,4 @@
+// Package trust reads and judges the certificates of the webhook CA and of the mesh, for the checks of several categories.
 package trust
 
 import (

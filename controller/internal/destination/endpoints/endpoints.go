@@ -252,5 +252,5 @@ func OpaqueAddress(view catalog.View, pod *meshpod.Pod, port uint16) bool {
 		return true
 	}
 	// A probed port speaks HTTP whatever a Service says, and making it opaque would subject the probes to the port's policy.
-	return view.OpaqueByService(pod, port) && !(pod.Meshed() && pod.Proxy.Probed(port))
+	return view.OpaqueByService(pod, port) && (!pod.Meshed() || !pod.Proxy.Probed(port))
 }
