@@ -57,15 +57,22 @@ func Decide(policy *inboundpb.Server, call Call) Verdict {
 		if route == nil {
 			return Verdict{Outcome: NoRoute}
 		}
-		fails := len(rule.GetFilters()) > 0 && rule.GetFilters()[0].GetFailureInjector() != nil
-		return call.judge(route.GetMetadata(), slices.Concat(route.GetAuthorizations(), policy.GetAuthorizations()), fails)
+		return call.judge(route.GetMetadata(), slices.Concat(route.GetAuthorizations(), policy.GetAuthorizations()), failsGRPC(rule))
 	}
 	route, rule := bestHTTPRoute(HTTPRoutes(policy), call.Request)
 	if route == nil {
 		return Verdict{Outcome: NoRoute}
 	}
-	fails := len(rule.GetFilters()) > 0 && rule.GetFilters()[0].GetFailureInjector() != nil
-	return call.judge(route.GetMetadata(), slices.Concat(route.GetAuthorizations(), policy.GetAuthorizations()), fails)
+	return call.judge(route.GetMetadata(), slices.Concat(route.GetAuthorizations(), policy.GetAuthorizations()), fails(rule))
+}
+
+// fails recognises a rule of an invalid route.
+func fails(rule *inboundpb.HttpRoute_Rule) bool {
+	return len(rule.GetFilters()) > 0 && rule.GetFilters()[0].GetFailureInjector() != nil
+}
+
+func failsGRPC(rule *inboundpb.GrpcRoute_Rule) bool {
+	return len(rule.GetFilters()) > 0 && rule.GetFilters()[0].GetFailureInjector() != nil
 }
 
 // HTTPRoutes returns the routes of a policy whose protocol is detected, HTTP/1 or HTTP/2.
@@ -74,7 +81,7 @@ func HTTPRoutes(policy *inboundpb.Server) []*inboundpb.HttpRoute {
 	return slices.Concat(protocol.GetDetect().GetHttpRoutes(), protocol.GetHttp1().GetRoutes(), protocol.GetHttp2().GetRoutes())
 }
 
-func (c Call) judge(route *metapb.Metadata, grants []*inboundpb.Authz, fails bool) Verdict {
+func (c Call) judge(route *metapb.Metadata, grants []*inboundpb.Authz, invalid bool) Verdict {
 	verdict := Verdict{Outcome: Allowed, Route: route}
 	if i := slices.IndexFunc(grants, c.admittedBy); i >= 0 {
 		verdict.Authorization = grants[i].GetMetadata()
@@ -83,7 +90,7 @@ func (c Call) judge(route *metapb.Metadata, grants []*inboundpb.Authz, fails boo
 	} else {
 		return Verdict{Outcome: Denied, Route: route}
 	}
-	if fails {
+	if invalid {
 		verdict.Outcome = InvalidRoute
 	}
 	return verdict

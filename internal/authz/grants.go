@@ -25,7 +25,7 @@ func (c Cluster) serverGrants(server Server) (grants []*inboundpb.Authz) {
 		}
 	}
 	return append(grants, c.policyGrants(server.Namespace, func(target policy.Reference) bool {
-		return target.Is(policy.KindNamespace) || refersTo(target, server.Object)
+		return target.Is(policy.KindNamespace) && target.Name == server.Namespace || refersTo(target, server.Object)
 	})...)
 }
 
@@ -82,6 +82,9 @@ func (c Cluster) resolve(ref policy.Reference, from string) (*kinds.Object, erro
 		return nil, fmt.Errorf("%s %s is outside the control plane's scope; copy it into %s", ref.Kind, key, from)
 	}
 	object := c.Object(kind, key)
+	if object == nil && c.Unreadable(kind, key.Namespace) {
+		return nil, fmt.Errorf("%s %s cannot be read; a cluster admin must run linkerd upgrade setup", ref.Kind, key)
+	}
 	if object == nil {
 		return nil, fmt.Errorf("%s %s does not exist", ref.Kind, key)
 	}

@@ -2,14 +2,11 @@ package authz
 
 import (
 	"cmp"
-	"net/http"
 	"net/netip"
 	"slices"
-	"strings"
 
-	grpcpb "github.com/linkerd/linkerd2-proxy-api/go/grpc_route"
-	routepb "github.com/linkerd/linkerd2-proxy-api/go/http_route"
 	inboundpb "github.com/linkerd/linkerd2-proxy-api/go/inbound"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"example.com/linkerd/internal/kinds"
@@ -18,8 +15,16 @@ import (
 	"example.com/linkerd/internal/proxyapi"
 )
 
-// Unreadable is the name of the policy that denies a port because the objects that guard it cannot be read.
-const Unreadable = "policy-unreadable"
+// The names of the policies that deny a port in place of its own.
+const (
+	// Unreadable is for a port whose policy objects cannot be read.
+	Unreadable = "policy-unreadable"
+	// TooLarge is for a port whose policy does not fit in a message.
+	TooLarge = "policy-too-large"
+)
+
+// maxMessageBytes is the most that a proxy takes. It would ignore a larger message, and keep a policy that may admit everyone.
+const maxMessageBytes = 4 << 20
 
 // A Port is one port of a meshed pod, with what is known of it apart from policy objects.
 type Port struct {
@@ -45,15 +50,24 @@ func (c Cluster) Inbound(port Port) *inboundpb.Server {
 		return unselected(port, byDefault.String(), c.admitted(byDefault))
 	}
 
+	message := c.selected(port, server)
+	if proto.Size(message) > maxMessageBytes {
+		return unselected(port, TooLarge, nil)
+	}
+	return message
+}
+
+func (c Cluster) selected(port Port, server Server) *inboundpb.Server {
+	labels := map[string]string{"group": policy.Group, "kind": "server", "name": server.Name}
+	if server.vague() {
+		return &inboundpb.Server{Labels: labels, Protocol: unselected(port, "", nil).GetProtocol()}
+	}
 	// The proxy reports the first authorization that admits a client, so the one that audits must come last.
 	grants := c.serverGrants(server)
 	if len(server.Faults) == 0 {
 		grants = append(grants, c.admitted(parsePolicy(cmp.Or(server.AccessPolicy, "deny")))...)
 	}
-	return &inboundpb.Server{
-		Labels:         map[string]string{"group": policy.Group, "kind": "server", "name": server.Name},
-		Authorizations: port.restrict(grants), Protocol: c.protocol(port, server),
-	}
+	return &inboundpb.Server{Labels: labels, Authorizations: port.restrict(grants), Protocol: c.protocol(port, server)}
 }
 
 func unselected(port Port, name string, grants []*inboundpb.Authz) *inboundpb.Server {
@@ -103,7 +117,7 @@ func (c Cluster) protocol(port Port, server Server) *inboundpb.ProxyProtocol {
 		return &inboundpb.ProxyProtocol{Kind: &inboundpb.ProxyProtocol_Http2_{
 			Http2: &inboundpb.ProxyProtocol_Http2{Routes: routes, LocalRateLimit: limit},
 		}}
-	case port.Opaque && port.Number != port.Pod.Proxy.AdminPort && len(attached) == 0 && limit == nil:
+	case port.Opaque && port.Number != port.Pod.Proxy.AdminPort && c.opaque(server, true):
 		return opaque()
 	}
 	return detect(routes, limit)
@@ -117,75 +131,6 @@ func detect(routes []*inboundpb.HttpRoute, limit *inboundpb.HttpLocalRateLimit) 
 	return &inboundpb.ProxyProtocol{Kind: &inboundpb.ProxyProtocol_Detect_{Detect: &inboundpb.ProxyProtocol_Detect{
 		Timeout: durationpb.New(proxyapi.DetectTimeout), HttpRoutes: routes, HttpLocalRateLimit: limit,
 	}}}
-}
-
-// withExemptions opens the exact requests of the kubelet and of Prometheus, whatever the port's policy. A port with no route
-// of the user's gets one for every request. Every route also inherits the port's authorizations.
-func (p Port) withExemptions(attached []*inboundpb.HttpRoute) []*inboundpb.HttpRoute {
-	var exempt []*inboundpb.HttpRoute
-	var probes []*routepb.HttpRouteMatch
-	for _, probe := range p.Pod.Proxy.Probes {
-		if probe.Port == p.Number && !admitsUnmeshed(grantsAt(attached, probe.Method, probe.Path)) {
-			probes = append(probes, exactly(probe.Method, probe.Path))
-		}
-	}
-	if len(probes) > 0 {
-		// Which address a kubelet calls from depends on the network plugin.
-		exempt = append(exempt, builtInRoute("probe", everywhere(), probes...))
-	}
-	if p.Scraped {
-		// This route hides the user's own for the same path, so it takes over that one's authorizations.
-		metrics := builtInRoute("metrics", p.Scrapers, exactly(http.MethodGet, "/metrics"))
-		metrics.Authorizations = append(metrics.Authorizations, grantsAt(attached, http.MethodGet, "/metrics")...)
-		exempt = append(exempt, metrics)
-	}
-	if len(attached) > 0 {
-		return append(exempt, attached...) // The first route wins a tie.
-	}
-	all := &routepb.HttpRouteMatch{Path: &routepb.PathMatch{Kind: &routepb.PathMatch_Prefix{Prefix: "/"}}}
-	return append([]*inboundpb.HttpRoute{builtInRoute("default", nil, all)}, exempt...)
-}
-
-// grantsAt returns the authorizations of the route that a bare request would take.
-func grantsAt(routes []*inboundpb.HttpRoute, method, path string) []*inboundpb.Authz {
-	route, _ := bestHTTPRoute(routes, &Request{Method: method, Path: path})
-	return route.GetAuthorizations()
-}
-
-// admitsUnmeshed recognises a route on which the user has authorized probes. Its networks may be narrower than ours, so it stands.
-func admitsUnmeshed(grants []*inboundpb.Authz) bool {
-	return slices.ContainsFunc(grants, func(grant *inboundpb.Authz) bool { return grant.GetAuthentication().GetUnauthenticated() != nil })
-}
-
-func (p Port) withGRPCExemption(routes []*inboundpb.GrpcRoute) []*inboundpb.GrpcRoute {
-	if len(routes) == 0 {
-		routes = []*inboundpb.GrpcRoute{{Metadata: proxyapi.DefaultMeta("default"), Rules: []*inboundpb.GrpcRoute_Rule{{}}}}
-	}
-	for _, probe := range p.Pod.Proxy.Probes {
-		route, _ := bestGRPCRoute(routes, &Request{Method: probe.Method, Path: probe.Path})
-		if probe.Port != p.Number || probe.Method != http.MethodPost || admitsUnmeshed(route.GetAuthorizations()) {
-			continue
-		}
-		service, method, _ := strings.Cut(probe.Path[1:], "/")
-		return append([]*inboundpb.GrpcRoute{{
-			Metadata: proxyapi.DefaultMeta("probe"), Authorizations: []*inboundpb.Authz{permit("probe", everywhere())},
-			Rules: []*inboundpb.GrpcRoute_Rule{{Matches: []*grpcpb.GrpcRouteMatch{{Rpc: &grpcpb.GrpcRpcMatch{Service: service, Method: method}}}}},
-		}}, routes...)
-	}
-	return routes
-}
-
-func builtInRoute(name string, openTo []netip.Prefix, matches ...*routepb.HttpRouteMatch) *inboundpb.HttpRoute {
-	route := &inboundpb.HttpRoute{Metadata: proxyapi.DefaultMeta(name), Rules: []*inboundpb.HttpRoute_Rule{{Matches: matches}}}
-	// An authorization with no network would void the whole policy.
-	if len(openTo) > 0 {
-		route.Authorizations = []*inboundpb.Authz{permit(name, openTo)}
-	}
-	return route
-}
-
-func exactly(method, path string) *routepb.HttpRouteMatch {
-	return &routepb.HttpRouteMatch{Method: proxyapi.HTTPMethod(method), Path: &routepb.PathMatch{Kind: &routepb.PathMatch_Exact{Exact: path}}}
 }
 
 // rateLimitOf returns the oldest valid rate limit of a Server, or nil.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"example.com/linkerd/internal/kinds"
@@ -27,6 +28,7 @@ const (
 	ReasonNobodyMayCall    = "NobodyMayCall"
 	ReasonUndeclaredPort   = "UndeclaredPort"
 	ReasonProbeRefused     = "ProbeRefused"
+	ReasonTooLarge         = "TooLarge"
 )
 
 // A Finding is a way in which an object does not do what its author meant.
@@ -70,7 +72,10 @@ func (c Cluster) Review(namespace string, pods []*meshpod.Pod) (findings []Findi
 func effectOfFaults(object *kinds.Object) string {
 	switch object.Spec.(type) {
 	case *policy.Server:
-		return "the ports that it may select admit only authorized clients"
+		if asServer(object).vague() {
+			return "every port that it may select admits no one"
+		}
+		return "the ports that it selects admit only authorized clients"
 	case policy.Route:
 		return "the requests that it may match on a Server fail"
 	case *policy.HTTPLocalRateLimitPolicy:
@@ -86,6 +91,8 @@ type review struct {
 	object   *kinds.Object
 	parent   *gatewayv1.ParentReference
 	findings []Finding
+	// warned has the reasons that warnOnce has given.
+	warned []string
 }
 
 func (r *review) warn(reason, format string, args ...any) {
@@ -119,8 +126,11 @@ func (r *review) valid(pods []*meshpod.Pod) {
 
 func (r *review) authorization(spec *policy.AuthorizationPolicy) {
 	if target := spec.Spec.TargetRef; !target.Is(policy.KindNamespace) {
-		if _, err := r.resolve(target, r.object.Namespace); err != nil {
-			r.reject(ReasonNoMatchingTarget, "its target %v, so it admits no one", err)
+		if found, err := r.resolve(target, r.object.Namespace); err != nil {
+			r.reject(ReasonNoMatchingTarget, "it admits no one, because its target %v", err)
+		} else if found.Kind != kinds.Server && !r.attached(found) {
+			r.reject(ReasonNoMatchingTarget, "it admits no one, because its target %s %s is in effect on no Server; see that route's parentRefs",
+				target.Kind, target.Name)
 		}
 	} else if len(r.Objects(kinds.Server, r.object.Namespace)) == 0 {
 		r.reject(ReasonNoMatchingTarget, "a policy for a Namespace covers only the ports that a Server selects, and there is no Server")
@@ -129,6 +139,15 @@ func (r *review) authorization(spec *policy.AuthorizationPolicy) {
 		r.reject(ReasonUnresolvedRef, "it admits no one, because %v", err)
 	}
 	r.clients(spec.Spec.RequiredAuthenticationRefs)
+}
+
+// attached reports whether a route takes effect on some Server.
+func (r *review) attached(route *kinds.Object) bool {
+	spec, _ := route.Spec.(policy.Route)
+	return slices.ContainsFunc(spec.Parents(), func(ref gatewayv1.ParentReference) bool {
+		parent := r.Object(kinds.Server, types.NamespacedName{Namespace: route.Namespace, Name: string(ref.Name)})
+		return parent != nil && refersTo(policy.Parent(ref), parent) && slices.Contains(asServer(parent).routeKinds(), route.Kind)
+	})
 }
 
 // clients warns of the ServiceAccounts and Namespaces that can have no identity in this mesh.
@@ -169,8 +188,7 @@ func (r *review) limit(spec *policy.HTTPLocalRateLimitPolicy) {
 }
 
 func (r *review) route(route policy.Route) {
-	parents, isGRPC := MeshParents(route), r.object.Kind == kinds.GRPCRoute
-	onlyServers := len(parents) > 0
+	parents, onlyServers := MeshParents(route), true
 	for i := range parents {
 		r.parent = &parents[i]
 		ref := policy.Parent(parents[i])
@@ -182,7 +200,7 @@ func (r *review) route(route policy.Route) {
 		parent, err := r.resolve(ref, r.object.Namespace)
 		if err != nil {
 			r.reject(ReasonNoMatchingParent, "its parent %v", err)
-		} else if server := asServer(parent); server.Opaque() || isGRPC != (server.ProxyProtocol == policy.ProtocolGRPC) {
+		} else if server := asServer(parent); !slices.Contains(server.routeKinds(), r.object.Kind) {
 			r.reject(ReasonInvalid, "it has no effect on Server %s, whose proxyProtocol is %s; a GRPCRoute needs gRPC, and an HTTPRoute "+
 				"needs HTTP/1, HTTP/2 or unknown", server.Name, cmp.Or(server.ProxyProtocol, policy.ProtocolUnknown))
 		}
@@ -192,69 +210,8 @@ func (r *review) route(route policy.Route) {
 		for _, warning := range adviser.Warnings(r.object.Namespace) {
 			r.warn(ReasonNoEffect, "%s", warning)
 		}
-		if len(r.object.UnknownFields) > 0 {
+		if len(parents) > 0 && len(r.object.UnknownFields) > 0 {
 			r.warn(ReasonNoEffect, "this release does not know %s, which therefore has no effect", strings.Join(r.object.UnknownFields, ", "))
 		}
 	}
 }
-
-func (r *review) server(server Server, pods []*meshpod.Pod) {
-	// Each kind of finding is given once and names a workload, so that it does not change as pods come and go.
-	seen := map[string]bool{}
-	once := func(reason, format string, args ...any) {
-		if !seen[reason] {
-			seen[reason] = true
-			r.warn(reason, format, args...)
-		}
-	}
-	selected, governs := false, false
-	for _, pod := range pods {
-		for _, number := range server.Ports(pod) {
-			selected = true
-			if winner, _ := ServerOf(r, pod, number); winner.Object != r.object {
-				once(ReasonOverlap, "the older Server %s also selects port %d of %s, and governs it; narrow one of them", winner.Name, number, workloadOf(pod))
-				continue
-			}
-			governs = true
-			r.governedPort(server, pod, number, once)
-		}
-	}
-	switch {
-	case server.ExternalWorkloadSelector != nil:
-		r.reject(ReasonInvalid, "this mesh has no workloads outside Kubernetes, so externalWorkloadSelector selects nothing")
-	case !selected:
-		r.warn(ReasonSelectsNothing, "it selects no port of any meshed pod; compare its podSelector and port with the pods")
-	case governs && !r.admitsAnyone(server):
-		r.warn(ReasonNobodyMayCall, "nobody may call its port %s; add an AuthorizationPolicy, or set its accessPolicy", server.Port.String())
-	}
-}
-
-func (r *review) governedPort(server Server, pod *meshpod.Pod, number uint16, warn func(reason, format string, args ...any)) {
-	proxy := pod.Proxy
-	switch {
-	case proxy.Skipped.Contains(int32(number)):
-		warn(ReasonNoEffect, "%s has port %d in skip-inbound-ports, so its proxy never sees the calls and anyone may make them", workloadOf(pod), number)
-	case number == proxy.AdminPort:
-	case !proxy.Watched.Contains(int32(number)) && parsePolicy(proxy.Policy)&denied == 0:
-		warn(ReasonUndeclaredPort, "%s does not declare port %d, so its proxy asks for this policy only when a call comes, and admits that "+
-			"call by its default policy; add the port to the container's ports", workloadOf(pod), number)
-	case server.Opaque() && proxy.Probed(number) && !admitsUnmeshed(r.Inbound(Port{Pod: pod, Number: number}).GetAuthorizations()):
-		warn(ReasonProbeRefused, "the kubelet probes port %d of %s, and the proxy cannot recognise a probe on an opaque port; "+
-			"probe another port, or authorize the nodes' network", number, workloadOf(pod))
-	case pod.Opaque.Contains(int32(number)) && !server.HTTP() && !server.Opaque() && r.needsHTTP(server):
-		warn(ReasonNoEffect, "port %d of %s is opaque, so meshed clients bypass the Server's routes and rate limit; set its proxyProtocol",
-			number, workloadOf(pod))
-	}
-}
-
-func (r *review) needsHTTP(server Server) bool {
-	limit, _ := r.rateLimitOf(server)
-	return limit != nil || len(r.routesOf(server, routeKinds()...)) > 0
-}
-
-func (r *review) admitsAnyone(server Server) bool {
-	return cmp.Or(server.AccessPolicy, "deny") != "deny" || len(r.serverGrants(server)) > 0 ||
-		slices.ContainsFunc(r.routesOf(server, routeKinds()...), func(route *kinds.Object) bool { return len(r.routeGrants(route)) > 0 })
-}
-
-func workloadOf(pod *meshpod.Pod) string { return pod.OwnerKind + "/" + pod.OwnerName }

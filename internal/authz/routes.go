@@ -1,6 +1,7 @@
 package authz
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ import (
 )
 
 // An invalid route is never left out, since its requests would then fall to a broader route that may admit more clients.
-// Its requests fail instead. If it cannot even say which requests are its own, it takes the place of all the port's routes.
+// Its requests fail instead. If it cannot even say which requests are its own, every request to the port fails.
 const invalidRoute = "the route is not valid; linkerd check says why"
 
 func routeKinds() []kinds.ID {
@@ -38,63 +39,80 @@ func (c Cluster) routeGrants(route *kinds.Object) []*inboundpb.Authz {
 	return c.policyGrants(route.Namespace, func(target policy.Reference) bool { return refersTo(target, route) })
 }
 
-// matchesUnknown reports that the object does not say which requests it is for.
-func matchesUnknown(object *kinds.Object, route policy.Route) bool {
+// vagueRoute returns the first of the routes that does not say which requests it is for, or nil.
+func vagueRoute(routes []*kinds.Object) *kinds.Object {
+	if i := slices.IndexFunc(routes, matchesUnknown); i >= 0 {
+		return routes[i]
+	}
+	return nil
+}
+
+func matchesUnknown(object *kinds.Object) bool {
+	route, _ := object.Spec.(policy.Route)
 	return len(object.Faults) > 0 && (object.Undecodable || len(route.ValidateMatches()) > 0)
 }
 
+// httpRoutes keeps the other routes beside a vague one, failing and under its name, since they still say who may probe the port.
 func (c Cluster) httpRoutes(port Port, server Server) (routes []*inboundpb.HttpRoute) {
 	failure := []*inboundpb.HttpRoute_Filter{{Kind: &inboundpb.HttpRoute_Filter_FailureInjector{
 		FailureInjector: &routepb.HttpFailureInjector{Status: http.StatusInternalServerError, Message: invalidRoute},
 	}}}
-	for _, object := range c.routesOf(server, kinds.HTTPRoute, kinds.GatewayHTTPRoute) {
+	objects := c.routesOf(server, kinds.HTTPRoute, kinds.GatewayHTTPRoute)
+	vague := vagueRoute(objects)
+	for _, object := range slices.DeleteFunc(objects, matchesUnknown) {
 		route, _ := object.Spec.(*policy.HTTPRoute)
-		if matchesUnknown(object, route) {
-			return []*inboundpb.HttpRoute{{Metadata: metaOf(object), Rules: []*inboundpb.HttpRoute_Rule{{Filters: failure}}}}
-		}
 		converted := &inboundpb.HttpRoute{
-			Metadata: metaOf(object), Hosts: hostMatches(route.Spec.Hostnames), Authorizations: port.restrict(c.routeGrants(object)),
+			Metadata: metaOf(cmp.Or(vague, object)), Hosts: hostMatches(route.Spec.Hostnames), Authorizations: port.restrict(c.routeGrants(object)),
 		}
 		for _, rule := range orOneRule(route.Spec.Rules) {
-			filters := failure
+			var filters []*inboundpb.HttpRoute_Filter
 			if len(object.Faults) == 0 {
 				filters = httpFilters(rule.Filters)
+			}
+			if len(object.Faults) > 0 || vague != nil {
+				filters = slices.Concat(failure, filters)
 			}
 			converted.Rules = append(converted.Rules, &inboundpb.HttpRoute_Rule{Matches: convert(rule.Matches, httpMatch), Filters: filters})
 		}
 		routes = append(routes, converted)
+	}
+	if vague != nil {
+		routes = append(routes, &inboundpb.HttpRoute{Metadata: metaOf(vague), Rules: []*inboundpb.HttpRoute_Rule{{Filters: failure}}})
 	}
 	return routes
 }
 
 func (c Cluster) grpcRoutes(port Port, server Server) (routes []*inboundpb.GrpcRoute) {
 	failure := []*inboundpb.GrpcRoute_Filter{{Kind: &inboundpb.GrpcRoute_Filter_FailureInjector{
-		FailureInjector: &grpcpb.GrpcFailureInjector{Code: uint32(codes.Unavailable), Message: invalidRoute},
+		FailureInjector: &grpcpb.GrpcFailureInjector{Code: uint32(codes.Internal), Message: invalidRoute},
 	}}}
-	for _, object := range c.routesOf(server, kinds.GRPCRoute) {
+	objects := c.routesOf(server, kinds.GRPCRoute)
+	vague := vagueRoute(objects)
+	for _, object := range slices.DeleteFunc(objects, matchesUnknown) {
 		route, _ := object.Spec.(*policy.GRPCRoute)
-		if matchesUnknown(object, route) {
-			return []*inboundpb.GrpcRoute{{Metadata: metaOf(object), Rules: []*inboundpb.GrpcRoute_Rule{{Filters: failure}}}}
-		}
 		converted := &inboundpb.GrpcRoute{
-			Metadata: metaOf(object), Hosts: hostMatches(route.Spec.Hostnames), Authorizations: port.restrict(c.routeGrants(object)),
+			Metadata: metaOf(cmp.Or(vague, object)), Hosts: hostMatches(route.Spec.Hostnames), Authorizations: port.restrict(c.routeGrants(object)),
 		}
-		for _, rule := range orOneRule(route.Spec.Rules) {
+		for _, rule := range route.Spec.Rules {
 			filters := failure
-			if len(object.Faults) == 0 {
+			if len(object.Faults) == 0 && vague == nil {
 				filters = grpcFilters(rule.Filters)
 			}
 			converted.Rules = append(converted.Rules, &inboundpb.GrpcRoute_Rule{Matches: convert(rule.Matches, grpcMatch), Filters: filters})
 		}
 		routes = append(routes, converted)
 	}
+	if vague != nil {
+		routes = append(routes, &inboundpb.GrpcRoute{Metadata: metaOf(vague), Rules: []*inboundpb.GrpcRoute_Rule{{Filters: failure}}})
+	}
 	return routes
 }
 
-// orOneRule applies the Gateway API's default, a rule for every request, which a file that no API server has read lacks.
-func orOneRule[R any](rules []R) []R {
-	if len(rules) == 0 {
-		return make([]R, 1)
+// orOneRule applies an HTTPRoute's default, a rule for every request, which a file that no API server has read lacks.
+// A list that is written and empty stays so, and matches nothing.
+func orOneRule(rules []gatewayv1.HTTPRouteRule) []gatewayv1.HTTPRouteRule {
+	if rules == nil {
+		return make([]gatewayv1.HTTPRouteRule, 1)
 	}
 	return rules
 }

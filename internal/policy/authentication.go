@@ -81,11 +81,15 @@ type Network struct {
 }
 
 // ParseRange reads a CIDR or a single address. It returns the zero Prefix for anything else.
+// That includes an IPv4 range written as IPv6, which no client's address would be in, not even as an exception.
 func ParseRange(text string) netip.Prefix {
-	if ip, err := netip.ParseAddr(text); err == nil && ip.Zone() == "" {
-		return netip.PrefixFrom(ip, ip.BitLen())
-	}
 	prefix, _ := netip.ParsePrefix(text)
+	if ip, err := netip.ParseAddr(text); err == nil && ip.Zone() == "" {
+		prefix = netip.PrefixFrom(ip, ip.BitLen())
+	}
+	if prefix.Addr().Is4In6() {
+		return netip.Prefix{}
+	}
 	return prefix.Masked()
 }
 

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"math"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -20,6 +19,9 @@ import (
 
 // RegularExpression is the type of match that is not Exact or PathPrefix.
 const RegularExpression = "RegularExpression"
+
+// maxHeaderName is the Gateway API's limit, which its schema does not apply to the headers that a filter removes.
+const maxHeaderName = 256
 
 // ValidateMatches implements Route.
 func (r *HTTPRoute) ValidateMatches() field.ErrorList {
@@ -62,8 +64,9 @@ func validateHTTPMatch(match gatewayv1.HTTPRouteMatch, path *field.Path) (errs f
 			errs = append(errs, field.NotSupported(path.Child("path", "type"), kind, []string{"Exact", "PathPrefix", RegularExpression}))
 		}
 	}
-	if match.Method != nil && !httpguts.ValidHeaderFieldName(string(*match.Method)) {
-		errs = append(errs, field.Invalid(path.Child("method"), *match.Method, "must be one HTTP method, such as GET"))
+	methods := []string{"GET", "HEAD", "POST", "PUT", "DELETE", "CONNECT", "OPTIONS", "TRACE", "PATCH"}
+	if match.Method != nil && !slices.Contains(methods, string(*match.Method)) {
+		errs = append(errs, field.NotSupported(path.Child("method"), *match.Method, methods))
 	}
 	return slices.Concat(errs,
 		validateEach(path.Child("headers"), match.Headers, func(header gatewayv1.HTTPHeaderMatch, path *field.Path) field.ErrorList {
@@ -104,14 +107,26 @@ func validateValue(kind, value string, path *field.Path) field.ErrorList {
 }
 
 func validatePath(value string, path *field.Path) field.ErrorList {
-	if parsed, err := url.ParseRequestURI(value); err != nil || !strings.HasPrefix(value, "/") || parsed.EscapedPath() != value {
-		return field.ErrorList{field.Invalid(path, value, "must be a path that starts with /, as a client sends it, with no query")}
+	if !strings.HasPrefix(value, "/") {
+		return field.ErrorList{field.Invalid(path, value, "must be a path that starts with /")}
 	}
 	return nil
 }
 
+// neverSent recognises an exact path or a prefix that clients would not send as it is written, such as /books/{id}.
+func neverSent(match gatewayv1.HTTPRouteMatch) bool {
+	if match.Path == nil || ptr.Deref(match.Path.Type, "") == RegularExpression {
+		return false
+	}
+	value := ptr.Deref(match.Path.Value, "/")
+	parsed, err := url.ParseRequestURI(value)
+	return err != nil || parsed.EscapedPath() != value
+}
+
 func validateHeader(header gatewayv1.HTTPHeader, path *field.Path) field.ErrorList {
 	switch {
+	case len(header.Name) > maxHeaderName:
+		return field.ErrorList{field.TooLong(path.Child("name"), header.Name, maxHeaderName)}
 	case !httpguts.ValidHeaderFieldName(string(header.Name)):
 		return field.ErrorList{field.Invalid(path.Child("name"), header.Name, "must be the name of an HTTP header")}
 	case !httpguts.ValidHeaderFieldValue(header.Value):
@@ -119,43 +134,4 @@ func validateHeader(header gatewayv1.HTTPHeader, path *field.Path) field.ErrorLi
 		return field.ErrorList{field.Invalid(path.Child("value"), field.OmitValueType{}, "must not hold control characters")}
 	}
 	return nil
-}
-
-func validateHTTPFilter(filter gatewayv1.HTTPRouteFilter, path *field.Path) field.ErrorList {
-	switch headers, redirect := filter.RequestHeaderModifier, filter.RequestRedirect; {
-	case filter.Type == gatewayv1.HTTPRouteFilterResponseHeaderModifier:
-		return nil
-	case filter.Type == gatewayv1.HTTPRouteFilterRequestHeaderModifier && headers != nil:
-		path = path.Child("requestHeaderModifier")
-		return slices.Concat(validateEach(path.Child("add"), headers.Add, validateHeader), validateEach(path.Child("set"), headers.Set, validateHeader),
-			validateEach(path.Child("remove"), headers.Remove, func(name string, path *field.Path) field.ErrorList {
-				return validateHeader(gatewayv1.HTTPHeader{Name: gatewayv1.HTTPHeaderName(name)}, path)
-			}))
-	case filter.Type == gatewayv1.HTTPRouteFilterRequestRedirect && redirect != nil:
-		return validateRedirect(redirect, path.Child("requestRedirect"))
-	}
-	return field.ErrorList{field.Invalid(path.Child("type"), filter.Type,
-		"on a Server the proxy can apply only a RequestHeaderModifier or, to HTTP, a RequestRedirect, each with the field of its name")}
-}
-
-func validateRedirect(redirect *gatewayv1.HTTPRequestRedirectFilter, path *field.Path) (errs field.ErrorList) {
-	if scheme := ptr.Deref(redirect.Scheme, "http"); scheme != "http" && scheme != "https" {
-		errs = append(errs, field.NotSupported(path.Child("scheme"), scheme, []string{"http", "https"}))
-	}
-	if redirect.Hostname != nil {
-		errs = append(errs, validateHost(string(*redirect.Hostname), path.Child("hostname"))...)
-	}
-	if port := ptr.Deref(redirect.Port, 1); port < 1 || port > math.MaxUint16 {
-		errs = append(errs, field.Invalid(path.Child("port"), port, "must be from 1 to 65535"))
-	}
-	if code := ptr.Deref(redirect.StatusCode, 302); !slices.Contains([]int{301, 302, 303, 307, 308}, code) {
-		errs = append(errs, field.Invalid(path.Child("statusCode"), code, "must be 301, 302, 303, 307 or 308"))
-	}
-	if modifier := redirect.Path; modifier != nil {
-		if modifier.Type == gatewayv1.FullPathHTTPPathModifier {
-			return append(errs, validatePath(ptr.Deref(modifier.ReplaceFullPath, ""), path.Child("path", "replaceFullPath"))...)
-		}
-		return append(errs, validatePath(ptr.Deref(modifier.ReplacePrefixMatch, ""), path.Child("path", "replacePrefixMatch"))...)
-	}
-	return errs
 }

@@ -1,8 +1,9 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -35,13 +36,28 @@ type GRPCRoute struct {
 }
 
 // Parents implements Route.
-func (r *HTTPRoute) Parents() []gatewayv1.ParentReference { return r.Spec.ParentRefs }
+func (r *HTTPRoute) Parents() []gatewayv1.ParentReference {
+	if !strings.HasPrefix(r.APIVersion, GatewayGroup) {
+		return r.Spec.ParentRefs
+	}
+	return inGatewayGroup(r.Spec.ParentRefs)
+}
 
 // Parents implements Route.
-func (r *GRPCRoute) Parents() []gatewayv1.ParentReference { return r.Spec.ParentRefs }
+func (r *GRPCRoute) Parents() []gatewayv1.ParentReference { return inGatewayGroup(r.Spec.ParentRefs) }
+
+// inGatewayGroup fills in the group as the Gateway API's CRDs do, so that a route in a file means what it would in a cluster.
+func inGatewayGroup(written []gatewayv1.ParentReference) []gatewayv1.ParentReference {
+	parents := slices.Clone(written)
+	for i := range parents {
+		if parents[i].Group == nil {
+			parents[i].Group = new(gatewayv1.Group(GatewayGroup))
+		}
+	}
+	return parents
+}
 
 // Parent returns a parentRef as a Reference. A missing group is taken for policy.linkerd.io, as that group's CRD has it.
-// The Gateway API's own default group has no kind that the mesh acts on.
 func Parent(ref gatewayv1.ParentReference) Reference {
 	return Reference{
 		Group: string(ptr.Deref(ref.Group, Group)), Kind: string(ptr.Deref(ref.Kind, "Gateway")),
@@ -54,90 +70,83 @@ func hasParent(route Route, kinds ...string) bool {
 	return slices.ContainsFunc(route.Parents(), func(ref gatewayv1.ParentReference) bool { return slices.ContainsFunc(kinds, Parent(ref).Is) })
 }
 
-// Validate returns what is wrong with a route on a Server. Any other route may be an ingress controller's, and is not judged.
+// Validate judges the rules only of a route on a Server. Any other route may be an ingress controller's.
 func (r *HTTPRoute) Validate() field.ErrorList {
 	if !hasParent(r, KindServer) {
-		return nil
+		return validateParents(r, r.Namespace)
 	}
 	return slices.Concat(validateParents(r, r.Namespace), r.ValidateMatches(),
 		validateEach(rulesPath(), r.Spec.Rules, func(rule gatewayv1.HTTPRouteRule, path *field.Path) field.ErrorList {
-			return validateEach(path.Child("filters"), rule.Filters, validateHTTPFilter)
+			errs := validateHTTPFilters(rule, path.Child("filters"))
+			if !strings.HasPrefix(r.APIVersion, GatewayGroup) {
+				return append(errs, validateTimeouts(rule.Timeouts, path.Child("timeouts"))...)
+			}
+			for i, backend := range rule.BackendRefs {
+				errs = append(errs, validateBackend(backend.BackendRef, path.Child("backendRefs").Index(i))...)
+			}
+			return errs
 		}))
 }
 
-// Validate returns what is wrong with a route on a Server. Any other route may be an ingress controller's, and is not judged.
+// Validate judges the rules only of a route on a Server. Any other route may be an ingress controller's.
 func (r *GRPCRoute) Validate() field.ErrorList {
 	if !hasParent(r, KindServer) {
-		return nil
+		return validateParents(r, r.Namespace)
 	}
 	return slices.Concat(validateParents(r, r.Namespace), r.ValidateMatches(),
 		validateEach(rulesPath(), r.Spec.Rules, func(rule gatewayv1.GRPCRouteRule, path *field.Path) field.ErrorList {
-			return validateEach(path.Child("filters"), rule.Filters, func(filter gatewayv1.GRPCRouteFilter, path *field.Path) field.ErrorList {
+			errs := validateEach(path.Child("filters"), rule.Filters, func(filter gatewayv1.GRPCRouteFilter, path *field.Path) field.ErrorList {
 				return validateHTTPFilter(gatewayv1.HTTPRouteFilter{
 					Type: gatewayv1.HTTPRouteFilterType(filter.Type), RequestHeaderModifier: filter.RequestHeaderModifier,
 				}, path)
 			})
+			for i, backend := range rule.BackendRefs {
+				errs = append(errs, validateBackend(backend.BackendRef, path.Child("backendRefs").Index(i))...)
+			}
+			return errs
 		}))
 }
 
 func rulesPath() *field.Path { return field.NewPath("spec", "rules") }
 
 func validateParents(route Route, namespace string) field.ErrorList {
-	return validateEach(field.NewPath("spec", "parentRefs"), route.Parents(), func(ref gatewayv1.ParentReference, path *field.Path) field.ErrorList {
-		if !Parent(ref).Is(KindServer) {
+	path := field.NewPath("spec", "parentRefs")
+	return validateEach(path, route.Parents(), func(ref gatewayv1.ParentReference, path *field.Path) field.ErrorList {
+		switch parent := Parent(ref); {
+		case parent.Is(KindEgressNetwork) && ref.Port == nil:
+			return field.ErrorList{field.Required(path.Child("port"), "an EgressNetwork has no ports of its own")}
+		case !parent.Is(KindServer):
 			return nil
-		}
-		if ref.Port != nil || ref.SectionName != nil {
+		case ref.Port != nil || ref.SectionName != nil:
 			return field.ErrorList{field.Forbidden(path, "a Server has one port, so remove port and sectionName")}
+		default:
+			return parent.validateLocal(path, namespace)
 		}
-		return Parent(ref).validateLocal(path, namespace)
 	})
 }
 
-// Warnings returns what is allowed in the route and has no effect.
-func (r *HTTPRoute) Warnings(string) []string {
-	var unused []string
-	for i, rule := range r.Spec.Rules {
-		response := slices.ContainsFunc(rule.Filters, func(filter gatewayv1.HTTPRouteFilter) bool { return filter.ResponseHeaderModifier != nil })
-		unused = appendUnused(unused, i, map[string]bool{
-			"backendRefs": len(rule.BackendRefs) > 0, "timeouts": rule.Timeouts != nil, "retry": rule.Retry != nil,
-			"sessionPersistence": rule.SessionPersistence != nil, "filters (ResponseHeaderModifier)": response,
-		})
+func validateBackend(backend gatewayv1.BackendRef, path *field.Path) field.ErrorList {
+	ref := Reference{Group: string(ptr.Deref(backend.Group, "")), Kind: string(ptr.Deref(backend.Kind, "Service"))}
+	if ref.Is(KindService) && backend.Port == nil {
+		return field.ErrorList{field.Required(path.Child("port"), "a backend that is a Service needs a port")}
 	}
-	return routeWarnings(r, unused)
+	return nil
 }
 
-// Warnings returns what is allowed in the route and has no effect.
-func (r *GRPCRoute) Warnings(string) []string {
-	var unused []string
-	for i, rule := range r.Spec.Rules {
-		response := slices.ContainsFunc(rule.Filters, func(filter gatewayv1.GRPCRouteFilter) bool { return filter.ResponseHeaderModifier != nil })
-		unused = appendUnused(unused, i, map[string]bool{
-			"backendRefs": len(rule.BackendRefs) > 0, "sessionPersistence": rule.SessionPersistence != nil,
-			"filters (ResponseHeaderModifier)": response,
-		})
-	}
-	return routeWarnings(r, unused)
-}
-
-func appendUnused(warnings []string, rule int, fields map[string]bool) []string {
-	for name, set := range fields {
-		if set {
-			warnings = append(warnings, fmt.Sprintf("spec.rules[%d].%s: this has no effect on a Server", rule, name))
-		}
-	}
-	slices.Sort(warnings)
-	return warnings
-}
-
-// routeWarnings leaves out the fields that a Server has no use for if the route has another parent, which may use them.
-func routeWarnings(route Route, unused []string) []string {
-	if hasParent(route, KindService, KindEgressNetwork) {
-		return []string{"spec.parentRefs: this mesh does not route by a Service or an EgressNetwork, so that parent has no effect; " +
-			"a ServiceProfile can give a Service routes, retries, timeouts and a split"}
-	}
-	if slices.ContainsFunc(route.Parents(), func(ref gatewayv1.ParentReference) bool { return !Parent(ref).Is(KindServer) }) {
+func validateTimeouts(timeouts *gatewayv1.HTTPRouteTimeouts, path *field.Path) (errs field.ErrorList) {
+	if timeouts == nil {
 		return nil
 	}
-	return unused
+	parse := func(name string, text *gatewayv1.Duration) time.Duration {
+		duration, err := time.ParseDuration(string(ptr.Deref(text, "0s")))
+		if err != nil || duration < 0 {
+			errs = append(errs, field.Invalid(path.Child(name), *text, "must be a duration such as 10s, and not negative"))
+		}
+		return duration
+	}
+	whole, attempt := parse("request", timeouts.Request), parse("backendRequest", timeouts.BackendRequest)
+	if whole > 0 && attempt > whole {
+		errs = append(errs, field.Invalid(path.Child("backendRequest"), *timeouts.BackendRequest, "must not be longer than request"))
+	}
+	return errs
 }
