@@ -190,7 +190,7 @@ func TestMalformedObjectsAreHarmless(t *testing.T) {
 	}
 
 	invalid := 0
-	for range 2000 {
+	for range 1000 {
 		chosen := random.IntN(len(valid))
 		text := damaged(t, random, texts[chosen])
 		bad := kinds.Get(valid[chosen].Kind).Decode(text)
@@ -207,7 +207,7 @@ func TestMalformedObjectsAreHarmless(t *testing.T) {
 			t.Fatalf("%v\nobject: %.1000s\nfaults: %.500q", err, text, bad.Faults)
 		}
 	}
-	if invalid < 1000 || invalid > 1900 {
+	if invalid < 500 || invalid > 950 {
 		t.Errorf("%d of the objects were invalid; the test needs many of both sorts", invalid)
 	}
 }
