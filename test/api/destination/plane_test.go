@@ -3,10 +3,7 @@
 package destination_test
 
 import (
-	"crypto/x509"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -16,22 +13,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"example.com/linkerd/internal/meshdial"
 	"example.com/linkerd/internal/names"
-	"example.com/linkerd/internal/pki"
 	"example.com/linkerd/test/harness"
+	"example.com/linkerd/test/localplane"
 )
 
 const home = names.DefaultNamespace
 
 // A plane is an install whose components run as local processes.
 type plane struct {
-	*harness.Cluster
+	*localplane.Plane
 	destination *harness.Controller
 	conn        *grpc.ClientConn
-	roots       []*x509.Certificate
-	// flags let a replica of destination get its certificate.
-	flags []string
 }
 
 func must[T any](value T, err error) func(testing.TB) T {
@@ -47,54 +40,13 @@ func must[T any](value T, err error) func(testing.TB) T {
 // install leaves destination to be started.
 func install(t testing.TB, c *harness.Cluster, setupFlags []string, planeFlags ...string) *plane {
 	t.Helper()
-	p := &plane{Cluster: c}
-	c.Admin.LinkerdApply(t, append([]string{"install", "setup"}, setupFlags...)...)
-	c.AwaitCRDs(t)
-	c.Admin.LinkerdApply(t, append([]string{"install", "control-plane"}, planeFlags...)...)
-	injector := p.spec(names.Injector)
-	injector.Service = names.Workload(names.Injector)
-	c.StartController(t, injector)
-	identity := c.StartController(t, p.spec(names.Identity))
-
-	roots := must(c.Admin.Client.CoreV1().ConfigMaps(home).Get(t.Context(), names.TrustRootsConfigMap, metav1.GetOptions{}))(t)
-	p.roots = must(pki.ParseCerts([]byte(roots.Data[names.TrustRootsKey])))(t)
-
-	// Identity accepts a token only if its pod exists.
-	account := names.Workload(names.Destination)
-	deployment := must(c.Admin.Client.AppsV1().Deployments(home).Get(t.Context(), account, metav1.GetOptions{}))(t)
-	pod := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
-	pod.Name = account
-	must(c.Admin.Client.CoreV1().Pods(home).Create(t.Context(), pod, metav1.CreateOptions{}))(t)
-	token := c.Admin.Kubectl(t, "-n", home, "create", "token", account,
-		"--audience=identity.l5d.io", "--bound-object-kind=Pod", "--bound-object-name", account).OK()
-	tokenFile := filepath.Join(t.TempDir(), "token")
-	if err := os.WriteFile(tokenFile, []byte(token), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	p.flags = []string{"--token-file", tokenFile, "--identity-addr", identity.Addr}
-	return p
-}
-
-func (p *plane) spec(component string, args ...string) harness.ControllerSpec {
-	return harness.ControllerSpec{Subcommand: component, Args: args, Namespace: home, ServiceAccount: names.Workload(component)}
+	return &plane{Plane: localplane.Install(t, c, setupFlags, planeFlags...)}
 }
 
 func (p *plane) start(t testing.TB, args ...string) {
 	t.Helper()
-	p.destination = p.StartController(t, p.spec(names.Destination, append(args, p.flags...)...))
-	p.conn = p.dial(t)
-}
-
-// dial connects as the proxy does.
-func (p *plane) dial(t testing.TB) *grpc.ClientConn {
-	t.Helper()
-	conn := must(meshdial.Dial(p.destination.Addr, identity(names.Workload(names.Destination), home), p.roots))(t)
-	t.Cleanup(func() { _ = conn.Close() })
-	return conn
-}
-
-func identity(account, namespace string) string {
-	return names.MeshIdentity(account, namespace, home, "cluster.local")
+	p.destination = p.StartController(t, p.DestinationSpec(args...))
+	p.conn = p.Dial(t, p.destination)
 }
 
 // A space is a namespace in which a test plays the kubelet and the EndpointSlice controller.

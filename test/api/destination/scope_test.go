@@ -17,9 +17,10 @@ import (
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/test/harness"
+	"example.com/linkerd/test/localplane"
 )
 
-const destinationUser = "system:serviceaccount:linkerd:linkerd-destination"
+const destinationUser = localplane.DestinationUser
 
 // editSetup changes the record that the controllers follow, and no binding.
 func (p *plane) editSetup(t *testing.T, edit func(*config.Setup)) {
@@ -67,7 +68,10 @@ func TestScope(t *testing.T) {
 	toHidden.reaches("detect", "forward "+inHidden+" plaintext")
 
 	for _, request := range c.Audit(t, harness.Request{User: destinationUser}) {
-		if request.Code == 403 || request.URI != "/livez" && request.Resource != "configmaps" && !slices.Contains([]string{"a", "b"}, request.Namespace) {
+		discovery := request.Resource == "" && strings.HasPrefix(request.URI, "/apis/")
+		own := request.Namespace == home && (request.Resource == "configmaps" || request.Resource == "leases")
+		inScope := discovery || own || request.URI == "/livez" || slices.Contains([]string{"a", "b"}, request.Namespace)
+		if request.Code == 403 || !inScope {
 			t.Errorf("a request outside the scope: %+v", request)
 		}
 	}
@@ -143,7 +147,7 @@ func TestFaults(t *testing.T) {
 	p.awaitFailing(t, "endpointslices", 0)
 	p.Admin.Kubectl(t, "delete", binding).OK()
 	p.Admin.AwaitAccess(t, "no", "list", "pods", "--all-namespaces", "--as", destinationUser)
-	spec := p.spec(names.Destination, p.flags...)
+	spec := p.DestinationSpec()
 	spec.NoWait = true
 	blind := p.StartController(t, spec)
 	harness.Eventually(t, "the reason", func() error {

@@ -1,0 +1,188 @@
+package policy_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"example.com/linkerd/internal/kinds"
+)
+
+func testReasons(t *testing.T, s space, _ replica) {
+	const (
+		all       = "podSelector: {}, accessPolicy: all-authenticated, port: "
+		grpc      = "parentRefs: [{group: policy.linkerd.io, kind: Server, name: grpc}]"
+		gone      = "{group: policy.linkerd.io, kind: Server, name: gone}"
+		onService = `parentRefs: [{group: core, kind: Service, name: web, port: 80}]`
+		limit     = ", total: {requestsPerSecond: 5}"
+		invalid   = "Accepted=False/UnsupportedValue"
+	)
+	cases := []struct {
+		kind             kinds.ID
+		name, spec, want string
+	}{
+		// Objects of the same age take precedence in order of name.
+		{kinds.Server, "web", all + "http", "Accepted"},
+		{kinds.Server, "web-too", all + "8080", "Accepted Warning=True/Overlap"},
+		{kinds.Server, "grpc", "podSelector: {}, port: grpc, proxyProtocol: gRPC", "Accepted Warning=True/NobodyMayCall"},
+		{kinds.Server, "db", all + "db, proxyProtocol: opaque", "Accepted Warning=True/ProbeRefused"},
+		{kinds.Server, "undeclared", all + "9999", "Accepted Warning=True/UndeclaredPort"},
+		{kinds.Server, "nothing", all + "other", "Accepted Warning=True/SelectsNothing"},
+		{kinds.Server, "external", "externalWorkloadSelector: {}, port: 80", invalid},
+		{kinds.ServerAuthorization, "fine", "server: {name: web}, client: {unauthenticated: true}", "Accepted"},
+		{kinds.ServerAuthorization, "gone", "server: {name: gone}, client: {unauthenticated: true}", "Accepted=False/NoMatchingTarget"},
+		{kinds.AuthorizationPolicy, "fine", forFriend, "Accepted"},
+		{kinds.AuthorizationPolicy, "gone", "targetRef: " + gone + ", requiredAuthenticationRefs: []", "Accepted=False/NoMatchingTarget"},
+		{
+			kinds.AuthorizationPolicy, "unresolved",
+			"targetRef: " + webServer + ", requiredAuthenticationRefs: [{group: policy.linkerd.io, kind: NetworkAuthentication, name: gone}]",
+			"Accepted=False/UnresolvedRef",
+		},
+		{kinds.MeshTLSAuthentication, "fine", `identities: ["*"]`, "Accepted"},
+		{kinds.MeshTLSAuthentication, "outside", "identityRefs: [{kind: Namespace, name: kube-system}]", "Accepted Warning=True/OutsideScope"},
+		{kinds.NetworkAuthentication, "fine", "networks: [{cidr: 10.0.0.0/8}]", "Accepted"},
+		{kinds.RateLimit, "fine", "targetRef: " + webServer + limit, "Accepted"},
+		{kinds.RateLimit, "second", "targetRef: " + webServer + limit, "Accepted=False/RateLimitReasonAlreadyExists"},
+		{kinds.RateLimit, "gone", "targetRef: " + gone + limit, "Accepted=False/NoMatchingTarget"},
+		{kinds.RateLimit, "idle", "targetRef: {group: policy.linkerd.io, kind: Server, name: nothing}", "Accepted Warning=True/NoEffect"},
+		{
+			kinds.HTTPRoute, "several", "parentRefs: [" + webServer + ", {group: example.com, kind: Gateway, name: edge}, " + gone + "]",
+			routeIsFine + "; gone: Accepted=False/NoMatchingParent ResolvedRefs",
+		},
+		{kinds.HTTPRoute, "protocol", grpc, "grpc: " + invalid + " ResolvedRefs"},
+		{kinds.GatewayHTTPRoute, "fine", onWeb, routeIsFine},
+		{kinds.GatewayHTTPRoute, "timeout", onWeb + ", rules: [{timeouts: {request: 1s}}]", "web: Accepted Warning=True/NoEffect ResolvedRefs"},
+		{
+			kinds.GatewayHTTPRoute, "service", onService + ", rules: [{backendRefs: [{name: gone, port: 80}]}]",
+			"web: " + invalid + " ResolvedRefs=False/BackendNotFound",
+		},
+		{
+			kinds.GRPCRoute, "service", onService + ", rules: [{backendRefs: [{kind: Bucket, name: b}]}]",
+			"web: " + invalid + " ResolvedRefs=False/InvalidKind",
+		},
+		{kinds.GRPCRoute, "fine", grpc, "grpc: Accepted ResolvedRefs"},
+	}
+	for _, c := range cases {
+		s.put(c.kind, c.name, c.spec)
+	}
+	for _, bad := range badObjects() {
+		s.put(bad.kind, "bad", bad.spec)
+	}
+	s.put(kinds.NetworkAuthentication, "long", "networks: [{cidr: "+strings.Repeat("é", 40000)+"}]")
+
+	for _, c := range cases {
+		s.awaitStatus(c.kind, c.name, c.want)
+	}
+	for _, bad := range badObjects() {
+		want := invalid
+		if strings.Contains(bad.spec, "parentRefs") {
+			want = "web: " + invalid + " ResolvedRefs"
+		}
+		if status := fmt.Sprint(s.awaitStatus(bad.kind, "bad", want).Status); !strings.Contains(status, bad.path) {
+			t.Errorf("the status of a bad %s does not name %s: %s", bad.kind, bad.path, status)
+		}
+	}
+	if message := s.awaitStatus(kinds.NetworkAuthentication, "long", invalid).Status.Conditions[0].Message; len(message) > 2048 {
+		t.Errorf("a message has %d bytes", len(message))
+	}
+	if target := fmt.Sprint(s.get(kinds.RateLimit, "gone").Status.TargetRef); target != "{policy.linkerd.io Server gone}" {
+		t.Errorf("the rate limit's status has the target %s", target)
+	}
+}
+
+func testUpkeep(t *testing.T, s space, _ replica) {
+	const spec = webPort + ", accessPolicy: audit"
+	s.put(kinds.Server, "web", spec)
+	s.awaitStatus(kinds.Server, "web", "Accepted")
+
+	t.Log("a change that makes no difference is not followed by a write")
+	s.Admin.Kubectl(t, "-n", s.name, "label", "pod", "web", "colour=blue").OK()
+	s.Admin.Kubectl(t, "-n", s.name, "label", "server", "web", "colour=blue").OK()
+	s.awaitReview()
+	if writes := s.statusWrites(kinds.Server, "web"); writes != 1 {
+		t.Errorf("the status was written %d times", writes)
+	}
+
+	t.Log("a condition keeps its time until its status changes, through a new generation and a change of pods")
+	s.patchStatus(kinds.Server, "web", types.JSONPatchType, `[
+{op: replace, path: /status/conditions/0/lastTransitionTime, value: "2020-01-01T00:00:00Z"},
+{op: replace, path: /status/conditions/1/lastTransitionTime, value: "2020-01-01T00:00:00Z"}]`)
+	s.put(kinds.Server, "web", spec+", proxyProtocol: HTTP/1")
+	s.awaitStatus(kinds.Server, "web", "Accepted")
+	s.Admin.Kubectl(t, "-n", s.name, "label", "pod", "web", "app-").OK()
+	conditions := s.awaitStatus(kinds.Server, "web", "Accepted Warning=True/SelectsNothing").Status.Conditions
+	if conditions[0].LastTransitionTime.UTC().Year() != 2020 || conditions[1].LastTransitionTime.UTC().Year() <= 2020 {
+		t.Errorf("want only the Warning to have a new time: %+v", conditions)
+	}
+
+	t.Log("a status that is removed comes back, and someone else's condition stays")
+	s.patchStatus(kinds.Server, "web", types.MergePatchType, "{status: null}")
+	s.awaitStatus(kinds.Server, "web", "Accepted Warning=True/SelectsNothing")
+	s.patchStatus(kinds.Server, "web", types.MergePatchType, `{status: {conditions: [
+{type: Audited, status: "True", reason: Audited, message: "", observedGeneration: 2, lastTransitionTime: "2020-01-01T00:00:00Z"}]}}`)
+	s.awaitStatus(kinds.Server, "web", "Audited Accepted Warning=True/SelectsNothing")
+}
+
+func testOtherControllers(t *testing.T, s space, _ replica) {
+	const route, both = kinds.GatewayHTTPRoute, "parentRefs: [{name: edge}, " + webServer + "]"
+	s.put(kinds.Server, "web", webPort)
+	s.put(route, "ingress", "parentRefs: [{name: edge}]")
+	s.put(route, "shared", both)
+	s.awaitStatus(route, "shared", routeIsFine)
+
+	t.Log("another controller adds entries while each change of the spec has ours written again")
+	var theirs []string
+	for i := range 20 {
+		s.put(route, "shared", fmt.Sprintf("%s, hostnames: [v%d.example.com]", both, i))
+		s.patchStatus(route, "shared", types.JSONPatchType, fmt.Sprintf(`[{op: add, path: /status/parents/-, value: {
+parentRef: {name: edge}, controllerName: example.com/c%d,
+conditions: [{type: Accepted, status: "True", reason: Accepted, message: "", lastTransitionTime: "2020-01-01T00:00:00Z"}]}}]`, i))
+		theirs = append(theirs, fmt.Sprintf("edge by example.com/c%d: Accepted@0", i))
+	}
+	s.awaitStatus(route, "shared", routeIsFine+"; "+strings.Join(theirs, "; "))
+
+	t.Log("our entry goes with its parent, and a route that was never ours is never written")
+	s.put(route, "shared", "parentRefs: [{name: edge}]")
+	s.awaitStatus(route, "shared", strings.Join(theirs, "; "))
+	s.awaitReview()
+	if writes := s.statusWrites(route, "ingress"); writes != 0 {
+		t.Errorf("the status of an ingress's route was written %d times", writes)
+	}
+}
+
+// testOtherCRDs gives two CRDs the shape of upstream Linkerd's: one has no status, and the other drops observedGeneration.
+func testOtherCRDs(t *testing.T, s space, r replica) {
+	const condition = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/conditions/items/properties/"
+	for crd, path := range map[kinds.ID]string{
+		kinds.RateLimit: condition + "observedGeneration", kinds.ServerAuthorization: "/spec/versions/1/subresources",
+	} {
+		s.Admin.Kubectl(t, "patch", "crd", string(crd), "--type=json", "-p", fmt.Sprintf(`[{"op": "remove", "path": %q}]`, path)).OK()
+	}
+	s.put(kinds.Server, "web", webPort)
+	// The API server takes a moment to apply the new schema.
+	attempts := 0
+	eventually(t, "observedGeneration to be dropped", func() error {
+		attempts++
+		s.put(kinds.RateLimit, "limit", fmt.Sprintf("targetRef: %s, total: {requestsPerSecond: %d}", webServer, attempts))
+		s.awaitReview()
+		if got := s.get(kinds.RateLimit, "limit").summary(); got != "Accepted@0" {
+			return fmt.Errorf("the status is %q", got)
+		}
+		return nil
+	})
+	s.put(kinds.ServerAuthorization, "friend", "server: {name: web}, client: {meshTLS: {serviceAccounts: [{name: friend}]}}")
+	s.watch(r).reaches(friendOnly)
+	r.awaitLog(t, "no status subresource", string(kinds.ServerAuthorization))
+
+	count := func() int {
+		return s.statusWrites(kinds.RateLimit, "limit") + s.statusWrites(kinds.ServerAuthorization, "friend")
+	}
+	s.awaitReview()
+	before := count()
+	s.awaitReview()
+	if after := count(); after != before || r.logged("no status subresource") != 1 {
+		t.Errorf("the writes went from %d to %d with no change, or the log repeats itself:\n%s", before, after, r.Output())
+	}
+}
