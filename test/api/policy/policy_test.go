@@ -135,7 +135,7 @@ func testBadObjects(t *testing.T, s space, r replica) {
 
 	t.Log("an invalid Server goes on guarding, and its accessPolicy is ignored")
 	for _, spec := range []string{
-		"podSelector: {matchExpressions: [{key: app, operator: In}]}, port: http", `podSelector: {}, port: "8080"`,
+		"podSelector: {matchExpressions: [{key: app, operator: In}]}, port: http", `podSelector: {matchLabels: {app: web}}, port: "8080"`,
 	} {
 		s.put(kinds.Server, "web", spec+", accessPolicy: all-unauthenticated")
 		s.awaitStatus(kinds.Server, "web", "Accepted=False/UnsupportedValue")

@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"example.com/linkerd/internal/kinds"
+	"example.com/linkerd/test/harness"
+	"example.com/linkerd/test/localplane"
 )
 
 func testReasons(t *testing.T, s space, _ replica) {
@@ -132,20 +134,29 @@ func testOtherControllers(t *testing.T, s space, _ replica) {
 	s.put(route, "shared", both)
 	s.awaitStatus(route, "shared", routeIsFine)
 
-	t.Log("another controller adds entries while each change of the spec has ours written again")
-	var theirs []string
-	for i := range 20 {
-		s.put(route, "shared", fmt.Sprintf("%s, hostnames: [v%d.example.com]", both, i))
-		s.patchStatus(route, "shared", types.JSONPatchType, fmt.Sprintf(`[{op: add, path: /status/parents/-, value: {
-parentRef: {name: edge}, controllerName: example.com/c%d,
-conditions: [{type: Accepted, status: "True", reason: Accepted, message: "", lastTransitionTime: "2020-01-01T00:00:00Z"}]}}]`, i))
-		theirs = append(theirs, fmt.Sprintf("edge by example.com/c%d: Accepted@0", i))
-	}
-	s.awaitStatus(route, "shared", routeIsFine+"; "+strings.Join(theirs, "; "))
+	t.Log("another controller keeps writing its entry, and finds each write intact, until one of ours has collided with it")
+	s.patchStatus(route, "shared", types.JSONPatchType, `[{op: add, path: /status/parents/0, value: {
+parentRef: {name: edge}, controllerName: example.com/edge,
+conditions: [{type: Accepted, status: "True", reason: Accepted, message: "0", lastTransitionTime: "2020-01-01T00:00:00Z"}]}}]`)
+	const theirs, message = "edge by example.com/edge: Accepted@0", "path: /status/parents/0/conditions/0/message"
+	count := 0
+	eventually(t, "a conflict", func() error {
+		s.put(route, "shared", fmt.Sprintf("%s, hostnames: [v%d.example.com]", both, count))
+		for range 100 {
+			s.patchStatus(route, "shared", types.JSONPatchType,
+				fmt.Sprintf(`[{op: test, %s, value: "%d"}, {op: replace, %[1]s, value: "%[3]d"}]`, message, count, count+1))
+			count++
+		}
+		if len(s.Audit(t, harness.Request{User: localplane.DestinationUser, Namespace: s.name, Name: "shared", Code: 409})) == 0 {
+			return fmt.Errorf("none in %d writes", count)
+		}
+		return nil
+	})
+	s.awaitStatus(route, "shared", theirs+"; "+routeIsFine)
 
 	t.Log("our entry goes with its parent, and a route that was never ours is never written")
 	s.put(route, "shared", "parentRefs: [{name: edge}]")
-	s.awaitStatus(route, "shared", strings.Join(theirs, "; "))
+	s.awaitStatus(route, "shared", theirs)
 	s.awaitReview()
 	if writes := s.statusWrites(route, "ingress"); writes != 0 {
 		t.Errorf("the status of an ingress's route was written %d times", writes)

@@ -1,0 +1,7 @@
+# inbound web:7070
+labels:
+  group: policy.linkerd.io
+  kind: server
+  name: sql
+protocol:
+  opaque: {}
