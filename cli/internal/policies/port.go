@@ -77,18 +77,25 @@ func (s *Settings) Port(pod *meshpod.Pod, number uint16, around Surroundings) au
 func (s *Settings) opaqueByService(pod *meshpod.Pod, number uint16, services []corev1.Service) (opaque bool) {
 	for i := range services {
 		service := &services[i]
-		annotated, hasAnnotation, _ := serviceport.Annotated(service)
 		for _, port := range service.Spec.Ports {
-			switch target, ok := TargetPort(service, port, pod); {
-			case !ok || target != number:
-			case serviceport.MarkedOpaque(port, annotated):
-				opaque = true
-			case hasAnnotation || !s.Defaults.Opaque.Contains(port.Port):
-				return false
+			if target, ok := TargetPort(service, port, pod); ok && target == number {
+				marked, toClients := s.OpaqueService(service, port)
+				if !toClients {
+					return false
+				}
+				opaque = opaque || marked
 			}
 		}
 	}
 	return opaque
+}
+
+// OpaqueService reports whether a Service marks its port as opaque, and whether meshed clients treat it so, which the
+// install's list of ports may also cause.
+func (s *Settings) OpaqueService(service *corev1.Service, port corev1.ServicePort) (marked, toClients bool) {
+	annotated, hasAnnotation, _ := serviceport.Annotated(service)
+	marked = serviceport.MarkedOpaque(port, annotated)
+	return marked, marked || !hasAnnotation && s.Defaults.Opaque.Contains(port.Port)
 }
 
 // TargetPort returns the port of a meshed pod to which a TCP port of a Service leads, if it does.

@@ -1,0 +1,75 @@
+package policies
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/linkerd/cli/internal/cluster"
+	"example.com/linkerd/cli/internal/inspect"
+)
+
+// A Source is a cluster, or files that stand for one.
+type Source interface {
+	// Pods returns a target's pods, at least one.
+	Pods(ctx context.Context, target inspect.Target) ([]corev1.Pod, error)
+	// Workload returns a target with all that bears on its policy. It is an error if any of that may not be read.
+	Workload(ctx context.Context, target inspect.Target) (*Workload, error)
+	// Notes returns, as sentences for the user, what the answers so far have assumed.
+	Notes() []string
+}
+
+// A Workload is the pods of a target, with the policy of their namespace.
+type Workload struct {
+	inspect.Target
+
+	Pods   []corev1.Pod
+	Policy *Policy
+	Around Surroundings
+}
+
+// Live is the Source for a cluster.
+type Live struct {
+	Client *cluster.Client
+	// Plane is the control plane's namespace.
+	Plane string
+
+	notes []string
+}
+
+// Pods implements Source.
+func (l *Live) Pods(ctx context.Context, target inspect.Target) ([]corev1.Pod, error) {
+	return target.Pods(ctx, l.Client)
+}
+
+// Notes implements Source.
+func (l *Live) Notes() []string { return l.notes }
+
+// Workload implements Source.
+func (l *Live) Workload(ctx context.Context, target inspect.Target) (*Workload, error) {
+	pods, err := l.Pods(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := ReadSettings(ctx, l.Client, l.Plane, pods)
+	if err != nil {
+		return nil, err
+	}
+	if settings.Assumed != "" {
+		l.notes = append(l.notes, settings.Assumed)
+	}
+	if settings.Setup != nil && !settings.Setup.Covers(target.Namespace) {
+		return nil, fmt.Errorf("the control plane in %s does not cover the namespace %s, and enforces no policy there; "+
+			"name the control plane that does with --linkerd-namespace", l.Plane, target.Namespace)
+	}
+	workload := &Workload{Target: target, Pods: pods}
+	if workload.Policy, err = settings.Read(ctx, l.Client, target.Namespace); err != nil {
+		return nil, err
+	}
+	if err := workload.Policy.Err(); err != nil {
+		return nil, err
+	}
+	workload.Around, err = settings.ReadSurroundings(ctx, l.Client, target.Namespace)
+	return workload, err
+}
