@@ -28,6 +28,10 @@ data:
     #!/bin/sh
     printf 'Content-Type: text/plain\r\n\r\n'
     echo "Hello, ${HTTP_L5D_CLIENT_ID:-stranger}"
+  # The probe has a path of its own, because the mesh lets anyone request a probe's path.
+  ready.cgi: |
+    #!/bin/sh
+    printf 'Content-Type: text/plain\r\n\r\n'
 ---
 apiVersion: v1
 kind: Service
@@ -67,7 +71,7 @@ spec:
         - containerPort: 8080
         readinessProbe:
           httpGet:
-            path: /
+            path: /cgi-bin/ready.cgi
             port: 8080
           periodSeconds: 2
         volumeMounts:

@@ -3,6 +3,7 @@
 //	testapp serve [--name NAME] [--fail SHARE] [--drain DURATION]
 //	testapp load [--requests N] [--duration DURATION] [--interval DURATION] [--until-eof] URL...
 //	testapp relay
+//	testapp hold ADDRESS
 package main
 
 import (
@@ -12,6 +13,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -40,8 +42,10 @@ func run(ctx context.Context, args []string) error {
 		return sendLoad(ctx, args[1:])
 	case args[0] == "relay":
 		return relay(ctx)
+	case args[0] == "hold" && len(args) == 2:
+		return hold(ctx, args[1])
 	}
-	return fmt.Errorf("unknown command %q: use serve, load or relay", args[0])
+	return fmt.Errorf("unknown command %q: use serve, load, relay or hold", args[0])
 }
 
 // sendLoad prints a load.Report, and fails if any request did.
@@ -76,4 +80,16 @@ func sendLoad(ctx context.Context, args []string) error {
 		return fmt.Errorf("%d of %d requests failed", report.Failed, report.Sent)
 	}
 	return nil
+}
+
+// hold keeps one TCP connection open, and prints what arrives until the other side closes it.
+func hold(ctx context.Context, addr string) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	_, err = io.Copy(os.Stdout, conn)
+	return err
 }

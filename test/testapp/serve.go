@@ -69,11 +69,12 @@ func serve(ctx context.Context, args []string) error {
 	}
 }
 
-// handler answers every path. The queries ?fail=SHARE and ?delay=DURATION make it misbehave.
+// handler answers every path, and /headers with those of the request. The queries ?fail=SHARE and ?delay=DURATION make it misbehave.
 func handler(name string, defaultShare float64) http.Handler {
 	var count atomic.Int64
 	mux := http.NewServeMux()
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, name) })
+	mux.HandleFunc("/headers", func(w http.ResponseWriter, r *http.Request) { _ = r.Header.Write(w) })
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(load.ClientHeader, r.Header.Get("l5d-client-id"))
 		if delay, err := time.ParseDuration(r.FormValue("delay")); err == nil {

@@ -2,59 +2,12 @@ package readme_test
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
+	"example.com/linkerd/test/console"
 	"example.com/linkerd/test/harness"
 )
-
-// A step is a command of the quick start, with the output that the page shows for it.
-type step struct{ command, shown string }
-
-// steps reads the console blocks of a section.
-func steps(section string) (all []step) {
-	inConsole := false
-	for line := range strings.Lines(section) {
-		fence, isFence := strings.CutPrefix(line, "```")
-		command, isCommand := strings.CutPrefix(line, "$ ")
-		switch {
-		case isFence:
-			inConsole = fence == "console\n"
-		case inConsole && isCommand:
-			all = append(all, step{command: strings.TrimSpace(command)})
-		case inConsole:
-			all[len(all)-1].shown += line
-		}
-	}
-	return all
-}
-
-// shows reports whether output is what the page shows. A line of "..." stands for any lines, and "..." within a line for any text.
-// A table's columns are as wide as its values, so the number of spaces does not count.
-func shows(shown, output string) bool {
-	var pattern strings.Builder
-	for line := range strings.Lines(shown) {
-		if line == "...\n" {
-			pattern.WriteString(`(.*\n)*`)
-			continue
-		}
-		words := regexp.QuoteMeta(strings.Join(strings.Fields(line), " "))
-		pattern.WriteString(" *" + strings.NewReplacer(`\.\.\.`, ".*", " ", " +").Replace(words) + ` *\n`)
-	}
-	return regexp.MustCompile(`\A` + pattern.String() + `\z`).MatchString(output)
-}
-
-func TestShownOutputIsCompared(t *testing.T) {
-	const shown = "...\nweb-...   2/2\n"
-	for output, want := range map[string]bool{
-		"web-x 2/2\n": true, "NAME\nweb-abc     2/2\n": true, "web-x 1/2\n": false, "web-x 2/2\nmore\n": false, "": false,
-	} {
-		if shows(shown, output) != want {
-			t.Errorf("shows(%q, %q) is %t", shown, output, !want)
-		}
-	}
-}
 
 func TestQuickStart(t *testing.T) {
 	r := newReader(t)
@@ -70,7 +23,7 @@ func TestQuickStart(t *testing.T) {
 			for _, command := range commands(section) {
 				r.run(t, r.Admin, command.text)
 			}
-			for _, step := range steps(section) {
+			for _, step := range console.Steps(section) {
 				r.follow(t, step)
 				ran++
 			}
@@ -86,19 +39,19 @@ func TestQuickStart(t *testing.T) {
 }
 
 // follow runs a step as a terminal would show it, with both streams together.
-func (r *reader) follow(t *testing.T, s step) {
+func (r *reader) follow(t *testing.T, s console.Step) {
 	t.Helper()
 	attempt := func() error {
-		result := r.shell(t, r.Admin, "exec 2>&1; "+s.command)
-		if result.Code != 0 || !shows(s.shown, result.Stdout) {
-			return fmt.Errorf("the page shows:\n%s\nbut %s", s.shown, result)
+		result := r.shell(t, r.Admin, "exec 2>&1; "+s.Command)
+		if result.Code != 0 || !console.Shows(s.Shown, result.Stdout) {
+			return fmt.Errorf("the page shows:\n%s\nbut %s", s.Shown, result)
 		}
-		t.Logf("$ %s\n%s", s.command, result.Stdout)
+		t.Logf("$ %s\n%s", s.Command, result.Stdout)
 		return nil
 	}
 	// A person takes seconds to type the next command. In that time old pods go, and a Service gets its endpoints.
-	if strings.Contains(s.command, " get pods") || strings.Contains(s.command, " wget ") {
-		harness.Eventually(t, s.command, attempt)
+	if strings.Contains(s.Command, " get pods") || strings.Contains(s.Command, " wget ") {
+		harness.Eventually(t, s.Command, attempt)
 	} else if err := attempt(); err != nil {
 		t.Fatal(err)
 	}
