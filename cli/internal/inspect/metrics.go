@@ -2,24 +2,19 @@ package inspect
 
 import (
 	"context"
-	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/linkerd/cli/internal/cluster"
-	"example.com/linkerd/internal/meshpod"
 	"example.com/linkerd/internal/names"
 )
 
 // ProxyMetrics returns the Prometheus text of each pod's proxy.
 func ProxyMetrics(ctx context.Context, client *cluster.Client, pods []corev1.Pod) []Answer[[]byte] {
 	return askEach(pods, func(pod *corev1.Pod) ([]byte, error) {
-		if err := proxyRuns(pod); err != nil {
+		port, err := adminPort(pod)
+		if err != nil {
 			return nil, err
-		}
-		port, ok := meshpod.AdminPort(pod)
-		if !ok {
-			return nil, errors.New("its proxy has no port named linkerd-admin")
 		}
 		return client.GetFromPod(ctx, pod.Namespace, pod.Name, port, "/metrics")
 	})

@@ -32,6 +32,14 @@ func ReadSamples(ctx context.Context, client *cluster.Client, pod *corev1.Pod, p
 	if err != nil {
 		return nil, err
 	}
+	samples, err := parseSamples(page, metrics...)
+	if err != nil {
+		return nil, fmt.Errorf("reading the metrics of pod %s/%s: %w", pod.Namespace, pod.Name, err)
+	}
+	return samples, nil
+}
+
+func parseSamples(page []byte, metrics ...string) (Samples, error) {
 	// The parser knows neither the OpenMetrics types nor the repeated families on a proxy's page, so it gets only the samples.
 	var wanted bytes.Buffer
 	for line := range bytes.Lines(page) {
@@ -46,7 +54,7 @@ func ReadSamples(ctx context.Context, client *cluster.Client, pod *corev1.Pod, p
 		if err := decoder.Decode(&family); errors.Is(err, io.EOF) {
 			return samples, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("reading the metrics of pod %s/%s: %w", pod.Namespace, pod.Name, err)
+			return nil, err
 		}
 		for _, sample := range family {
 			name := string(sample.Metric[model.MetricNameLabel])
