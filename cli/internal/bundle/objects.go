@@ -33,13 +33,23 @@ type source struct {
 	// names, if set, are those of the cluster-scoped objects to get.
 	names          []string
 	labels, fields string
+	// kind is set for a custom resource, which may be served at any of its versions, or at none.
+	kind *kinds.Kind
 }
 
 func (s source) path() string {
-	return path.Join("objects", cmp.Or(s.namespace, "_cluster"), s.resource.Resource+".yaml")
+	return path.Join("objects", cmp.Or(s.namespace, "_cluster"), s.name()+".yaml")
 }
 
-func (s source) String() string { return path.Join(s.namespace, s.resource.Resource) }
+// name has the group of a custom resource if it needs it, as two groups have HTTPRoutes.
+func (s source) name() string {
+	if s.kind != nil {
+		return s.kind.Label()
+	}
+	return s.resource.Resource
+}
+
+func (s source) String() string { return path.Join(s.namespace, s.name()) }
 
 func sources(options check.Options) (all []source) {
 	add := func(like source, group, version string, resources ...string) {
@@ -66,6 +76,7 @@ func sources(options check.Options) (all []source) {
 	home := source{namespace: options.Namespace}
 	add(home, "", "v1", "configmaps", "serviceaccounts")
 	add(home, "batch", "v1", "jobs")
+	add(home, "coordination.k8s.io", "v1", "leases")
 	add(home, "policy", "v1", "poddisruptionbudgets")
 	add(home, rbac, "v1", "roles", "rolebindings")
 	// A Helm release holds every manifest, keys and all.
@@ -82,7 +93,7 @@ func sources(options check.Options) (all []source) {
 		add(in, "discovery.k8s.io", "v1", "endpointslices")
 		add(in, "networking.k8s.io", "v1", "networkpolicies")
 		for _, kind := range kinds.All() {
-			add(in, kind.Group.Name, kind.Versions[0], kind.Resource())
+			add(source{namespace: namespace, kind: &kind}, kind.Group.Name, kind.Versions[0], kind.Resource())
 		}
 	}
 
@@ -99,7 +110,7 @@ func (c *collector) readObjects(ctx context.Context, all []source) {
 	group.SetLimit(requests)
 	for _, s := range all {
 		group.Go(func() error {
-			list, err := c.list(ctx, s)
+			list, err := c.listServed(ctx, s)
 			if err != nil {
 				c.miss(s.String(), reasonOf(err))
 			} else if len(list) > 0 {
@@ -111,6 +122,19 @@ func (c *collector) readObjects(ctx context.Context, all []source) {
 		})
 	}
 	_ = group.Wait() // failures are gaps
+}
+
+// listServed takes a kind with no CRD to have no objects, which leaves no gap.
+func (c *collector) listServed(ctx context.Context, s source) (objects.List, error) {
+	if s.kind == nil {
+		return c.list(ctx, s)
+	}
+	for _, s.resource.Version = range s.kind.Versions {
+		if list, err := c.list(ctx, s); !apierrors.IsNotFound(err) {
+			return list, err
+		}
+	}
+	return nil, nil
 }
 
 func (c *collector) list(ctx context.Context, s source) (objects.List, error) {

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +17,7 @@ import (
 
 	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/policy"
 )
 
 const withheld = "REDACTED"
@@ -33,7 +36,12 @@ func (r *redactor) object(object *unstructured.Unstructured) {
 	case "Secret":
 		r.secret(object)
 	case "ConfigMap":
+		if ours && object.GetName() == names.PolicyStateConfigMap {
+			break // It holds only the names of namespaces.
+		}
 		r.configMap(object, ours || object.GetName() == names.TrustRootsConfigMap)
+	case "HTTPRoute", "GRPCRoute":
+		r.route(object.Object["spec"], false)
 	case "Event":
 		r.event(object)
 	case "CustomResourceDefinition":
@@ -42,6 +50,28 @@ func (r *redactor) object(object *unstructured.Unstructured) {
 		return
 	}
 	r.walk(object.Object, ours)
+}
+
+// route withholds the values of the headers and query parameters that a route matches or sets, whatever their names.
+func (r *redactor) route(value any, isParameter bool) {
+	if list, ok := value.([]any); ok {
+		for _, item := range list {
+			r.route(item, isParameter)
+		}
+	}
+	fields, _ := value.(map[string]any)
+	for key, field := range fields {
+		r.route(field, slices.Contains([]string{"headers", "queryParams", "add", "set"}, key))
+	}
+	if text, ok := fields["value"]; ok && isParameter {
+		if pattern := fmt.Sprint(text); fields["type"] == policy.RegularExpression {
+			// The status and check quote an expression that does not compile, and check's JSON quotes that again.
+			for range 3 {
+				r.secrets, pattern = append(r.secrets, pattern), strings.Trim(strconv.Quote(pattern), `"`)
+			}
+		}
+		fields["value"] = r.hide(fmt.Sprint(fields["name"]), text)
+	}
 }
 
 // event withholds a warning about an application's container, in which the kubelet repeats its commands and their output.

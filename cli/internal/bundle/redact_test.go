@@ -48,6 +48,20 @@ message: "probe failed with hush-from-env"
 ---
 {kind: Pod, metadata: {name: identity, labels: {linkerd.io/control-plane-component: identity}}}
 ---
+kind: HTTPRoute
+spec:
+  rules:
+  - matches:
+    - path: {value: /kept-route}
+      headers: [{name: x-kept-header, value: hush}, {value: hush}, {name: a, type: RegularExpression, value: '(hush-\d+'}]
+      queryParams: [{name: LINKERD2_PROXY_LOG, value: hush}]
+    filters: [{requestHeaderModifier: {set: [{name: a, value: hush}], add: [{value: hush}]}}]
+status: {conditions: [{message: 'Invalid value: "(hush-\\d+": missing closing )'}]}
+---
+{kind: GRPCRoute, spec: {rules: [{matches: [{headers: [{value: hush}]}]}]}}
+---
+{kind: ConfigMap, metadata: {name: linkerd-policy-state, labels: {linkerd.io/stage: control-plane}}, data: {guarded: kept-namespace}}
+---
 kind: ConfigMap
 metadata: {name: a-guest}
 data: {a: "b: hush"}
@@ -96,7 +110,8 @@ func TestNoSecretSurvives(t *testing.T) {
 	}
 	certificate := strings.Split(string(ca.CertPEM()), "\n")[1]
 	for _, kept := range []string{"750m", "--kept-argument", "kept-level", "DB_PASSWORD", "probe failed", "@kept-host", "kept-line",
-		"kept-query", "kept-path", "kept-proxy-event", "kept-own-event", certificate} {
+		"kept-query", "kept-path", "kept-proxy-event", "kept-own-event",
+		"/kept-route", "x-kept-header", "kept-namespace", certificate} {
 		if !strings.Contains(all, kept) {
 			t.Errorf("%q is lost from:\n%s", kept, all)
 		}

@@ -48,6 +48,7 @@ func TestMeshedWorkloads(t *testing.T) {
 		}
 	})
 	step("a profile or a Service does not do what it says", func(t *testing.T) { profilesAndServices(t, c) })
+	step("authorization policy", func(t *testing.T) { authorizationPolicy(t, c) })
 	step("a run that proves nothing fails", func(t *testing.T) { nothingProved(t, c) })
 	step("a missing range, and the proxies that then have old settings", func(t *testing.T) { networksAndSettings(t, c) })
 	step("a finished Job holds up no rotation", func(t *testing.T) { finishedJob(t, c) })

@@ -1,13 +1,9 @@
 package install_test
 
 import (
-	"archive/tar"
-	"compress/gzip"
 	"encoding/base64"
 	"errors"
-	"io"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -16,6 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/linkerd/test/checktest"
 	"example.com/linkerd/test/harness"
 )
 
@@ -82,7 +79,7 @@ func testBundle(t *testing.T, c *harness.Cluster, owner *harness.User, home stri
 			t.Errorf("only the owner should lack anything, but %s", result)
 		}
 		user.Linkerd(t, args...).Fails("exists")
-		files := unpack(t, archive)
+		files := checktest.Unpack(t, archive)
 		for name, text := range files {
 			for _, secret := range secrets {
 				if strings.Contains(text, secret) {
@@ -101,29 +98,4 @@ func testBundle(t *testing.T, c *harness.Cluster, owner *harness.User, home stri
 		}
 	}
 	c.Admin.Kubectl(t, "-n", "bundled", "delete", "pod", "leaky").OK()
-}
-
-func unpack(t *testing.T, archive string) map[string]string {
-	t.Helper()
-	file, err := os.Open(archive)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	plain, err := gzip.NewReader(file)
-	if err != nil {
-		t.Fatal(err)
-	}
-	files := map[string]string{}
-	for reader := tar.NewReader(plain); ; {
-		header, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return files
-		}
-		text, readErr := io.ReadAll(reader)
-		if err != nil || readErr != nil {
-			t.Fatal(err, readErr)
-		}
-		files[header.Name] = string(text)
-	}
 }

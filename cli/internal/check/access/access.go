@@ -58,6 +58,15 @@ func PermissionsOf(object *unstructured.Unstructured, namespace string) ([]Permi
 	return permissions, nil
 }
 
+// Review returns the question whether a ServiceAccount has a permission.
+func Review(namespace, account string, p Permission) authorizationv1.SubjectAccessReviewSpec {
+	return authorizationv1.SubjectAccessReviewSpec{
+		ResourceAttributes: &p,
+		User:               "system:serviceaccount:" + namespace + ":" + account,
+		Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + namespace},
+	}
+}
+
 // Describe returns a permission in words.
 func Describe(p Permission) string {
 	text := p.Verb + " " + strings.TrimSuffix(p.Resource+"."+p.Group, ".")

@@ -32,6 +32,9 @@ func replicasHealthy(ctx context.Context, s *snapshot.Snapshot) error {
 		if problem := replicaHealthy(s, r, peers); problem != nil {
 			return problem
 		}
+		if failing, _ := r.FailingWatches(); len(failing) > 0 {
+			return policyUnwatched(ctx, s, r, failing)
+		}
 		if r.Component() == names.Injector && len(peers) > 0 && readiness.Ready(r.Pod) {
 			return callable(ctx, s, r)
 		}
@@ -67,19 +70,23 @@ func replicaHealthy(s *snapshot.Snapshot, r *snapshot.Replica, peers []*snapshot
 			"so a replica that loses the API server cannot tell that it should stand aside; "+
 			"let the control plane's pods connect to one another on that port", r.Component(), r, names.AdminPort).FixedBy(policies)
 	}
-	var failing []string
-	for _, sample := range r.Metrics[names.MetricWatchesFailing] {
-		if sample.Value > 0 {
-			failing = append(failing, string(sample.Metric["resource"]))
-		}
-	}
-	if len(failing) > 0 {
+	if _, failing := r.FailingWatches(); len(failing) > 0 {
 		return finding.Failf("%s cannot watch %s in all of its scope, so its answers are missing or out of date; "+
 			"its log names the namespace and the cause",
 			r, strings.Join(failing, " and ")).FixedBy(remedy.On("logs", "pod", r.Namespace, r.Name), s.Repair(names.StageSetup)).
 			Retried(finding.RetryBriefly)
 	}
 	return r.Err
+}
+
+// policyUnwatched fails only a mesh that is known to have Servers. One that uses no policy loses nothing by the lack of those grants.
+func policyUnwatched(ctx context.Context, s *snapshot.Snapshot, r *snapshot.Replica, failing []string) error {
+	if guarded := s.GuardedNamespaces(ctx); len(guarded) > 0 {
+		return finding.Failf("%s cannot watch %s, so the policy of %s does not take effect as it is written",
+			r, finding.FirstFew(failing), finding.FirstFew(guarded)).FixedBy(s.RepairBoth()...).Retried(finding.RetryBriefly)
+	}
+	return finding.Notef("%s cannot watch %s; upgrade the setup stage and then the control plane before you write authorization policy",
+		names.Workload(names.Destination), finding.FirstFew(failing))
 }
 
 // reachability reports whether every peer that has tried to reach r failed, and whether those peers reach one another.

@@ -4,6 +4,7 @@ package pre
 import (
 	"context"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,7 +43,7 @@ func preCRDs(ctx context.Context, s *snapshot.Snapshot) error {
 			return finding.All(err, finding.Notef("%s %s, and is left as it is", objects.Describe(live), snapshot.OtherOwner(live)))
 		}
 		return finding.Failf("%s %s, and does not serve %s; have its owner upgrade it", objects.Describe(live), snapshot.OtherOwner(live),
-			kind.Versions[0]).
+			strings.Join(kind.Versions, " or ")).
 			FixedBy(remedy.On("get", "crd", "", live.GetName()).With("--show-labels"))
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"example.com/linkerd/cli/internal/remedy"
 	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/version"
 )
 
 // Checks returns the category's checks, each after those that it needs.
@@ -55,23 +56,38 @@ func installedNouns() string {
 }
 
 func setupCRDs(ctx context.Context, s *snapshot.Snapshot) error {
-	return finding.Each(kinds.Installed(), func(kind kinds.Kind) error { return kindServed(ctx, s, kind) })
+	return finding.Each(kinds.All(), func(kind kinds.Kind) error { return kindServed(ctx, s, kind) })
 }
 
 func kindServed(ctx context.Context, s *snapshot.Snapshot, kind kinds.Kind) error {
 	if served, err := s.Serves(ctx, kind); err != nil || served {
 		return err
 	}
-	problem := finding.Failf("the cluster does not serve %s at %s/%s", kind.Group.Noun, kind.Group.Name, kind.Versions[0])
-	if _, err := s.CRD(ctx, kind); !apierrors.IsNotFound(err) {
+	if !kind.Group.Installed {
+		return finding.Notef("only %s need that API's CRDs, which the cluster lacks; to use them, a cluster admin applies "+
+			"standard-install.yaml from a Gateway API release with kubectl apply --server-side", kind.Group.Noun)
+	}
+	problem := finding.Failf("the cluster does not serve %s at %s", kind.ID, strings.Join(kind.Versions, " or "))
+	live, err := s.CRD(ctx, kind)
+	if !apierrors.IsNotFound(err) {
 		problem.Retry = finding.RetryBriefly
 	}
-	if _, err := s.Setup(); err != nil {
+	if err == nil && snapshot.OtherOwner(live) != "" {
+		// No stage replaces another's CRD.
+		problem.Text += "; its CRD " + snapshot.OtherOwner(live) + ", so have its owner upgrade it"
+		return problem.FixedBy(remedy.On("get", "crd", "", live.GetName()).With("--show-labels"))
+	}
+	setup, err := s.Setup()
+	if kind.ID != kinds.ServiceProfile && (apierrors.IsForbidden(err) || err == nil && setup.Version != version.String()) {
+		// With no CRD there are no objects, so nothing is lost.
+		return finding.Notef("the cluster does not serve %s, which come with this release's setup stage", kind.Group.Noun)
+	}
+	if err != nil {
 		return problem.FixedBy(remedy.Install(names.StageSetup, s.Namespace))
 	}
 	problem = problem.FixedBy(s.Repair(names.StageSetup))
-	if _, err := s.ControlPlane(); err == nil {
-		// The control plane's own objects of this kind went with the CRD.
+	if _, err := s.ControlPlane(); err == nil && kind.ID == kinds.ServiceProfile {
+		// The control plane's own profiles went with the CRD.
 		problem = problem.FixedBy(remedy.On("wait --for condition=established", "crd", "", string(kind.ID)),
 			s.Repair(names.StageControlPlane))
 	}

@@ -157,13 +157,7 @@ func holds(
 			p.Name = p.Namespace // all that a RoleBinding can grant
 		}
 		review, err := s.Client.AuthorizationV1().SubjectAccessReviews().
-			Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-				ResourceAttributes: &p,
-				User:               "system:serviceaccount:" + account.Namespace + ":" + account.Name,
-				Groups: []string{
-					"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + account.Namespace,
-				},
-			}}, metav1.CreateOptions{})
+			Create(ctx, &authorizationv1.SubjectAccessReview{Spec: access.Review(account.Namespace, account.Name, p)}, metav1.CreateOptions{})
 		if err != nil || review.Status.Allowed {
 			return err
 		}

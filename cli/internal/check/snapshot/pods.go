@@ -50,7 +50,7 @@ func (s *Snapshot) readDataPlane(ctx context.Context) *PodIndex {
 	var podsErr, namespacesErr error
 	var group sync.WaitGroup
 	group.Go(func() {
-		pods, podsErr = s.metadataInScope(ctx, corev1.SchemeGroupVersion.WithResource("pods"),
+		pods, podsErr = s.MetadataInScope(ctx, corev1.SchemeGroupVersion.WithResource("pods"),
 			metav1.ListOptions{FieldSelector: workload.Unfinished, ResourceVersion: fromCache})
 	})
 	namespaces, namespacesErr = InScope(s, func(name string) ([]metav1.ObjectMeta, error) {

@@ -45,7 +45,8 @@ func InScope[T any](s *Snapshot, list func(namespace string) ([]T, error)) ([]T,
 	return slices.Concat(lists...), err
 }
 
-func (s *Snapshot) metadataInScope(
+// MetadataInScope lists the metadata of a resource in the namespaces of the scope.
+func (s *Snapshot) MetadataInScope(
 	ctx context.Context, resource schema.GroupVersionResource, options metav1.ListOptions,
 ) ([]metav1.ObjectMeta, error) {
 	return InScope(s, func(namespace string) ([]metav1.ObjectMeta, error) {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -57,6 +56,7 @@ type Snapshot struct {
 
 	Services    func() ([]corev1.Service, error)
 	DataPlane   func() *PodIndex
+	Policy      func() *PolicyIndex
 	Unready     func() ([]string, error)
 	Workloads   func() ([]WorkloadMeta, error)
 	TrustGroups func() ([]TrustGroup, error)
@@ -89,6 +89,7 @@ func New(ctx context.Context, client *cluster.Client, target remedy.Target, opti
 		return InScope(s, func(namespace string) ([]corev1.Service, error) { return s.ListServices(ctx, namespace) })
 	})
 	s.DataPlane = sync.OnceValue(func() *PodIndex { return s.readDataPlane(ctx) })
+	s.Policy = sync.OnceValue(func() *PolicyIndex { return s.readPolicy(ctx) })
 	s.Unready = once(ctx, s.unreadyNames)
 	s.Workloads = once(ctx, s.readWorkloads)
 	s.TrustGroups = once(ctx, s.readTrustGroups)
@@ -174,16 +175,6 @@ func (s *Snapshot) WithWebhook() (*config.Setup, error) {
 func (s *Snapshot) CRD(ctx context.Context, kind kinds.Kind) (*unstructured.Unstructured, error) {
 	definition := schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 	return s.Get(ctx, objects.Reference(definition, "", string(kind.ID)))
-}
-
-// Serves asks discovery, which every user may read, and which shows what is really served.
-func (s *Snapshot) Serves(ctx context.Context, kind kinds.Kind) (bool, error) {
-	list := &metav1.APIResourceList{}
-	err := s.Client.Discovery().RESTClient().Get().AbsPath("/apis", kind.Group.Name, kind.Versions[0]).Do(ctx).Into(list)
-	if apierrors.IsNotFound(err) {
-		return false, nil
-	}
-	return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == kind.Resource() }), err
 }
 
 func once[T any](ctx context.Context, read func(context.Context) (T, error)) func() (T, error) {

@@ -73,7 +73,7 @@ func (s *Snapshot) readWorkloads(ctx context.Context) ([]WorkloadMeta, error) {
 	kinds := workloadKinds()
 	lists := make([][]WorkloadMeta, len(kinds))
 	err := finding.Each(kinds, func(kind schema.GroupVersionKind) error {
-		items, err := s.metadataInScope(ctx, objects.Resource(objects.Reference(kind, "", "")), metav1.ListOptions{})
+		items, err := s.MetadataInScope(ctx, objects.Resource(objects.Reference(kind, "", "")), metav1.ListOptions{})
 		list := &lists[slices.Index(kinds, kind)]
 		for _, item := range items {
 			if s.Covers(item.Namespace) {
