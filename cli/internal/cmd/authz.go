@@ -66,7 +66,7 @@ func (e *env) printJSON(data any) error {
 
 func newAuthz(e *env) *cobra.Command {
 	cmd := newAuthzList(e)
-	cmd.AddCommand(newAuthzExplain(e))
+	cmd.AddCommand(newAuthzExplain(e), newAuthzGenerateCommand(e))
 	return cmd
 }
 

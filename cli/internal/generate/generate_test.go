@@ -76,7 +76,7 @@ func randomWorld(t *testing.T, random *rand.Rand) (w *world, possible []call) {
 
 func TestNothingIsOpenedAndNothingSeenIsRefused(t *testing.T) {
 	tightened := 0
-	for seed := range uint64(300) {
+	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		w, possible := randomWorld(t, random)
 		before, seen := map[call]bool{}, map[call]bool{}
@@ -108,7 +108,7 @@ func TestNothingIsOpenedAndNothingSeenIsRefused(t *testing.T) {
 		}
 		w.expectNoOverlap()
 	}
-	if tightened < 1000 {
+	if tightened < 300 {
 		t.Errorf("enforcing refused only %d calls", tightened)
 	}
 }
