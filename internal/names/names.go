@@ -121,6 +121,8 @@ const (
 	// PolicyStateConfigMap lists under GuardedKey, one on each line, the namespaces that have a Server. Destination writes it.
 	PolicyStateConfigMap = "linkerd-policy-state"
 	GuardedKey           = "guarded-namespaces"
+	// PolicyRole names the Role and RoleBinding that let destination read policy and write its status in its own namespace.
+	PolicyRole = "linkerd-destination-policy"
 
 	// The Secrets keep a CA as tls.crt and tls.key.
 	HandOffSecret   = "linkerd-setup-ca"

@@ -45,7 +45,7 @@ func Decode(t testing.TB, manifests string) []Object {
 }
 
 // A Grant is one verb on one resource that a binding gives to one ServiceAccount. An empty Namespace or Name means any.
-type Grant struct{ Account, Namespace, Verb, Resource, Name string }
+type Grant struct{ Account, Namespace, Verb, Group, Resource, Name string }
 
 // In returns what the manifests of one control plane grant to its ServiceAccounts.
 func In(t testing.TB, manifests string) []Grant {
@@ -61,13 +61,17 @@ func In(t testing.TB, manifests string) []Grant {
 			t.Fatalf("%s %s binds a role that is not the install's, or several accounts", binding.Kind, binding.Name)
 		}
 		for _, rule := range list[role].Rules {
+			if len(rule.APIGroups) > 1 {
+				t.Fatalf("%s has a rule for several API groups", binding.RoleRef.Name)
+			}
+			group := strings.Join(rule.APIGroups, "")
 			if len(rule.ResourceNames) == 0 {
 				rule.ResourceNames = []string{""}
 			}
 			for _, verb := range rule.Verbs {
 				for _, resource := range rule.Resources {
 					for _, name := range rule.ResourceNames {
-						grants = append(grants, Grant{binding.Subjects[0].Name, binding.Namespace, verb, resource, name})
+						grants = append(grants, Grant{binding.Subjects[0].Name, binding.Namespace, verb, group, resource, name})
 					}
 				}
 			}
@@ -79,7 +83,7 @@ func In(t testing.TB, manifests string) []Grant {
 // Standby reports a grant for a mesh in the control plane's own namespace. The owner's stage has these in every scope,
 // so that the admin alone can change it, and they give nothing that the owner lacks.
 func (g Grant) Standby(plane string) bool {
-	return g.Namespace == plane && g.Resource != "configmaps" && g.Resource != "secrets"
+	return g.Namespace == plane && g.Resource != "configmaps" && g.Resource != "secrets" && g.Resource != "leases"
 }
 
 // Unused returns the grants that no request in the log needed.
@@ -87,9 +91,19 @@ func Unused(grants []Grant, plane string, log []harness.Request) []Grant {
 	return slices.DeleteFunc(slices.Clone(grants), func(g Grant) bool {
 		return slices.ContainsFunc(log, func(r harness.Request) bool {
 			return r.User == "system:serviceaccount:"+plane+":"+g.Account && r.Code != http.StatusForbidden && needs(r, g.Verb) &&
-				r.Resource == g.Resource && (g.Name == "" || g.Name == r.Name) && (g.Namespace == "" || g.Namespace == r.Namespace)
+				g.covers(r)
 		})
 	})
+}
+
+// covers compares the API group too, as two groups have httproutes.
+func (g Grant) covers(r harness.Request) bool {
+	prefix := "/api/"
+	if g.Group != "" {
+		prefix = "/apis/" + g.Group + "/"
+	}
+	return strings.HasPrefix(r.URI, prefix) && r.Resource == g.Resource &&
+		(g.Name == "" || g.Name == r.Name) && (g.Namespace == "" || g.Namespace == r.Namespace)
 }
 
 func needs(r harness.Request, verb string) bool {

@@ -58,11 +58,16 @@ func (c *Cluster) User(t testing.TB, name string, grants ...Grant) *User {
 	return u
 }
 
-// OwnerOf makes a user who holds only the admin role in a namespace, and waits until that covers ServiceProfiles.
+// OwnerOf makes a user who holds only the admin role in a namespace, and waits until that covers what the shared roles add to it.
 func (c *Cluster) OwnerOf(t testing.TB, namespace string) *User {
 	t.Helper()
 	owner := c.User(t, "owner-"+namespace, AdminOf(namespace))
 	owner.AwaitAccess(t, "yes", "create", "serviceprofiles.linkerd.io", "-n", namespace)
+	shared, err := c.own.Client.RbacV1().ClusterRoles().List(t.Context(), metav1.ListOptions{LabelSelector: "linkerd.io/stage=shared"})
+	must(t, err)
+	for _, role := range shared.Items {
+		Eventually(t, "the admin role to gain "+role.Name, func() error { return c.holds(t.Context(), owner, &role, namespace) })
+	}
 	return owner
 }
 

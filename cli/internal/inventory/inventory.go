@@ -58,6 +58,7 @@ func namespacedKinds() []schema.GroupVersionKind {
 		custom,
 		kindsIn("cert-manager.io/v1", "Certificate", "Issuer"),
 		kindsIn(rbacGroup, "RoleBinding", "Role"),
+		kindsIn("coordination.k8s.io/v1", "Lease"),
 		kindsIn("v1", "Service", "ServiceAccount", "Secret", "ConfigMap"),
 	)
 }

@@ -15,6 +15,7 @@ import (
 
 	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/names"
 )
@@ -22,19 +23,50 @@ import (
 // UserObject describes an object that would be lost with the CRDs that we install. It returns "" if there is none besides deleted.
 func UserObject(ctx context.Context, client *cluster.Client, deleted objects.List) (string, error) {
 	for _, kind := range kinds.Installed() {
-		list, err := client.Metadata.Resource(kind.GroupVersionResource()).List(ctx, metav1.ListOptions{})
-		if apierrors.IsNotFound(err) {
-			continue
-		} else if err != nil {
-			return "", fmt.Errorf("listing %s: %w", kind.Group.Noun, err)
+		items, err := listKind(ctx, client, kind, metav1.NamespaceAll)
+		if err != nil {
+			return "", err
 		}
-		for _, item := range list.Items {
+		for _, item := range items {
 			if reference := objects.Reference(kind.GroupVersionKind(), item.Namespace, item.Name); !deleted.Has(reference) {
 				return objects.Describe(reference) + " and any others", nil
 			}
 		}
 	}
 	return "", nil
+}
+
+// Servers returns the NAMESPACE/NAME of the Servers in a mesh's scope, and whether the user may list them all.
+func Servers(ctx context.Context, client *cluster.Client, setup *config.Setup) (servers []string, complete bool, _ error) {
+	complete = true
+	for _, namespace := range setup.Watched() {
+		items, err := listKind(ctx, client, kinds.Get(kinds.Server), namespace)
+		if apierrors.IsForbidden(err) {
+			complete = false
+		} else if err != nil {
+			return nil, false, err
+		}
+		for _, item := range items {
+			if setup.Covers(item.Namespace) {
+				servers = append(servers, item.Namespace+"/"+item.Name)
+			}
+		}
+	}
+	return servers, complete, nil
+}
+
+// listKind tries each version, as another tool's CRD may lack the preferred one. A kind with no CRD has no objects.
+func listKind(ctx context.Context, client *cluster.Client, kind kinds.Kind, namespace string) ([]metav1.PartialObjectMetadata, error) {
+	resource := kind.GroupVersionResource()
+	for _, resource.Version = range kind.Versions {
+		list, err := client.Metadata.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+		if err == nil {
+			return list.Items, nil
+		} else if !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("listing %s: %w", kind.ID, err)
+		}
+	}
+	return nil, nil
 }
 
 // Leftovers summarizes what a namespace would still hold without the deleted objects. It returns "" if that is nothing.

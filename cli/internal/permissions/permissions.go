@@ -12,6 +12,7 @@ import (
 
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/names"
 )
 
@@ -63,19 +64,29 @@ func explainRole(object *unstructured.Unstructured, list objects.List) (found []
 	}
 	reasons := strings.Split(role.Annotations[annotationReasons], "\n")
 	for i, rule := range role.Rules {
-		var what []string
-		for _, resource := range rule.Resources {
-			for _, group := range rule.APIGroups {
-				what = append(what, strings.TrimSuffix(resource+"."+group, "."))
-			}
+		for _, target := range targets(rule) {
+			found = append(found, Permission{who, where, strings.Join(rule.Verbs, ","), target, reasons[min(i, len(reasons)-1)]})
 		}
-		target := strings.Join(append(what, rule.NonResourceURLs...), ",")
-		if len(rule.ResourceNames) > 0 {
-			target += " named " + strings.Join(rule.ResourceNames, ",")
-		}
-		found = append(found, Permission{who, where, strings.Join(rule.Verbs, ","), target, reasons[min(i, len(reasons)-1)]})
 	}
 	return found, nil
+}
+
+// targets returns what a rule applies to, as one row. Our custom resources each get a row, as they are too many for a table's cell.
+func targets(rule rbacv1.PolicyRule) []string {
+	var what []string
+	for _, resource := range rule.Resources {
+		for _, group := range rule.APIGroups {
+			what = append(what, strings.TrimSuffix(resource+"."+group, "."))
+		}
+	}
+	target := strings.Join(append(what, rule.NonResourceURLs...), ",")
+	switch {
+	case len(rule.ResourceNames) > 0:
+		target += " named " + strings.Join(rule.ResourceNames, ",")
+	case slices.ContainsFunc(kinds.All(), func(kind kinds.Kind) bool { return slices.Equal(rule.APIGroups, []string{kind.Group.Name}) }):
+		return what
+	}
+	return []string{target}
 }
 
 // holders says whom a role is bound to, and where.
@@ -132,7 +143,22 @@ func explainWebhook(object *unstructured.Unstructured, setups []*config.Setup) (
 		may, which, why = "see,change,refuse", "new", "a mutating webhook: add the proxy; whoever runs it can make any change"
 	}
 	what := which + " " + strings.Join(webhook.Rules[0].Resources, ",")
-	return []Permission{{service.Namespace + "/" + service.Name, where, may, what, why}}, nil
+	who := service.Namespace + "/" + service.Name
+	found := []Permission{{who, where, may, what, why}}
+	if object.GetKind() == "MutatingWebhookConfiguration" {
+		return found, nil
+	}
+	// The first validating entry is for profiles, and each of the others for an API group of policy.
+	for _, entry := range configuration.Webhooks[1:] {
+		why := "a validating webhook: refuse a malformed policy"
+		if len(entry.MatchConditions) > 0 {
+			why = "a validating webhook: refuse a malformed route; it sees only those that have a Server as a parent"
+		}
+		for _, what := range targets(rbacv1.PolicyRule{APIGroups: entry.Rules[0].APIGroups, Resources: entry.Rules[0].Resources}) {
+			found = append(found, Permission{who, where, may, which + " " + what, why})
+		}
+	}
+	return found, nil
 }
 
 func explainExtension(object *unstructured.Unstructured) []Permission {

@@ -44,7 +44,9 @@ func TestTheChartsCoverEveryKind(t *testing.T) {
 			}
 		}
 	}
-	granted["control-plane"] = must(objects.As[rbacv1.Role](list.Find("Role", destination))).Rules
+	for _, name := range []string{destination, names.PolicyRole} {
+		granted["control-plane"] = append(granted["control-plane"], must(objects.As[rbacv1.Role](list.Find("Role", name))).Rules...)
+	}
 	var validated []admissionv1.RuleWithOperations
 	for _, webhook := range ofKind[admissionv1.ValidatingWebhookConfiguration](list, "ValidatingWebhookConfiguration")[0].Webhooks {
 		validated = append(validated, webhook.Rules...)
@@ -67,7 +69,7 @@ func TestTheChartsCoverEveryKind(t *testing.T) {
 		expect("control-plane", true, "list", "watch")
 		expect("admin", kind.Group.Installed, "get", "list", "create", "update", "delete")
 		expect("edit", kind.Group.Installed, "get", "list", "create", "update", "delete")
-		expect("view", kind.Group.Installed, "get", "list", "watch")
+		expect("view", true, "get", "list", "watch")
 		expect("view", false, "create", "update", "delete")
 		if !slices.ContainsFunc(validated, func(r admissionv1.RuleWithOperations) bool { return covers(r.APIGroups, r.Resources) }) {
 			t.Errorf("no rule of the validating webhook has %s", kind.ID)

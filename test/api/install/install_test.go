@@ -205,7 +205,7 @@ func TestBareInstallIsOneApply(t *testing.T) {
 		} {
 			c.Admin.Kubectl(t, "patch", "crd", names.ServiceProfileCRD, "-p", `{"metadata":`+edit+"}").OK()
 			for _, verb := range []string{"install", "upgrade", "uninstall"} {
-				if got := c.Admin.Linkerd(t, verb); strings.Contains(got.OK(), "kind: CustomResourceDefinition") ||
+				if got := c.Admin.Linkerd(t, verb); strings.Contains(got.OK(), "name: "+names.ServiceProfileCRD) ||
 					!strings.Contains(got.Stderr, "left as it is") {
 					t.Errorf("after %q, %s says: %s", edit, verb, got.Stderr)
 				}

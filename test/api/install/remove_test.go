@@ -66,7 +66,7 @@ func TestUninstall(t *testing.T) {
 			t.Errorf("got %s", got)
 		}
 		owner.Kubectl(t, "-n", "one", "get", "secret", "mine").OK()
-		const kinds = "deploy,svc,sa,cm,secret,role,rolebinding,serviceprofile,clusterrole,clusterrolebinding," +
+		const kinds = "deploy,svc,sa,cm,secret,lease,role,rolebinding,serviceprofile,clusterrole,clusterrolebinding," +
 			"mutatingwebhookconfiguration,validatingwebhookconfiguration"
 		if left := c.Admin.Kubectl(t, "get", kinds, "-A", "-l", "linkerd.io/control-plane-ns=one", "-o", "name").OK(); left != "" {
 			t.Errorf("left behind:\n%s", left)

@@ -57,6 +57,7 @@ func TestEveryGrantIsUsed(t *testing.T) {
 	t.Parallel()
 	// Only a server that cannot stream a watch's first state, such as 1.30, makes the controllers list.
 	c := start(t, harness.WithAPIServerFlags("--feature-gates=WatchList=false"))
+	c.ApplyGatewayCRDs(t)
 	run := []mode{{"cluster", "generated"}, {"scoped", "controller"}, {"lockdown", "cert-manager"}, {"alone", "controller"}}
 	var mu sync.Mutex
 	used := map[grants.Grant]bool{}
@@ -110,6 +111,8 @@ func (m mode) exercise(t *testing.T, c *harness.Cluster) []grants.Grant {
 		others = []string{"--exclude-namespaces=scoped-controller,scoped-controller-apps,lockdown-cert-manager,alone-controller"}
 	}
 	setup, controlPlane := m.render(t, others...)
+	// These come first, as the webhook would refuse them while it is down.
+	c.Admin.Apply(t, oneOfEachKind(), "-n", apps)
 	c.Admin.Apply(t, setup)
 	if m.ca == "cert-manager" {
 		controlPlane = p.playCertManager(t, controlPlane)
@@ -191,10 +194,7 @@ func (p *plane) playCertManager(t *testing.T, manifests string) string {
 		configuration.Webhooks[i].ClientConfig.CABundle = root.CertPEM()
 	}
 	must(webhooks.Update(t.Context(), configuration, metav1.UpdateOptions{}))(t)
-	documents := strings.Split(manifests, "---\napiVersion: ")
-	return strings.Join(slices.DeleteFunc(documents, func(document string) bool {
-		return strings.HasPrefix(document, "cert-manager.io/")
-	}), "---\napiVersion: ")
+	return withoutDocuments(manifests, "cert-manager.io/v1\n")
 }
 
 func testJobGrants(t *testing.T, c *harness.Cluster) {

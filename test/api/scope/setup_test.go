@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/test/checktest"
 	"example.com/linkerd/test/grants"
@@ -162,10 +163,16 @@ func testNoNamespace(t *testing.T, c *harness.Cluster) {
 func testTotalLockdown(t *testing.T, c *harness.Cluster) {
 	printed := c.Admin.LinkerdApply(t, "install", "setup", "--data-plane-namespaces=", "--control-plane-namespaces=",
 		"--linkerd-cni-enabled").Stdout
-	expectEqual(t, "printed", []string{
-		"ClusterRole linkerd-serviceprofiles-admin", "ClusterRole linkerd-serviceprofiles-view", "ConfigMap kube-public/linkerd-setup",
-		"CustomResourceDefinition " + names.ServiceProfileCRD, "Role kube-public/linkerd-setup", "RoleBinding kube-public/linkerd-setup",
-	}, described(t, printed, ""))
+	want := []string{
+		"ClusterRole linkerd-serviceprofiles-admin", "ClusterRole linkerd-serviceprofiles-view",
+		"ClusterRole linkerd-policy-admin", "ClusterRole linkerd-policy-view", "ClusterRole linkerd-policy-status",
+		"ClusterRole linkerd-gateway-routes-view", "ClusterRole linkerd-gateway-routes-status",
+		"ConfigMap kube-public/linkerd-setup", "Role kube-public/linkerd-setup", "RoleBinding kube-public/linkerd-setup",
+	}
+	for _, kind := range kinds.Installed() {
+		want = append(want, "CustomResourceDefinition "+string(kind.ID))
+	}
+	expectEqual(t, "printed", slices.Sorted(slices.Values(want)), described(t, printed, ""))
 
 	p, elsewhere := newPlane(t, c, "alone"), c.Namespace(t, "elsewhere")
 	for _, object := range grants.Decode(t, p.owner.LinkerdApply(t, "install", "control-plane").Stdout) {
@@ -224,6 +231,16 @@ func TestExplainListsEveryPermission(t *testing.T) {
 			t.Fatalf("a row lacks who, where, may, what or why: %q", line)
 		}
 	}
+	for _, want := range [][3]string{
+		{"holders of view", "get,list,watch", "grpcroutes.gateway.networking.k8s.io"},
+		{"holders of admin", "patch", "httproutes/status.gateway.networking.k8s.io"},
+		{"x/linkerd-proxy-injector", "see,refuse", "new and changed servers.policy.linkerd.io"},
+		{"x/linkerd-proxy-injector", "see,refuse", "new and changed httproutes.gateway.networking.k8s.io"},
+	} {
+		if !slices.ContainsFunc(rows, func(row []string) bool { return want == [3]string{row[0], row[2], row[3]} }) {
+			t.Errorf("the table lacks %q", want)
+		}
+	}
 	for _, g := range grants.In(t, nobody.Linkerd(t, install...).OK()) {
 		where := g.Namespace
 		if where == "" {
@@ -232,7 +249,7 @@ func TestExplainListsEveryPermission(t *testing.T) {
 		if !slices.ContainsFunc(rows, func(row []string) bool {
 			return row[0] == "x/"+g.Account && slices.Contains(strings.Split(row[1], ","), where) &&
 				slices.Contains(strings.Split(row[2], ","), g.Verb) &&
-				strings.Contains(row[3], g.Resource) && strings.Contains(row[3], g.Name)
+				strings.Contains(row[3], g.Resource) && strings.Contains(row[3], g.Group) && strings.Contains(row[3], g.Name)
 		}) {
 			t.Errorf("the table lacks %+v", g)
 		}

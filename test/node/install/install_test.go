@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { os.Exit(harness.NodeMain(m)) }
 func removeAtEnd(t *testing.T, c *harness.Cluster, namespace string) {
 	t.Helper()
 	c.Admin.Shell(t, "linkerd uninstall -l "+namespace+" | kubectl delete --ignore-not-found --wait=false -f -").OK()
-	c.Admin.Kubectl(t, "wait", "--for=delete", "crd/"+names.ServiceProfileCRD).OK()
+	c.Admin.Kubectl(t, "wait", "--for=delete", "crd", "--all").OK()
 }
 
 func TestStagedInstall(t *testing.T) {

@@ -150,7 +150,7 @@ func (m team) uninstall(t *testing.T) {
 	m.Linkerd(t, "uninstall", "control-plane").Fails("meshed pods")
 	m.Shell(t, "kubectl -n "+m.apps+" delete deployment web client --cascade=foreground\n"+
 		"linkerd uninstall control-plane | kubectl delete --ignore-not-found -f -").OK()
-	if left := m.Kubectl(t, "-n", m.plane, "get", "deploy,svc,sa,role,rolebinding,secret,cm,serviceprofile",
+	if left := m.Kubectl(t, "-n", m.plane, "get", "deploy,svc,sa,role,rolebinding,secret,cm,lease,serviceprofile",
 		"-l", "linkerd.io/stage=control-plane", "-o", "name").OK(); left != "" {
 		t.Errorf("uninstall left:\n%s", left)
 	}

@@ -39,7 +39,12 @@ func TestUpgradeFromRelease(t *testing.T) {
 		traffic = pods.startTraffic(t)
 	}
 
+	// The pre-checks stop an owner who goes first even where the versions do not.
+	for _, force := range []string{"--force=false", "--force"} {
+		owner.Linkerd(t, "upgrade", "control-plane", force).Fails("linkerd upgrade setup | kubectl apply -f -")
+	}
 	c.Admin.LinkerdApply(t, "upgrade", "setup")
+	c.OwnerOf(t, plane)
 	owner.LinkerdApply(t, "upgrade", "control-plane")
 	if surplus := c.Admin.Linkerd(t, "prune").OK(); strings.TrimSpace(surplus) != "" {
 		c.Admin.WithStdin(surplus).Kubectl(t, "delete", "-f", "-").OK()

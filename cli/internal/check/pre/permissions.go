@@ -30,6 +30,10 @@ func prePermissions(ctx context.Context, s *snapshot.Snapshot) error {
 		return err
 	}
 	return finding.Each(plan.Objects, func(object *unstructured.Unstructured) error {
+		isPolicyGrant := object.GetName() == names.PolicyRole
+		if isPolicyGrant && object.GetKind() == "RoleBinding" {
+			return nil // Its Role answers for its rules, and the other bindings for its kind.
+		}
 		err := applyDryRun(ctx, s, object)
 		status, ok := errors.AsType[*apierrors.StatusError](err)
 		switch {
@@ -39,6 +43,9 @@ func prePermissions(ctx context.Context, s *snapshot.Snapshot) error {
 			return nil // allowed, and someone else was quicker
 		case apierrors.IsNotFound(err):
 			return missingPrerequisite(ctx, s, plan, object, status.ErrStatus.Details)
+		case apierrors.IsForbidden(err) && isPolicyGrant && strings.Contains(err.Error(), "not currently held"):
+			return finding.Failf("you may not grant what %s holds, as the admin role covers policy only once the setup stage "+
+				"is of this release; have a cluster admin upgrade that first", objects.Describe(object)).FixedBy(s.Repair(names.StageSetup))
 		case apierrors.IsForbidden(err):
 			return refused(s, plan, "%s", firstLine(finding.Refusal(status)))
 		case apierrors.IsInvalid(err) && (strings.Contains(err.Error(), "immutable") || strings.Contains(err.Error(), "cannot change")):

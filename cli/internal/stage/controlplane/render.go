@@ -96,6 +96,12 @@ func Render(ctx context.Context, r Request) (*stage.Plan, error) {
 		return plan, err
 	}
 	r.warnOfLiveChanges(ctx, setup, running, planned, plan)
+	// A setup stage in the same command has given this warning.
+	if !r.WithSetup {
+		if err := r.WarnOfUnenforcedServers(ctx, setup, plan); err != nil {
+			return nil, err
+		}
+	}
 	if previous == nil {
 		err = r.guardLostChoices(running, planned, plan)
 	}

@@ -64,6 +64,11 @@ func Render(ctx context.Context, r Request) (*stage.Plan, *config.Setup, error) 
 		return nil, nil, err
 	}
 	r.describeScope(previous, record, plan)
+	if previous != nil && record.HasWebhook() {
+		if err := r.WarnOfUnenforcedServers(ctx, record, plan); err != nil {
+			return nil, nil, err
+		}
+	}
 	return plan, record, nil
 }
 
