@@ -55,6 +55,8 @@ func TestAuthorization(t *testing.T) {
 			}
 		}
 	})
+	// This ends by changing the default policy of the whole mesh.
+	t.Run("the manual's example", m.testManual)
 }
 
 // install has the Gateway API's CRDs arrive after destination has started. It says that a Prometheus scrapes from the node's address.

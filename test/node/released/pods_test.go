@@ -138,6 +138,7 @@ func (p *releasedPods) testAfterUpgrade(t *testing.T, traffic *steadyTraffic) {
 		}
 		report.Expect(t, "data-plane-trust", "success")
 	})
+	t.Run("a released proxy enforces a new policy", p.testPolicy)
 	p.Admin.Kubectl(t, "-n", shop, "delete", "pods,services", "--all").OK()
 }
 
