@@ -110,7 +110,9 @@ func (c Call) admittedBy(grant *inboundpb.Authz) bool {
 	if tls == nil || c.Identity == "" || tls.GetIdentities() == nil {
 		return tls == nil || c.Identity != ""
 	}
-	named := slices.ContainsFunc(tls.GetIdentities().GetIdentities(), func(identity *inboundpb.Identity) bool { return identity.GetName() == c.Identity })
+	named := slices.ContainsFunc(tls.GetIdentities().GetIdentities(), func(identity *inboundpb.Identity) bool {
+		return identity.GetName() == c.Identity
+	})
 	// A wildcard never matches a SPIFFE ID.
 	return named || !strings.HasPrefix(c.Identity, "spiffe://") &&
 		slices.ContainsFunc(tls.GetIdentities().GetSuffixes(), func(suffix *inboundpb.IdentitySuffix) bool {

@@ -59,7 +59,8 @@ func requestOf(probe meshpod.Probe) *Request { return &Request{Method: probe.Met
 // addExemption adds one request to the rules of a built-in route. It keeps the header filters of the user's rule that it hides,
 // since those may remove a header that the application trusts. Requests with no filter share a rule.
 func addExemption(rules []*inboundpb.HttpRoute_Rule, method, path string, hidden *inboundpb.HttpRoute_Rule) []*inboundpb.HttpRoute_Rule {
-	match := &routepb.HttpRouteMatch{Method: proxyapi.HTTPMethod(method), Path: &routepb.PathMatch{Kind: &routepb.PathMatch_Exact{Exact: path}}}
+	match := &routepb.HttpRouteMatch{Method: proxyapi.HTTPMethod(method),
+		Path: &routepb.PathMatch{Kind: &routepb.PathMatch_Exact{Exact: path}}}
 	filters := slices.DeleteFunc(slices.Clone(hidden.GetFilters()), func(filter *inboundpb.HttpRoute_Filter) bool {
 		return filter.GetRequestHeaderModifier() == nil
 	})

@@ -33,7 +33,8 @@ func (o object) json(t *testing.T) []byte {
 		namespace, name = "shop", o.name
 	}
 	kind := kinds.Get(o.kind)
-	text, err := yaml.YAMLToJSON(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: %s, labels: {name: %[4]s}}, spec: {%s}}",
+	text, err := yaml.YAMLToJSON(fmt.Appendf(nil,
+		"{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: %s, labels: {name: %[4]s}}, spec: {%s}}",
 		kind.GroupVersionKind().GroupVersion(), kind.Name, namespace, name, o.spec))
 	if err != nil {
 		t.Fatalf("%s: %v", o.spec, err)

@@ -63,15 +63,18 @@ func TestAuthorizations(t *testing.T) {
 		},
 		"a Namespace as the target": {[]object{web(""), allow("a", toShop, byAlice)}, nil, map[string]string{"alice": "by a", "bob": "denied"}},
 		"no authentication":         {[]object{web(""), allow("a", toServer)}, nil, map[string]string{"remote": "by a"}},
-		"a Namespace as the client": {names("identityRefs: [{kind: Namespace, name: other}]"), nil, map[string]string{"carol": "by a", "bob": "denied"}},
-		"any identity":              {names("identities: ['*']"), nil, map[string]string{"carol": "by a", "vm": "denied", "plain": "denied"}},
-		"a SPIFFE ID":               {names("identities: ['spiffe://example/vm']"), nil, map[string]string{"vm": "by a", "bob": "denied"}},
+		"a Namespace as the client": {
+			names("identityRefs: [{kind: Namespace, name: other}]"), nil, map[string]string{"carol": "by a", "bob": "denied"},
+		},
+		"any identity": {names("identities: ['*']"), nil, map[string]string{"carol": "by a", "vm": "denied", "plain": "denied"}},
+		"a SPIFFE ID":  {names("identities: ['spiffe://example/vm']"), nil, map[string]string{"vm": "by a", "bob": "denied"}},
 		"an account is in its authentication's namespace": {[]object{
 			web(""), {kinds.MeshTLSAuthentication, "other/names", "identityRefs: [{kind: ServiceAccount, name: carol}, " + byAlice + "]"},
 			allow("a", toServer, strings.Replace(byNames, "}", ", namespace: other}", 1)),
 		}, nil, map[string]string{"carol": "by a", "alice": "denied"}},
 		"a network": {
-			[]object{web(""), nodes(), allow("a", toServer, byNetwork)}, nil, map[string]string{"node": "by a", "excepted": "denied", "bob": "denied"},
+			[]object{web(""), nodes(), allow("a", toServer, byNetwork)}, nil,
+			map[string]string{"node": "by a", "excepted": "denied", "bob": "denied"},
 		},
 		"all authentications must hold": {
 			[]object{web(""), nodes(), allow("a", toServer, byNetwork, byAlice)}, nil, map[string]string{"node": "denied", "alice": "denied"},
@@ -140,7 +143,8 @@ func TestRoutes(t *testing.T) {
 			"alice POST /a.B/C": "by a", "bob POST /a.B/C": "denied", "alice POST /a.D/C": "no-route",
 		}},
 		"a gRPC match of headers alone": {
-			grpc("{matches: [{headers: [{name: h, value: x}]}]}"), nil, map[string]string{"alice POST /a/b h=x": "by a", "alice POST /a/b": "no-route"},
+			grpc("{matches: [{headers: [{name: h, value: x}]}]}"), nil,
+			map[string]string{"alice POST /a/b h=x": "by a", "alice POST /a/b": "no-route"},
 		},
 		"a GRPCRoute with no rule": {grpc(""), nil, map[string]string{"alice POST /a/b": "no-route"}},
 		"an HTTPRoute with no rule": {
@@ -207,7 +211,8 @@ func TestProbeKeepsTheHeaderFiltersThatItHides(t *testing.T) {
 
 func oversized() []object {
 	identity := strings.Repeat(strings.Repeat("a", 60)+".", 4) + "b, "
-	objects := []object{web("accessPolicy: audit"), {kinds.MeshTLSAuthentication, "names", "identities: [" + strings.Repeat(identity, 1024) + "]"}}
+	objects := []object{web("accessPolicy: audit"),
+		{kinds.MeshTLSAuthentication, "names", "identities: [" + strings.Repeat(identity, 1024) + "]"}}
 	for i := range 17 {
 		objects = append(objects, allow(fmt.Sprint("a", i), toServer, byNames))
 	}
@@ -219,9 +224,11 @@ func TestFailsClosed(t *testing.T) {
 	open := []object{web("accessPolicy: all-unauthenticated")}
 	everyone := allow("a", toShop)
 	expectVerdicts(t, map[string]verdicts{
-		"a missing authentication":    {[]object{web(""), allow("a", toServer, byNames)}, nil, closed},
-		"one of two is missing":       {[]object{web(""), allow("a", toServer, byAlice, byNetwork)}, nil, closed},
-		"an invalid authentication":   {[]object{web(""), {kinds.NetworkAuthentication, "nodes", "networks: []"}, allow("a", toServer, byNetwork)}, nil, closed},
+		"a missing authentication": {[]object{web(""), allow("a", toServer, byNames)}, nil, closed},
+		"one of two is missing":    {[]object{web(""), allow("a", toServer, byAlice, byNetwork)}, nil, closed},
+		"an invalid authentication": {
+			[]object{web(""), {kinds.NetworkAuthentication, "nodes", "networks: []"}, allow("a", toServer, byNetwork)}, nil, closed,
+		},
 		"no list of authentications":  {[]object{web(""), {kinds.AuthorizationPolicy, "a", "targetRef: " + toServer}}, nil, closed},
 		"another Namespace as target": {[]object{web(""), allow("a", "{kind: Namespace, name: other}")}, nil, closed},
 		"a misspelt restriction": {
@@ -245,7 +252,8 @@ func TestFailsClosed(t *testing.T) {
 			[]object{{kinds.Server, "web", "podSelector: {}, port: '8080'"}}, onPort(5432), map[string]string{"bob": "by all-unauthenticated"},
 		},
 		"an invalid route does not fall to a broader one": {
-			append(open, route(kinds.HTTPRoute, "all", "{}"), route(kinds.HTTPRoute, "a", "{matches: [{path: {value: /a}}], filters: [{type: CORS}]}")),
+			append(open, route(kinds.HTTPRoute, "all", "{}"),
+				route(kinds.HTTPRoute, "a", "{matches: [{path: {value: /a}}], filters: [{type: CORS}]}")),
 			nil, map[string]string{"bob GET /a": "invalid-route", "bob GET /b": "by all-unauthenticated"},
 		},
 		"a route with an invalid match fails every request": {
@@ -296,7 +304,8 @@ func TestOldestValidRateLimitIsSent(t *testing.T) {
 		t.Fatalf("got %v", sent)
 	}
 	override := sent.GetOverrides()[0]
-	if override.GetLimit().GetRequestsPerSecond() != 5 || override.GetClients().GetIdentities()[0].GetName() != parseCall(t, "alice").Identity {
+	if override.GetLimit().GetRequestsPerSecond() != 5 || override.GetClients().GetIdentities()[0].GetName() != parseCall(t,
+		"alice").Identity {
 		t.Errorf("got the override %v", override)
 	}
 }

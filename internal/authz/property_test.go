@@ -123,18 +123,22 @@ func samples() []object {
 		{kinds.ServerAuthorization, "g", "server: {selector: {matchLabels: {name: web}}}, client: {meshTLS: {serviceAccounts: [{name: bob}]}}"},
 		{kinds.ServerAuthorization, "h", "server: {name: db}, client: {unauthenticated: true, networks: [{cidr: '::/0', except: ['::2']}]}"},
 		limit("l", "total: {requestsPerSecond: 9}, identity: {requestsPerSecond: 2}, overrides: [{requestsPerSecond: 5, clientRefs: ["+byAlice+"]}]"),
-		route(kinds.HTTPRoute, "books", "{matches: [{path: {type: PathPrefix, value: /books}, method: GET}, {"+headers+"}], filters: ["+modifier+"]}"),
+		route(kinds.HTTPRoute, "books",
+			"{matches: [{path: {type: PathPrefix, value: /books}, method: GET}, {"+headers+"}], filters: ["+modifier+"]}"),
 		route(kinds.HTTPRoute, "probes", `{matches: [{queryParams: [{name: q, type: RegularExpression, value: x}]}], filters: [{type: RequestRedirect,
 			requestRedirect: {scheme: https, hostname: a, port: 1, statusCode: 301, path: {type: ReplacePrefixMatch, replacePrefixMatch: /a}}}]}`),
-		{kinds.GatewayHTTPRoute, "all", "parentRefs: [" + toServer + "], hostnames: ['*.example'], rules: [{matches: [{path: {type: RegularExpression, value: /.*}}]}]"},
-		route(kinds.GRPCRoute, "books", "{matches: [{method: {type: Exact, service: books, method: a}}, {"+headers+"}], filters: ["+modifier+"]}"),
+		{kinds.GatewayHTTPRoute, "all",
+			"parentRefs: [" + toServer + "], hostnames: ['*.example'], rules: [{matches: [{path: {type: RegularExpression, value: /.*}}]}]"},
+		route(kinds.GRPCRoute, "books",
+			"{matches: [{method: {type: Exact, service: books, method: a}}, {"+headers+"}], filters: ["+modifier+"]}"),
 	}
 }
 
 // damage replaces or removes one value somewhere inside a JSON value.
 func damage(random *rand.Rand, value any) any {
 	junk := []any{
-		nil, true, 0, -1, 1.5, 65536, 1 << 40, "", " ", "*", "/", "8080", "a b", "A", "(", "{id}", `\pX`, "a\nb", "é", "::ffff:1.2.3.4", "0.0.0.0/99",
+		nil, true, 0, -1, 1.5, 65536, 1 << 40, "", " ", "*", "/", "8080", "a b", "A", "(", "{id}", `\pX`, "a\nb", "é", "::ffff:1.2.3.4",
+		"0.0.0.0/99",
 		"RegularExpression", "Exact", "ReplaceFullPath", "RequestRedirect", "Namespace", "opaque", strings.Repeat("a", 1<<16),
 		[]any{}, []any{nil}, []any{"*"}, map[string]any{}, map[string]any{"unknown": 1}, []any{map[string]any{}},
 	}
@@ -246,5 +250,6 @@ func excused(bad *kinds.Object, port uint16, verdict authz.Verdict) bool {
 		return strings.HasPrefix(fault, "spec.podSelector: Invalid") ||
 			strings.HasPrefix(fault, "spec.port:") && (port != 8080 || !strings.Contains(fault, `"8080"`))
 	}
-	return bad.Kind == kinds.Server && !bad.Undecodable && !slices.ContainsFunc(bad.Faults, inDoubt) && verdict.Authorization.GetResource() != nil
+	return bad.Kind == kinds.Server && !bad.Undecodable && !slices.ContainsFunc(bad.Faults, inDoubt) &&
+		verdict.Authorization.GetResource() != nil
 }

@@ -68,7 +68,9 @@ func (r *review) governedPort(server Server, port Port) {
 
 func (r *review) probedPort(server Server, port Port) {
 	probedBy := func(method string) bool {
-		return slices.ContainsFunc(port.Pod.Proxy.Probes, func(probe meshpod.Probe) bool { return probe.Port == port.Number && probe.Method == method })
+		return slices.ContainsFunc(port.Pod.Proxy.Probes, func(probe meshpod.Probe) bool {
+			return probe.Port == port.Number && probe.Method == method
+		})
 	}
 	var why string
 	switch protocol := server.ProxyProtocol; {

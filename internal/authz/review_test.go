@@ -29,33 +29,49 @@ func TestReview(t *testing.T) {
 		"an ingress route": {
 			[]object{{kinds.GatewayHTTPRoute, "r", "parentRefs: [{name: edge}], newField: 1, rules: [{filters: [{type: CORS}]}]"}}, nil, nil,
 		},
-		"an invalid Server":                       {[]object{web("accessPolicy: open")}, nil, []string{"web UnsupportedValue! only authorized clients: spec.accessPolicy"}},
-		"a vague Server":                          {[]object{{kinds.Server, "web", "podSelector: {}"}}, nil, []string{"web UnsupportedValue! admits no one: spec.port"}},
-		"an invalid route":                        {[]object{open, route(kinds.HTTPRoute, "r", "{filters: [{}]}")}, nil, []string{"r UnsupportedValue! fail: spec.rules[0]"}},
-		"an invalid limit":                        {[]object{open, limit("l", "total: {}")}, nil, []string{"l UnsupportedValue! limits nothing"}},
-		"an unknown field in a Gateway API route": {[]object{open, route(kinds.GatewayHTTPRoute, "r", "{mode: a}")}, nil, []string{"r NoEffect mode"}},
+		"an invalid Server": {
+			[]object{web("accessPolicy: open")}, nil, []string{"web UnsupportedValue! only authorized clients: spec.accessPolicy"},
+		},
+		"a vague Server": {
+			[]object{{kinds.Server, "web", "podSelector: {}"}}, nil, []string{"web UnsupportedValue! admits no one: spec.port"},
+		},
+		"an invalid route": {
+			[]object{open, route(kinds.HTTPRoute, "r", "{filters: [{}]}")}, nil, []string{"r UnsupportedValue! fail: spec.rules[0]"},
+		},
+		"an invalid limit": {[]object{open, limit("l", "total: {}")}, nil, []string{"l UnsupportedValue! limits nothing"}},
+		"an unknown field in a Gateway API route": {
+			[]object{open, route(kinds.GatewayHTTPRoute, "r", "{mode: a}")}, nil, []string{"r NoEffect mode"},
+		},
 		"an unknown field in an authentication": {
 			[]object{open, {kinds.MeshTLSAuthentication, "names", "identities: ['*'], except: [a]"}, allow("a", toServer, byNames)}, nil,
 			[]string{"names UnsupportedValue! spec.except", "a UnresolvedRef! is not valid"},
 		},
 		"selects nothing": {[]object{{kinds.Server, "web", "podSelector: {}, port: grpc"}}, nil, []string{"web SelectsNothing no port"}},
-		"external":        {[]object{{kinds.Server, "web", "externalWorkloadSelector: {}, port: 80"}}, nil, []string{"web UnsupportedValue! outside"}},
+		"external": {
+			[]object{{kinds.Server, "web", "externalWorkloadSelector: {}, port: 80"}}, nil, []string{"web UnsupportedValue! outside"},
+		},
 		"overlap": {
-			[]object{open, {kinds.Server, "b", "podSelector: {}, port: 8080"}}, nil, []string{"b Overlap Server web also selects port 8080 of deployment/web"},
+			[]object{open, {kinds.Server, "b", "podSelector: {}, port: 8080"}}, nil,
+			[]string{"b Overlap Server web also selects port 8080 of deployment/web"},
 		},
 		"nobody may call": {[]object{web("")}, nil, []string{"web NobodyMayCall port http"}},
 		"a route of the wrong kind": {
 			[]object{web(""), route(kinds.GRPCRoute, "books", "{}"), allow("a", toGRPC)}, nil,
-			[]string{"web NobodyMayCall port http", "books UnsupportedValue! proxyProtocol is unknown", "a NoMatchingTarget! in effect on no Server"},
+			[]string{"web NobodyMayCall port http", "books UnsupportedValue! proxyProtocol is unknown",
+				"a NoMatchingTarget! in effect on no Server"},
 		},
 		"a route on an opaque Server": {[]object{db("opaque"), books()}, nil, []string{"books UnsupportedValue! proxyProtocol is opaque"}},
 		"too large":                   {oversized(), nil, []string{"web TooLarge! 4 MiB"}},
-		"a skipped port":              {[]object{open}, func(s *scene) { s.Pod.Proxy.Skipped = portSet("8080") }, []string{"web NoEffect skip-inbound-ports"}},
+		"a skipped port": {
+			[]object{open}, func(s *scene) { s.Pod.Proxy.Skipped = portSet("8080") }, []string{"web NoEffect skip-inbound-ports"},
+		},
 		"an undeclared port": {
 			[]object{{kinds.Server, "web", "podSelector: {}, port: 81, accessPolicy: audit"}}, func(s *scene) { s.Pod.Proxy.Policy = "deny" },
 			[]string{"web UndeclaredPort does not declare port 81"},
 		},
-		"a probe of an opaque port":   {[]object{web("proxyProtocol: opaque"), allow("a", toServer, byAlice)}, nil, []string{"web ProbeRefused opaque"}},
+		"a probe of an opaque port": {
+			[]object{web("proxyProtocol: opaque"), allow("a", toServer, byAlice)}, nil, []string{"web ProbeRefused opaque"},
+		},
 		"which is authorized":         {[]object{web("proxyProtocol: opaque"), nodes(), allow("a", toServer, byNetwork)}, nil, nil},
 		"a probe in another protocol": {[]object{web("proxyProtocol: gRPC, accessPolicy: audit")}, nil, []string{"web ProbeRefused is not gRPC"}},
 		"a gRPC probe of HTTP/1": {
@@ -81,10 +97,12 @@ func TestReview(t *testing.T) {
 		"an empty limit":  {[]object{open, limit("l", "")}, nil, []string{"l NoEffect sets no limit"}},
 		"a limit on gRPC": {[]object{db("gRPC"), limit("l", one)}, nil, []string{"l UnsupportedValue! set that to HTTP/2"}},
 		"a Service as parent": {
-			[]object{{kinds.GatewayHTTPRoute, "r", "parentRefs: [{group: '', kind: Service, name: web}]"}}, nil, []string{"r UnsupportedValue! ServiceProfile"},
+			[]object{{kinds.GatewayHTTPRoute, "r", "parentRefs: [{group: '', kind: Service, name: web}]"}}, nil,
+			[]string{"r UnsupportedValue! ServiceProfile"},
 		},
 		"a parent with no group": {
-			[]object{open, {kinds.GatewayHTTPRoute, "r", "parentRefs: [{kind: Server, name: web}]"}}, nil, []string{"r NoEffect write group: policy.linkerd.io"},
+			[]object{open, {kinds.GatewayHTTPRoute, "r", "parentRefs: [{kind: Server, name: web}]"}}, nil,
+			[]string{"r NoEffect write group: policy.linkerd.io"},
 		},
 		"an unused field": {[]object{open, route(kinds.HTTPRoute, "r", "{timeouts: {}}")}, nil, []string{"r NoEffect spec.rules[0].timeouts"}},
 	} {

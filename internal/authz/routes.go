@@ -31,7 +31,9 @@ func routeKinds() []kinds.ID {
 func (c Cluster) routesOf(server Server, of ...kinds.ID) []*kinds.Object {
 	return slices.DeleteFunc(c.oldestFirst(server.Namespace, of...), func(object *kinds.Object) bool {
 		route, _ := object.Spec.(policy.Route)
-		return !slices.ContainsFunc(route.Parents(), func(ref gatewayv1.ParentReference) bool { return refersTo(policy.Parent(ref), server.Object) })
+		return !slices.ContainsFunc(route.Parents(), func(ref gatewayv1.ParentReference) bool {
+			return refersTo(policy.Parent(ref), server.Object)
+		})
 	})
 }
 

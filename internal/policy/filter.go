@@ -32,7 +32,8 @@ func validateHTTPFilter(filter gatewayv1.HTTPRouteFilter, path *field.Path) fiel
 		return nil
 	case filter.Type == gatewayv1.HTTPRouteFilterRequestHeaderModifier && headers != nil:
 		path = path.Child("requestHeaderModifier")
-		return slices.Concat(validateEach(path.Child("add"), headers.Add, validateHeader), validateEach(path.Child("set"), headers.Set, validateHeader),
+		return slices.Concat(validateEach(path.Child("add"), headers.Add, validateHeader),
+			validateEach(path.Child("set"), headers.Set, validateHeader),
 			validateEach(path.Child("remove"), headers.Remove, func(name string, path *field.Path) field.ErrorList {
 				return validateHeader(gatewayv1.HTTPHeader{Name: gatewayv1.HTTPHeaderName(name)}, path)
 			}))

@@ -84,13 +84,15 @@ func validateGRPCMatch(match gatewayv1.GRPCRouteMatch, path *field.Path) (errs f
 	if match.Method != nil && ptr.Deref(match.Method.Type, gatewayv1.GRPCMethodMatchExact) != gatewayv1.GRPCMethodMatchExact {
 		errs = append(errs, field.NotSupported(path.Child("method", "type"), *match.Method.Type, []string{"Exact"}))
 	}
-	return append(errs, validateEach(path.Child("headers"), match.Headers, func(header gatewayv1.GRPCHeaderMatch, path *field.Path) field.ErrorList {
-		return validateHeaderMatch(string(header.Name), string(ptr.Deref(header.Type, "Exact")), header.Value, path)
-	})...)
+	return append(errs, validateEach(path.Child("headers"), match.Headers,
+		func(header gatewayv1.GRPCHeaderMatch, path *field.Path) field.ErrorList {
+			return validateHeaderMatch(string(header.Name), string(ptr.Deref(header.Type, "Exact")), header.Value, path)
+		})...)
 }
 
 func validateHeaderMatch(name, kind, value string, path *field.Path) field.ErrorList {
-	return append(validateHeader(gatewayv1.HTTPHeader{Name: gatewayv1.HTTPHeaderName(name), Value: value}, path), validateValue(kind, value, path)...)
+	return append(validateHeader(gatewayv1.HTTPHeader{Name: gatewayv1.HTTPHeaderName(name), Value: value}, path),
+		validateValue(kind, value, path)...)
 }
 
 func validateValue(kind, value string, path *field.Path) field.ErrorList {
