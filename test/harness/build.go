@@ -51,6 +51,14 @@ func Root(t testing.TB) string {
 	return moduleRoot
 }
 
+// ReadFile returns a file of the checkout, by its path from [Root].
+func ReadFile(t testing.TB, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(Root(t), path))
+	must(t, err)
+	return string(text)
+}
+
 // Build returns the path of a main package's binary, stamped with version unless that is empty.
 // Binaries are kept between runs and linked again only when their sources change.
 func Build(t testing.TB, pkg, version string) string {

@@ -2,8 +2,6 @@ package authz_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -16,7 +14,7 @@ import (
 // as a person takes seconds to type it.
 func (m mesh) testManual(t *testing.T) {
 	m.Admin.Run(t, "ctr", "--namespace", "k8s.io", "images", "tag", "--force", harness.BusyboxImage, "docker.io/library/busybox:1.37").OK()
-	page := readFile(t, "docs/authorization.md")
+	page := harness.ReadFile(t, "docs/authorization.md")
 	steps := console.Steps(page)
 	if len(steps) == 0 {
 		t.Fatal("the page has no steps")
@@ -37,19 +35,10 @@ func (m mesh) testManual(t *testing.T) {
 		}
 	}
 
-	example := readFile(t, "examples/hello-policy.yaml")
+	example := harness.ReadFile(t, "examples/hello-policy.yaml")
 	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(page, -1) {
 		if !strings.Contains(example, block[1]) {
 			t.Errorf("the page shows YAML that the example does not have:\n%s", block[1])
 		}
 	}
-}
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(harness.Root(t), path))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
 }

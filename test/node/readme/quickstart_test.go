@@ -12,7 +12,7 @@ import (
 func TestQuickStart(t *testing.T) {
 	r := newReader(t)
 	needsProxy := map[string]bool{"4. Add the application to the mesh": true, "5. See mutual TLS": true}
-	sections := strings.Split(readFile(t, "docs/quickstart.md"), "\n## ")
+	sections := strings.Split(harness.ReadFile(t, "docs/quickstart.md"), "\n## ")
 	ran := 0
 	for _, section := range sections[1:] {
 		title, _, _ := strings.Cut(section, "\n")

@@ -5,7 +5,6 @@ package readme_test
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -42,15 +41,6 @@ func commands(page string) (all []command) {
 		}
 	}
 	return all
-}
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(harness.Root(t), path))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
 }
 
 // A reader follows a page in the directory dir. `go install` puts their CLI in bin.
@@ -106,11 +96,11 @@ func TestReadme(t *testing.T) {
 	if !hasProxy {
 		r.dir = t.TempDir()
 		script := "mkdir examples; sed 's/replicas: 1/replicas: 0/' >" + example
-		r.shell(t, r.Admin.WithStdin(readFile(t, example)), script).OK()
+		r.shell(t, r.Admin.WithStdin(harness.ReadFile(t, example)), script).OK()
 	}
 
 	user := r.Admin
-	for _, command := range commands(readFile(t, "README.md")) {
+	for _, command := range commands(harness.ReadFile(t, "README.md")) {
 		// The owner goes on from where the README names them, for as long as the commands are about their stage.
 		if command.comment == "namespace owner" {
 			user = r.OwnerOf(t, "linkerd")
