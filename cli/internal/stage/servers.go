@@ -29,7 +29,8 @@ func (r Request) WarnOfUnenforcedServers(ctx context.Context, setup *config.Setu
 		}
 	}
 	if len(servers) > 0 {
-		plan.Warnf("this upgrade starts to enforce Servers, and these have had no effect so far: %s. %s", inventory.Summarize(servers), effect)
+		plan.Warnf("this upgrade starts to enforce Servers, and these have had no effect so far: %s. %s",
+			inventory.Summarize(servers), effect)
 	}
 	if !complete {
 		plan.Warnf("this upgrade starts to enforce any Servers in the mesh, and not all of them could be listed. %s "+

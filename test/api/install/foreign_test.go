@@ -56,8 +56,8 @@ func TestUpstreamsCRDIsUsedAndLeftAlone(t *testing.T) {
 	})
 	t.Run("Helm", func(t *testing.T) {
 		chart := func(name string) string { return filepath.Join(harness.Root(t), "charts", name) }
-		if got := admin.Helm(t, "template", chart("crds"), "--set", "createCRDs=false").OK(); strings.Contains(got, "CustomResourceDefinition") ||
-			!strings.Contains(got, "linkerd-policy-admin") {
+		got := admin.Helm(t, "template", chart("crds"), "--set", "createCRDs=false").OK()
+		if strings.Contains(got, "CustomResourceDefinition") || !strings.Contains(got, "linkerd-policy-admin") {
 			t.Errorf("without CRDs, the chart is:\n%s", got)
 		}
 		for _, verb := range []string{"install", "upgrade"} {

@@ -62,7 +62,8 @@ func TestPolicyResources(t *testing.T) {
 	t.Run("only a Gateway API route on a Server waits for the webhook", func(t *testing.T) { testGatewayRoutesWhileDown(t, c) })
 
 	injector := names.Workload(names.Injector)
-	c.StartController(t, harness.ControllerSpec{Subcommand: names.Injector, Namespace: "linkerd", ServiceAccount: injector, Service: injector})
+	c.StartController(t,
+		harness.ControllerSpec{Subcommand: names.Injector, Namespace: "linkerd", ServiceAccount: injector, Service: injector})
 	harness.Eventually(t, "the webhook to refuse a misspelt selector", func() error {
 		server := policyObject("v1beta3/Server", "typo", "{podSelector: {matchLabel: {app: a}}, port: 80}")
 		got := editor.WithStdin(server).Kubectl(t, "-n", "shop", "create", "--dry-run=server", "-f", "-")
@@ -106,7 +107,8 @@ func testMisspeltFields(t *testing.T, user *harness.User) {
 			"client.meshTLS.serviceAccounts[0].ns"},
 		{"v1alpha1/AuthorizationPolicy", "{" + target + ", requiredAuthenticationRefs: [{kind: ServiceAccount, name: a, ns: b}]}",
 			"requiredAuthenticationRefs[0].ns"},
-		{"v1alpha1/AuthorizationPolicy", "{targetRef: {kind: Namespace, name: shop, port: 80}, requiredAuthenticationRefs: []}", "targetRef.port"},
+		{"v1alpha1/AuthorizationPolicy", "{targetRef: {kind: Namespace, name: shop, port: 80}, requiredAuthenticationRefs: []}",
+			"targetRef.port"},
 		{"v1alpha1/AuthorizationPolicy", "{" + target + ", requiredAuthenticationRefs: [], networks: []}", "networks"},
 		{"v1alpha1/MeshTLSAuthentication", "{identities: ['*'], except: [a]}", "except"},
 		{"v1alpha1/NetworkAuthentication", "{networks: [{cidr: 10.0.0.0/8, exclude: [10.0.0.1]}]}", "networks[0].exclude"},
@@ -129,14 +131,15 @@ func testMisspeltFields(t *testing.T, user *harness.User) {
 		"v1beta1/Server":               "{port: 80, externalWorkloadSelector: {}}",
 		"v1alpha1/AuthorizationPolicy": "{" + target + ", requiredAuthenticationRef: []}",
 	} {
-		user.WithStdin(policyObject(kind, "typo", spec)).Kubectl(t, "-n", "shop", "create", "--validate=ignore", "-f", "-").Fails("Required value")
+		user.WithStdin(policyObject(kind, "typo", spec)).
+			Kubectl(t, "-n", "shop", "create", "--validate=ignore", "-f", "-").Fails("Required value")
 	}
 }
 
 func testGatewayRoutesWhileDown(t *testing.T, c *harness.Cluster) {
 	create := func(kind, spec string) harness.Result {
-		return c.Admin.WithStdin(fmt.Sprintf("{apiVersion: gateway.networking.k8s.io/v1, kind: %s, metadata: {name: a}, spec: %s}", kind, spec)).
-			Kubectl(t, "-n", "shop", "create", "--dry-run=server", "-f", "-")
+		route := fmt.Sprintf("{apiVersion: gateway.networking.k8s.io/v1, kind: %s, metadata: {name: a}, spec: %s}", kind, spec)
+		return c.Admin.WithStdin(route).Kubectl(t, "-n", "shop", "create", "--dry-run=server", "-f", "-")
 	}
 	for _, kind := range []string{"HTTPRoute", "GRPCRoute"} {
 		for _, server := range []string{"Server", "server"} {
@@ -232,7 +235,8 @@ func testStatus(t *testing.T, admin *harness.User) {
 		if got != status {
 			t.Errorf("%s: %s", kind.ID, cmp.Diff(status, got))
 		}
-		if table := admin.Kubectl(t, "-n", "shop", "get", object).OK(); !strings.Contains(table, "ACCEPTED") || !strings.Contains(table, " Unknown ") {
+		table := admin.Kubectl(t, "-n", "shop", "get", object).OK()
+		if !strings.Contains(table, "ACCEPTED") || !strings.Contains(table, " Unknown ") {
 			t.Errorf("%s is printed as:\n%s", kind.ID, table)
 		}
 	}
@@ -267,7 +271,8 @@ func testUninstallWithPolicy(t *testing.T, c *harness.Cluster) {
 	if left := c.Admin.Kubectl(t, "get", "crds", "-o", "jsonpath={.items[*].metadata.name}").OK(); left != want {
 		t.Errorf("the CRDs left are %s", left)
 	}
-	if left := c.Admin.Kubectl(t, "get", "leases,cm,roles,rolebindings,clusterroles", "-A", "-l", names.LabelStage, "-o", "name").OK(); left != "" {
+	left := c.Admin.Kubectl(t, "get", "leases,cm,roles,rolebindings,clusterroles", "-A", "-l", names.LabelStage, "-o", "name").OK()
+	if left != "" {
 		t.Errorf("left behind:\n%s", left)
 	}
 }

@@ -48,7 +48,9 @@ func TestOwnerUpgradesFirst(t *testing.T) {
 	m := mode{"scoped", "generated"}
 	apps := c.Namespace(t, m.apps())
 	setup, controlPlane := m.render(t)
-	c.Admin.Apply(t, withoutDocuments(setup, "name: linkerd-policy-", "name: linkerd-gateway-routes-", "kind: ValidatingWebhookConfiguration"))
+	c.Admin.Apply(t, withoutDocuments(setup, "name: linkerd-policy-", "name: linkerd-gateway-routes-",
+		"kind: ValidatingWebhookConfiguration"))
+	// The last four of destination's seven rules are about policy.
 	c.Admin.Kubectl(t, "patch", "clusterrole", names.ClusterScoped(m.plane(), names.Destination), "--type=json", "-p",
 		"["+strings.Repeat(`{"op":"remove","path":"/rules/3"},`, 3)+`{"op":"remove","path":"/rules/3"}]`).OK()
 	c.AwaitCRDs(t)

@@ -125,9 +125,14 @@ func testNoRBAC(t *testing.T, c *harness.Cluster) {
 	printed := admin.LinkerdApply(t, "install", "setup", "--no-rbac", "--data-plane-namespaces", apps).Stdout
 	expectEqual(t, "bindings", nil, described(t, printed, "Binding"))
 
-	// The admin's own RBAC need not use our roles: view covers all but the Events.
+	// The admin's own RBAC need not use our roles: view covers all but the Events and the status of policy.
 	admin.Kubectl(t, "-n", apps, "create", "rolebinding", "own", "--clusterrole=view", "--group=system:serviceaccounts:byhand").OK()
-	const lacking = "ServiceAccount byhand/linkerd-proxy-injector may not create events in namespace byhand-apps"
+	lacking := "ServiceAccount byhand/linkerd-proxy-injector may not create events in namespace byhand-apps"
+	for _, kind := range kinds.All() {
+		if kind.Group.Status {
+			lacking += "\nServiceAccount byhand/linkerd-destination may not patch " + string(kind.ID) + "/status in namespace byhand-apps"
+		}
+	}
 	var result checktest.Result
 	harness.Eventually(t, "check to list exactly what is lacking", func() error {
 		if result = checktest.Run(t, admin, "setup", "--wait", "0").Find("setup-grants"); result.Error != lacking {
@@ -146,7 +151,7 @@ func testNoRBAC(t *testing.T, c *harness.Cluster) {
 	admin.Kubectl(t, "create", "clusterrolebinding", role, "--clusterrole", role, "--serviceaccount=byhand:linkerd-destination").OK()
 	admin.LinkerdApply(t, "upgrade", "setup", "--data-plane-namespaces=")
 	expectEqual(t, "the bindings to prune in lockdown",
-		[]string{"ClusterRoleBinding " + role, "RoleBinding byhand-apps/linkerd-byhand-proxy-injector"},
+		[]string{"ClusterRoleBinding " + role, "RoleBinding byhand-apps/" + role, "RoleBinding byhand-apps/linkerd-byhand-proxy-injector"},
 		described(t, admin.Linkerd(t, "prune", "setup").OK(), "Binding"))
 }
 
