@@ -24,7 +24,8 @@ func TestOutput(t *testing.T) {
 	w.send(db, 80, identity("web"), unmeshed)
 	golden.Equal(t, "testdata/shop.yaml", w.generate(false,
 		"Observed deployment/db for 60m, deployment/web for 60m", "Less than a day", "Review NetworkAuthentication web-80-unmeshed",
-		"Port 81 of deployment/web gets no Server", "Server db-80 keeps its port's policy", "Port 80 of deployment/db has refused clients with no"))
+		"Port 81 of deployment/web gets no Server", "Server db-80 keeps its port's policy",
+		"Port 80 of deployment/db has refused clients with no"))
 }
 
 // hazards are objects of the user's that a careless Server or name would replace, overlap or bring to life.
@@ -130,7 +131,8 @@ func TestACallerFromALaxerTimeIsLeftOut(t *testing.T) {
 	web := w.deploy("web", open)
 	w.send(web, 80, unmeshed, identity("a"))
 	web.Proxy.PolicyChosen, w.current.Mesh.Proxy.DefaultInboundPolicy = false, "all-authenticated"
-	if text := w.generate(false); strings.Contains(text, "unmeshed") || strings.Contains(text, audit) || !strings.Contains(text, "name: a\n") {
+	text := w.generate(false)
+	if strings.Contains(text, "unmeshed") || strings.Contains(text, audit) || !strings.Contains(text, "name: a\n") {
 		t.Errorf("got:\n%s", text)
 	}
 

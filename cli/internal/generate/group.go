@@ -50,7 +50,8 @@ func groupOf(pod *pod) *group {
 	}
 	// Any other label may hold a version or a hash, and a pod that lost its Server with it would be open again.
 	own := &group{kind: pod.OwnerKind, name: pod.OwnerName, selector: labels.Set{}}
-	for _, key := range []string{"app.kubernetes.io/component", "run", "k8s-app", "app.kubernetes.io/instance", "app", "app.kubernetes.io/name"} {
+	lasting := []string{"app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component", "app", "k8s-app", "run"}
+	for _, key := range lasting {
 		if value := pod.Labels[key]; value != "" {
 			own.selector[key] = value
 		}

@@ -89,7 +89,8 @@ func trafficOf(pod *corev1.Pod, samples Samples) Traffic {
 	} {
 		for _, sample := range samples[metric] {
 			series := labelled(like, sample.Metric)
-			if !series.HTTP && series.Identity == "" && onlySocketProbes(pod, series, samples) {
+			// A probe starts no TLS handshake, whether the mesh's or the application's own.
+			if !series.HTTP && series.Identity == "" && sample.Metric["sni"] == "" && onlySocketProbes(pod, series, samples) {
 				series.Exempt = true
 			}
 			traffic.Counts[series] += float64(sample.Value)

@@ -167,7 +167,9 @@ func upstreamCRDs(t *testing.T, c *harness.Cluster) {
 	checktest.Run(t, admin, "pre", "setup").Expect(t, "pre-crds", "success", "is left as it is")
 	stored := policyObject("Server", "v1beta1", "old", "podSelector: {matchLabels: {app: wbe}}, port: 80") +
 		policyObject("EgressNetwork", "v1alpha1", "internet", "trafficPolicy: Deny")
-	harness.Eventually(t, "kubectl to find the new kinds", func() error { return admin.WithStdin(stored).Kubectl(t, "apply", "-f", "-").Err() })
+	harness.Eventually(t, "kubectl to find the new kinds", func() error {
+		return admin.WithStdin(stored).Kubectl(t, "apply", "-f", "-").Err()
+	})
 	report := checktest.Run(t, admin)
 	report.Expect(t, "data-plane-policy", "warning", "Server shop/old: it selects no port")
 	checktest.Follow(t, admin, report.Expect(t, "data-plane-policy-kinds", "warning", "EgressNetwork shop/internet has no effect"))

@@ -81,6 +81,7 @@ spec:
 # REVIEW: clients with no proxy called this port, and the metrics do not give their addresses.
 # These networks admit every client in them, meshed or not. Narrow them to those clients' addresses,
 # or mesh the clients and remove this object and the AuthorizationPolicy of the same name.
+# The kubelet is such a client if it probes this port by HTTPS, or by HTTP while the port is opaque.
 apiVersion: policy.linkerd.io/v1alpha1
 kind: NetworkAuthentication
 metadata:
