@@ -119,12 +119,13 @@ func expectRoutesInBundle(t *testing.T, user *harness.User) {
 func deniedPort(t *testing.T, c *harness.Cluster, tenant *harness.User) {
 	service := func(app string) string {
 		return fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: %[1]s}, "+
-			"spec: {selector: {app: %[1]s}, ports: [{port: 80, targetPort: 4191}]}}\n", app)
+			"spec: {selector: {app: %[1]s}, ports: [{port: 80, targetPort: 8080}]}}\n", app)
 	}
-	services, opened := service("web")+service("strict"), server("strict", "strict", "accessPolicy: all-authenticated")
+	services := service("web") + service("strict")
+	opened := policyObject("Server", "v1beta3", "strict", "podSelector: {}, port: 8080, accessPolicy: all-authenticated")
 	c.Admin.Apply(t, services)
 	for _, user := range []*harness.User{c.Admin, tenant} {
-		found := checktest.Run(t, user, "-n", "shop").Expect(t, "data-plane-denied-ports", "warning", "port 4191 of Deployment shop/strict")
+		found := checktest.Run(t, user, "-n", "shop").Expect(t, "data-plane-denied-ports", "warning", "port 8080 of Deployment shop/strict")
 		if strings.Contains(found.Error, "shop/web") {
 			t.Errorf("an open port is reported: %s", found.Error)
 		}
@@ -133,7 +134,7 @@ func deniedPort(t *testing.T, c *harness.Cluster, tenant *harness.User) {
 		}
 	}
 	c.Admin.Apply(t, opened)
-	checktest.Green(t, c.Admin, "data-plane").Expect(t, "data-plane-denied-ports", "success")
+	checktest.Run(t, c.Admin, "data-plane").Expect(t, "data-plane-denied-ports", "success")
 	c.Admin.WithStdin(services+opened).Kubectl(t, "delete", "-f", "-").OK()
 }
 

@@ -270,6 +270,18 @@ func (m mesh) testCheck(t *testing.T) {
 		}
 	}
 	m.user.WithStdin(route).Kubectl(t, "delete", "-f", "-").OK()
+
+	m.during(t, "plain", []string{"http://web:8080/"}, func() {
+		const cause = "requests from a client with no proxy to port 8080"
+		found = checktest.Await(t, m.user, found.ID, "warning", cause, "data-plane", "-n", shop).Find(found.ID)
+	})
+	address := m.ReadyPods(t, shop, "app=plain", 1)[0].Status.PodIP
+	if log := m.user.Shell(t, found.Fix[0]).OK(); !strings.Contains(log, address) {
+		t.Errorf("%s does not show the client's address, %s:\n%s", found.Fix[0], address, log)
+	}
+	if run := m.user.Shell(t, found.With("CLIENT_IP", address).Fix[1]); !strings.Contains(run.Stdout, "kind: NetworkAuthentication") {
+		t.Errorf("the fix does not explain a refusal: %s", run)
+	}
 }
 
 func (m mesh) testRollout(t *testing.T) {
