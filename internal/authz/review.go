@@ -42,10 +42,15 @@ type Finding struct {
 	Reason, Message string
 }
 
-// Kinds returns the kinds that Inbound and Review read.
+// Kinds returns the kinds that Inbound and Review read, which are those that get a status.
 func Kinds() []kinds.ID {
-	return append(routeKinds(), kinds.Server, kinds.ServerAuthorization, kinds.AuthorizationPolicy,
-		kinds.MeshTLSAuthentication, kinds.NetworkAuthentication, kinds.RateLimit)
+	ids := routeKinds()
+	for _, kind := range kinds.All() {
+		if kind.Group.Status && !slices.Contains(ids, kind.ID) {
+			ids = append(ids, kind.ID)
+		}
+	}
+	return ids
 }
 
 // MeshParents returns the parents of a route that a mesh answers for. The others belong to an ingress controller.

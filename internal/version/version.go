@@ -5,7 +5,7 @@ const (
 	// Proxy is the tag of the linkerd2-proxy image that this build supports.
 	Proxy = "edge-26.8.3"
 
-	unstamped = "0.1.0"
+	unstamped = "0.2.0"
 )
 
 // stamp is set by the linker and never changes afterwards.

@@ -27,6 +27,9 @@ func jsonOutputs() map[string]string {
 		"edges":                 "metricsapi.EdgeStat",
 		"certificatestats":      "metricsapi.CertificateStat",
 		"metrics API":           "metricsapi.List",
+		"install --explain":     "permissions.Permission",
+		"authz":                 "authzreport.Row",
+		"authz explain":         "authzreport.Answer",
 	}
 }
 

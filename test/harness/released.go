@@ -8,15 +8,15 @@ import (
 	"path/filepath"
 	"testing"
 
+	"example.com/linkerd/internal/version"
 	"example.com/linkerd/tools/ociimage"
 )
 
 const (
 	// ReleasedCommit is the release from which every later build must be able to upgrade.
 	ReleasedCommit = "db3cde165dff744f375860a90712483100e18c02"
-	// ReleasedVersion is stamped on that commit's programs. Unstamped, they could have the version of this checkout,
-	// and so its image's name. As a pre-release it is older than any later build.
-	ReleasedVersion = "0.1.0-released"
+	// ReleasedVersion is the version that a build of that commit has.
+	ReleasedVersion = "0.1.0"
 	// ReleasedControllerImage is the image that the released CLI installs.
 	ReleasedControllerImage = ociimage.ControllerRepository + ":" + ReleasedVersion
 
@@ -44,6 +44,9 @@ func ReleasedNodeMain(m interface{ Run() int }, needs ...StockImage) int {
 // LoadReleased loads [ReleasedControllerImage] into the node, and returns the path of the released CLI, for [User.Run].
 func (c *Cluster) LoadReleased(t testing.TB) (cli string) {
 	t.Helper()
+	if version.String() == ReleasedVersion {
+		t.Fatal("this checkout has the release's version, so an upgrade would keep the release's image; raise it in internal/version")
+	}
 	if why := os.Getenv(releasedFailureEnv); why != "" {
 		unavailable(t, "the released commit", errors.New(why))
 	}
@@ -61,7 +64,7 @@ func buildReleased() (string, error) {
 	if errNoModule != nil {
 		return "", errNoModule
 	}
-	dir, unlock, err := lockCache("released-" + ReleasedCommit)
+	dir, unlock, err := lockCache("release-" + ReleasedCommit)
 	if err != nil {
 		return "", err
 	}
@@ -84,8 +87,7 @@ func buildReleased() (string, error) {
 	}
 	// The paths are those of the released commit. The flags are those of this checkout's programs, which share Go's build cache.
 	cmd := exec.Command("go", "build", "-C", work, "-trimpath", "-buildvcs=false", "-tags", "grpcnotrace",
-		"-ldflags", "-s -w -X example.com/linkerd/internal/version.stamp="+ReleasedVersion,
-		"-o", built+"/", "./cli/linkerd", "./controller/linkerd-controller")
+		"-ldflags", "-s -w", "-o", built+"/", "./cli/linkerd", "./controller/linkerd-controller")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if _, err := output(cmd); err != nil {
 		return "", err

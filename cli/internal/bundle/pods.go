@@ -14,6 +14,7 @@ import (
 	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/inspect"
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/internal/components"
 	"example.com/linkerd/internal/names"
 )
 
@@ -38,8 +39,7 @@ func (c *collector) readPods(ctx context.Context) {
 					group.Go(func() error { c.readLogs(ctx, pod, &status); return nil })
 				}
 			}
-			if component := pod.Labels[names.LabelComponent]; pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil &&
-				slices.Contains([]string{names.Injector, names.Identity, names.Destination}, component) {
+			if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil && components.IsCore(pod.Labels[names.LabelComponent]) {
 				controllers = append(controllers, *pod)
 			}
 		}
@@ -69,12 +69,12 @@ func (c *collector) choosePods(list objects.List) (pods []*corev1.Pod) {
 	if len(pods) <= maxPods {
 		return pods
 	}
-	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(trouble(b), trouble(a)) })
+	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(faultScore(b), faultScore(a)) })
 	c.miss(path.Join("logs", pods[0].Namespace), fmt.Sprintf("those of %d more pods", len(pods)-maxPods))
 	return pods[:maxPods]
 }
 
-func trouble(pod *corev1.Pod) (score int32) {
+func faultScore(pod *corev1.Pod) (score int32) {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if score += min(status.RestartCount, 1); !status.Ready && pod.Status.Phase != corev1.PodSucceeded {
 			score += 2

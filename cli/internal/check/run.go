@@ -49,9 +49,9 @@ func nextInstallStep(s *snapshot.Snapshot) []remedy.Command {
 	case len(s.DataPlane().Meshed) > 0 || s.DataPlane().Unread != nil:
 		return nil // the first workload has joined, or may have
 	case !setup.HasWebhook():
-		return []remedy.Command{remedy.Linkerd("inject", "-l", s.Namespace, "--manual", "app.yaml").Apply()}
+		return []remedy.Command{remedy.Linkerd("inject", "-l", s.Namespace, "--manual", "FILE").Apply()}
 	}
-	return []remedy.Command{remedy.Linkerd("inject", "app.yaml").Apply()}
+	return []remedy.Command{remedy.Linkerd("inject", "FILE").Apply()}
 }
 
 // Run checks the cluster. It always has a report to give, also where there is no cluster.

@@ -12,8 +12,8 @@ import (
 const (
 	// loginTimeout leaves time to sign in through a browser.
 	loginTimeout = 2 * time.Minute
-	// loginPatience is how long a plugin may take before the user is told what is being waited for.
-	loginPatience = 3 * time.Second
+	// loginNoticeDelay is how long a plugin may take before the user is told what is being waited for.
+	loginNoticeDelay = 3 * time.Second
 )
 
 // login runs the kubeconfig's credential plugin, if it has one; client-go keeps the result for the requests that follow.
@@ -25,7 +25,7 @@ func (c *Client) login(ctx context.Context, timeout time.Duration) error {
 	}
 	done := make(chan error, 1)
 	go func() { done <- c.fetchCredentials(ctx) }()
-	patience, deadline := time.After(loginPatience), time.After(timeout)
+	notice, deadline := time.After(loginNoticeDelay), time.After(timeout)
 	for {
 		select {
 		case err := <-done:
@@ -33,7 +33,7 @@ func (c *Client) login(ctx context.Context, timeout time.Duration) error {
 				return fmt.Errorf("the kubeconfig's credential plugin %s failed: %w", plugin.Command, err)
 			}
 			return nil
-		case <-patience:
+		case <-notice:
 			if c.notes != nil {
 				fmt.Fprintf(c.notes, "Waiting for the kubeconfig's credential plugin %s...\n", plugin.Command)
 			}
