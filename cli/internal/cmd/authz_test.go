@@ -1,0 +1,106 @@
+package cmd
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const shopManifests = "../authzreport/testdata/shop.yaml"
+
+func explainArgs(more ...string) []string {
+	call := "authz explain -n shop --from deploy/web --to deploy/api --port 8080 -f - -f " + shopManifests
+	return append(strings.Fields(call), more...)
+}
+
+func TestAuthzListsObjectsAndDefaults(t *testing.T) {
+	older := "{apiVersion: policy.linkerd.io/v1beta1, kind: ServerAuthorization, metadata: {name: office}, " +
+		"spec: {server: {name: api}, client: {unauthenticated: true, networks: [{cidr: 10.0.0.0/8, except: [10.1.0.0/16]}]}}}"
+	args := []string{"authz", "-n", "shop", "deploy/api", "-f", shopManifests, "-f", "-"}
+	table := mustPipe(t, older, args...)
+	var rows []string
+	for line := range strings.Lines(table) {
+		rows = append(rows, strings.Join(strings.Fields(line), " "))
+	}
+	want := []string{
+		"ROUTE SERVER AUTHORIZATION_POLICY SERVER_AUTHORIZATION PORT CLIENTS",
+		"* default:cluster-authenticated default:cluster-authenticated - 4191 any meshed client in the cluster's networks",
+		"default:probe default:cluster-authenticated default:probe - 4191 anyone",
+		"* default:cluster-authenticated default:cluster-authenticated - 6060 any meshed client in the cluster's networks",
+		"* api - office 8080 anyone in 10.0.0.0/8 (except 10.1.0.0/16)",
+		"default:probe api default:probe - 8080 anyone",
+		"read-orders api web-reads-orders - 8080 ServiceAccount shop/web",
+	}
+	if !slices.Equal(rows, want) {
+		t.Errorf("got:\n%s", table)
+	}
+	if underViz := mustPipe(t, older, append([]string{"viz"}, args...)...); underViz != table {
+		t.Errorf("under viz, got:\n%s", underViz)
+	}
+	var listed []struct {
+		Route   struct{ Group, Kind, Name string }
+		Clients struct{ Identities []string }
+	}
+	text := mustPipe(t, older, append(args, "-o", "json")...)
+	if err := json.Unmarshal([]byte(text), &listed); err != nil || len(listed) != len(want)-1 || listed[5].Route.Group != "policy.linkerd.io" ||
+		!slices.Equal(listed[5].Clients.Identities, []string{"web.shop.serviceaccount.identity.linkerd.cluster.local"}) {
+		t.Errorf("%v:\n%s", err, text)
+	}
+}
+
+func TestAuthzExplainPrintsOnlyPolicyOnStdout(t *testing.T) {
+	args := explainArgs("--method", "POST", "--path", "/orders")
+	policy, verdict, code := pipeThrough(t, "", args...)
+	if code != 1 || !strings.HasPrefix(verdict, "Refused: POST /orders") {
+		t.Fatalf("exit %d: %s", code, verdict)
+	}
+	if stdout, verdict, code := pipeThrough(t, policy, args...); code != 0 || stdout != "" || !strings.HasPrefix(verdict, "Allowed") {
+		t.Errorf("exit %d: %s%s", code, stdout, verdict)
+	}
+}
+
+func TestAuthzExplainTakesTheMeshsSettingsFromTheFiles(t *testing.T) {
+	plane := mustPipe(t, "", "install", "control-plane", "--ignore-cluster", "--set", "identityTrustDomain=example.org")
+	args := explainArgs("--path", "/orders", "--from", "web.shop.serviceaccount.identity.linkerd.example.org")
+	mustPipe(t, plane, args...)
+	if _, verdict, code := pipeThrough(t, "", args...); code != 1 || !strings.Contains(verdict, "default settings") {
+		t.Errorf("exit %d: %s", code, verdict)
+	}
+}
+
+func TestAuthzExplainRefusesBadInput(t *testing.T) {
+	server := func(apiVersion, kind, spec string) string {
+		return "# A comment.\n{apiVersion: " + apiVersion + ", kind: " + kind + ", metadata: {name: x}, spec: {" + spec + "}}"
+	}
+	const current, valid = "policy.linkerd.io/v1beta3", "podSelector: {}, port: 80"
+	for _, test := range []struct{ stdin, flags, want string }{
+		{server(current, "Server", "podSelector: {}, port: 0"), "", "stdin: line 2: Server shop/x: spec.port"},
+		{server(current, "Server", valid+", acessPolicy: audit"), "", "no field spec.acessPolicy"},
+		{server("policy.linkerd.io/v1beta1", "Server", valid+", accessPolicy: audit"), "", "needs the version v1beta3"},
+		{server("policy.linkerd.io/v2", "Server", valid), "", `no version "v2"`},
+		{server(current, "Sever", valid), "", "the nearest is Server"},
+		{server("polcy.linkerd.io/v1beta3", "Server", valid), "", "has no such kind"},
+		{server("gateway.networking.k8s.io/v1", "HTTPRoute", "parentRefs: [{kind: Server, name: api}]"), "", "group: policy.linkerd.io"},
+		{"{apiVersion: v1, kind: Service, metadata: {name: x, namespace: 1}}", "", "in quotes"},
+		{"a: [", "", "stdin: line"},
+		{"", "--to deploy/apii", "the nearest is deployment shop/api"},
+		{"", "--to svc/api", "one of its own: 80"},
+		{"", "--port 65536", "--port"},
+		{"", "--port htp", "no TCP port named htp"},
+		{"", "--port 4143", "the proxy's own"},
+		{"", "--from 10.0.0.0/8", "one address"},
+		{"", "--from 10.0.0.256", "neither an IP address nor an identity"},
+		{"", "--protocol tcp --path /", "no method, path"},
+		{"", "--protocol udp", "--protocol"},
+		{"", "--protocol grpc --method Vote", "/SERVICE/METHOD"},
+		{"", "--path orders", "starting with /"},
+		{"", "--header secret", "--header number 1"},
+		{"", "-o yaml", "--output"},
+	} {
+		stdout, stderr, code := pipeThrough(t, test.stdin, explainArgs(strings.Fields(test.flags)...)...)
+		if code != 1 || stdout != "" || !strings.HasPrefix(stderr, "Error: ") || !strings.Contains(stderr, test.want) {
+			t.Errorf("%s %s: want an error with %q, got exit %d: %s%s", test.stdin, test.flags, test.want, code, stdout, stderr)
+		}
+	}
+}
