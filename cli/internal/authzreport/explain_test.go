@@ -97,9 +97,12 @@ func TestExplainTellsTheWholeTruth(t *testing.T) {
 			flags: Flags{From: "10.0.0.1", Port: "6060"}, kinds: "Server NetworkAuthentication AuthorizationPolicy", says: []string{"Server api-6060-2 "},
 		},
 		"an unmeshed caller does not shut out the probe": {
-			more:  object("HTTPRoute", "rest", "parentRefs: ["+apiServer+"]"),
-			flags: Flags{From: "10.0.0.1", Path: "/x"}, kinds: "NetworkAuthentication AuthorizationPolicy HTTPRoute AuthorizationPolicy",
-			says:  []string{"keeps the kubelet's probe of /healthz open"},
+			more:  object("HTTPRoute", "rest", "parentRefs: ["+apiServer+"], rules: [{matches: [{path: {value: /healthz}}]}]"),
+			flags: Flags{From: "10.0.0.1", Path: "/healthz/deep"}, says: []string{"would shut out the kubelet's probe of /healthz"},
+		},
+		"a new route that outranks another": {
+			more:  object("HTTPRoute", "canary", "parentRefs: ["+apiServer+"], rules: [{matches: [{headers: [{name: x-canary, value: a}]}]}]"),
+			flags: Flags{Path: "/new"}, kinds: "HTTPRoute AuthorizationPolicy", says: []string{"may take this method and path from HTTPRoute canary"},
 		},
 		"an unknown address that matters": {
 			more: office, flags: Flags{Protocol: "tcp"}, kinds: "AuthorizationPolicy",
@@ -135,7 +138,7 @@ func TestExplainTellsTheWholeTruth(t *testing.T) {
 		"a caller that skips its proxy": {
 			more:  pod("job", "job", `config.linkerd.io/skip-outbound-ports: "8080"`),
 			flags: Flags{From: "pod/job", Path: "/orders"}, kinds: "NetworkAuthentication AuthorizationPolicy",
-			says:  []string{"skip-outbound-ports keeps", "cluster's whole networks"},
+			says: []string{"skip-outbound-ports keeps", "cluster's whole networks"},
 		},
 		"a port that requires an identity": {
 			more:  pod("db", "db", `config.linkerd.io/proxy-require-identity-inbound-ports: "8080"`),
@@ -144,7 +147,7 @@ func TestExplainTellsTheWholeTruth(t *testing.T) {
 		"one pod of several": {
 			more:  pod("a", "db", "") + pod("b", "db", "config.linkerd.io/default-inbound-policy: deny") + service("db", "port: 8080"),
 			flags: Flags{To: "svc/db"}, kinds: "Server AuthorizationPolicy",
-			says:  []string{"To a from web (allowed)", "To b from web (denied)", "also replaces default:cluster-authenticated on these pods: a"},
+			says: []string{"To a from web (allowed)", "To b from web (denied)", "also replaces default:cluster-authenticated on these pods: a"},
 		},
 		"a Service that hides the request": {
 			more:  service("api", "port: 3306, targetPort: 8080"),

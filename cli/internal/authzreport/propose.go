@@ -3,7 +3,6 @@ package authzreport
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -18,8 +17,19 @@ import (
 	"example.com/linkerd/internal/meshpod"
 )
 
-// maxSteps is enough for a Server, a route and an authorization.
-const maxSteps = 3
+const (
+	// maxSteps is enough for a Server, a route and an authorization.
+	maxSteps = 3
+	// maxRoutePath is the longest path that the Gateway API's CRDs accept.
+	maxRoutePath = 1024
+)
+
+// These match a method and a path that the CRDs of both groups accept in a route.
+var (
+	routableHTTP = regexp.MustCompile(`^(GET|HEAD|POST|PUT|DELETE|OPTIONS|TRACE|PATCH) ` +
+		`(/|(/\.?[-\w~!$&'()*+,;=:@%][-\w.~!$&'()*+,;=:@%]*)+/?)$`)
+	routableGRPC = regexp.MustCompile(`^POST /[A-Za-z_]\w*(\.[A-Za-z_]\w*)*/[A-Za-z_]\w*$`)
+)
 
 // A proposal grows by one step at a time, and each step is judged by the translator, so that what is printed is known to work.
 type proposal struct {
@@ -83,6 +93,10 @@ func (p *proposal) obstacle(t trial, r ruling) error {
 		}
 	}
 	switch {
+	case r.server.isDefault(authz.TooLarge):
+		return errors.New("the port's policy is already too large for a proxy to take; see 'linkerd check data-plane'")
+	case r.route.isDefault("probe"):
+		return errors.New("the route for this probe's path must be corrected first")
 	case r.outcome == authz.WrongProtocol:
 		return fmt.Errorf("none can help; change the proxyProtocol of %s, or the protocol in which the call is sent", r.server)
 	case t.identity == "" && t.to.requiresIdentity() && r.outcome == authz.Denied:
@@ -108,7 +122,7 @@ func (p *proposal) step(t trial, r ruling) error {
 				"callers that only that route admits would then be refused.", route, other)
 		}
 	case r.route.isObject():
-		return p.authorizeRoute(t, r, kind)
+		return p.authorizeRoute(t, r)
 	case p.specific && routable:
 		p.addRoute(kind, r.server, r.Request)
 		rest := p.addRoute(kind, r.server, nil)
@@ -149,7 +163,7 @@ func selectorOf(pod *meshpod.Pod) labels.Set {
 	return pod.Labels
 }
 
-func (p *proposal) authorizeRoute(t trial, r ruling, kind kinds.ID) error {
+func (p *proposal) authorizeRoute(t trial, r ruling) error {
 	before := p.policy
 	who := p.authorize(t, r.route)
 	if p.object(p.Policy, r.route) == nil {
@@ -157,22 +171,16 @@ func (p *proposal) authorizeRoute(t trial, r ruling, kind kinds.ID) error {
 	} else {
 		p.effects.addf("%s may then send every request that %s matches, on every Server that it is attached to.", who, r.route)
 	}
-	// Once a route admits some unmeshed client, the mesh leaves it to that route to admit the kubelet's probes as well.
+	// Once a route that names a probe's path admits some unmeshed client, the mesh leaves it to that route to admit the kubelet.
 	for _, probe := range t.to.Pod.Proxy.Probes {
-		request := &authz.Request{Method: probe.Method, Path: probe.Path}
-		routeUnder := func(mesh authz.Cluster) *Ref {
-			return refOf(authz.Decide(mesh.Inbound(t.to.Port), authz.Call{Request: request}).Route)
+		exempt := func(mesh authz.Cluster) bool {
+			call := authz.Call{Request: &authz.Request{Method: probe.Method, Path: probe.Path}}
+			return refOf(authz.Decide(mesh.Inbound(t.to.Port), call).Route).isDefault("probe")
 		}
-		if probe.Port != t.to.Number || !routeUnder(before.Cluster).isDefault("probe") || routeUnder(p.policy.Cluster).isDefault("probe") {
-			continue
-		}
-		route := p.addRoute(kind, r.server, request)
-		p.addPolicy(route, "anyone", []any{})
-		if *routeUnder(p.policy.Cluster) != *route || r.route.id == kinds.GRPCRoute && probe.Method != http.MethodPost {
+		if exempt(before.Cluster) && !exempt(p.policy.Cluster) {
 			return fmt.Errorf("admitting an unmeshed caller to %s would shut out the kubelet's probe of %s; "+
-				"give that path a route of its own, or mesh the caller", r.route, probe.Path)
+				"take that path out of the route, or mesh the caller", r.route, probe.Path)
 		}
-		p.effects.addf("%s keeps the kubelet's probe of %s open to anyone, as it is by default.", route, probe.Path)
 	}
 	return nil
 }
@@ -205,16 +213,14 @@ func (p *proposal) authorize(t trial, target *Ref) string {
 
 // routeKind returns the kind of route that the port takes, and whether one can name the request.
 func (p *proposal) routeKind(r ruling) (kind kinds.ID, routable bool) {
-	// The patterns are within what the CRDs of both groups accept.
-	kind, pattern := kinds.HTTPRoute, `^(GET|HEAD|POST|PUT|DELETE|OPTIONS|TRACE|PATCH) (/|(/\.?[-\w~!$&'()*+,;=:@%][-\w.~!$&'()*+,;=:@%]*)+/?)$`
+	kind, pattern := kinds.HTTPRoute, routableHTTP
 	if r.message.GetProtocol().GetGrpc() != nil {
-		kind, pattern = kinds.GRPCRoute, `^POST /[A-Za-z_]\w*(\.[A-Za-z_]\w*)*/[A-Za-z_]\w*$`
+		kind, pattern = kinds.GRPCRoute, routableGRPC
 	} else if !p.serves(kind) {
 		kind = kinds.GatewayHTTPRoute
 	}
-	const maxPath = 1024
-	return kind, p.serves(kind) && r.Request != nil && len(r.Request.Path) <= maxPath &&
-		regexp.MustCompile(pattern).MatchString(r.Request.Method+" "+r.Request.Path)
+	return kind, p.serves(kind) && r.Request != nil && len(r.Request.Path) <= maxRoutePath &&
+		pattern.MatchString(r.Request.Method+" "+r.Request.Path)
 }
 
 // outranked returns the routes that miss the request only for its headers or query, and that a route for its exact path may outrank.

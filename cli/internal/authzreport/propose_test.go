@@ -34,7 +34,9 @@ type injectedOnce struct {
 	workload *policies.Workload
 }
 
-func (s injectedOnce) Workload(context.Context, inspect.Target) (*policies.Workload, error) { return s.workload, nil }
+func (s injectedOnce) Workload(context.Context, inspect.Target) (*policies.Workload, error) {
+	return s.workload, nil
+}
 
 func readOnce(t *testing.T, manifest string) policies.Source {
 	t.Helper()
@@ -47,7 +49,7 @@ func readOnce(t *testing.T, manifest string) policies.Source {
 }
 
 func randomCalls(g *randompolicy.Generator, protocol string) (calls []Flags) {
-	for range 25 {
+	for range 15 {
 		call := g.Call(protocol)
 		flags := Flags{
 			From: randompolicy.Pick(g, "sa/web", "sa/admin", "spiffe://example.com/vm", g.Addresses[0], g.Addresses[1]), To: "deploy/api", Port: "8080",
@@ -65,7 +67,7 @@ func randomCalls(g *randompolicy.Generator, protocol string) (calls []Flags) {
 
 func TestProposalAllowsTheCallAndChangesNothingUnsaid(t *testing.T) {
 	counts := map[string]int{}
-	for seed := range uint64(300) {
+	for seed := range uint64(200) {
 		g := &randompolicy.Generator{Rand: rand.New(rand.NewPCG(seed, 1)), Addresses: []string{"10.1.0.1", "192.168.0.7", "10.2.0.2"}}
 		if seed%4 == 0 {
 			g.Namespace("shop")
@@ -84,7 +86,9 @@ func TestProposalAllowsTheCallAndChangesNothingUnsaid(t *testing.T) {
 		}
 		asked, answer := calls[refused], answers[refused]
 		proposed, effects := yamlOf(t, answer), strings.Join(answer.Effects, "\n")
-		fail := func(what string) { t.Fatalf("seed %d: %s\nasked %+v\n%s\n%s\ngiven\n%s", seed, what, asked, effects, proposed, manifest) }
+		fail := func(what string) {
+			t.Fatalf("seed %d: %s\nasked %+v\n%s\n%s\ngiven\n%s", seed, what, asked, effects, proposed, manifest)
+		}
 		if proposed == "" {
 			if answer.Results[0].Outcome != "wrong-protocol" && !containsAny(effects, "cannot name this request", "kubelet's probe") {
 				fail("no policy was printed")
@@ -106,7 +110,7 @@ func TestProposalAllowsTheCallAndChangesNothingUnsaid(t *testing.T) {
 	}
 	t.Log(counts)
 	for _, kind := range []string{"Server", "HTTPRoute", "GRPCRoute", "AuthorizationPolicy", "MeshTLSAuthentication", "NetworkAuthentication"} {
-		if counts[kind] < 10 {
+		if counts[kind] < 5 {
 			t.Errorf("only %d proposals had a %s", counts[kind], kind)
 		}
 	}

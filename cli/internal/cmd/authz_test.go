@@ -61,7 +61,8 @@ func TestAuthzExplainPrintsOnlyPolicyOnStdout(t *testing.T) {
 }
 
 func TestAuthzExplainTakesTheMeshsSettingsFromTheFiles(t *testing.T) {
-	plane := mustPipe(t, "", "install", "control-plane", "--ignore-cluster", "--set", "identityTrustDomain=example.org")
+	setup := mustPipe(t, "", "install", "setup", "--ignore-cluster")
+	plane := mustPipe(t, setup, "install", "control-plane", "--from-setup", "-", "--ignore-cluster", "--set", "identityTrustDomain=example.org")
 	args := explainArgs("--path", "/orders", "--from", "web.shop.serviceaccount.identity.linkerd.example.org")
 	mustPipe(t, plane, args...)
 	if _, verdict, code := pipeThrough(t, "", args...); code != 1 || !strings.Contains(verdict, "default settings") {
@@ -76,12 +77,13 @@ func TestAuthzExplainRefusesBadInput(t *testing.T) {
 	const current, valid = "policy.linkerd.io/v1beta3", "podSelector: {}, port: 80"
 	for _, test := range []struct{ stdin, flags, want string }{
 		{server(current, "Server", "podSelector: {}, port: 0"), "", "stdin: line 2: Server shop/x: spec.port"},
-		{server(current, "Server", valid+", acessPolicy: audit"), "", "no field spec.acessPolicy"},
+		{server(current, "Server", valid+", acessPolicy: audit"), "", "spec.acessPolicy: unknown field"},
 		{server("policy.linkerd.io/v1beta1", "Server", valid+", accessPolicy: audit"), "", "needs the version v1beta3"},
 		{server("policy.linkerd.io/v2", "Server", valid), "", `no version "v2"`},
 		{server(current, "Sever", valid), "", "the nearest is Server"},
 		{server("polcy.linkerd.io/v1beta3", "Server", valid), "", "has no such kind"},
-		{server("gateway.networking.k8s.io/v1", "HTTPRoute", "parentRefs: [{kind: Server, name: api}]"), "", "group: policy.linkerd.io"},
+		{server("gateway.networking.k8s.io/v1", "HTTPRoute", 
+			"parentRefs: [{group: policy.linkerd.io, kind: Server, name: api}], rule: []"), "", "no field spec.rule"},
 		{"{apiVersion: v1, kind: Service, metadata: {name: x, namespace: 1}}", "", "in quotes"},
 		{"a: [", "", "stdin: line"},
 		{"", "--to deploy/apii", "the nearest is deployment shop/api"},

@@ -172,16 +172,8 @@ func decodeWritten(written *unstructured.Unstructured) (*kinds.Object, error) {
 	}
 	object := Decode(kind, written)
 	object.Created = cmp.Or(object.Created, Unapplied)
-	if route, ok := object.Spec.(policy.Route); ok && gvk.Group == policy.GatewayGroup {
-		parents := authz.MeshParents(route)
-		if len(parents) == 0 {
-			return object, nil // It is an ingress controller's.
-		}
-		for _, parent := range parents {
-			if parent.Group == nil && policy.Parent(parent).Is(policy.KindServer) {
-				return nil, fmt.Errorf("the parent %s is no Server unless it has group: %s", parent.Name, policy.Group)
-			}
-		}
+	if route, ok := object.Spec.(policy.Route); ok && gvk.Group == policy.GatewayGroup && len(authz.MeshParents(route)) == 0 {
+		return object, nil // It is an ingress controller's.
 	}
 	server, isServer := object.Spec.(*policy.Server)
 	switch {

@@ -131,7 +131,9 @@ func (m mesh) awaitDestination(t *testing.T) {
 		fmt.Fprintf(&manifest, "---\n{apiVersion: %s, kind: %s, metadata: {name: %s}, spec: {%s}}\n", apiVersion, kind, name, spec)
 	}
 	const alpha, beta, gateway = "policy.linkerd.io/v1alpha1", "policy.linkerd.io/v1beta3", "gateway.networking.k8s.io/v1"
-	ref := func(kind, name string) string { return fmt.Sprintf("{group: policy.linkerd.io, kind: %s, name: %s}", kind, name) }
+	ref := func(kind, name string) string {
+		return fmt.Sprintf("{group: policy.linkerd.io, kind: %s, name: %s}", kind, name)
+	}
 	add(beta, "Server", "http", "podSelector: {}, port: 9001")
 	add(beta, "Server", "grpc", "podSelector: {}, port: 9002, proxyProtocol: gRPC")
 	add(alpha, "MeshTLSAuthentication", "last", `identities: ["*"]`)
