@@ -82,7 +82,7 @@ func TestAuthzExplainRefusesBadInput(t *testing.T) {
 		{server("policy.linkerd.io/v2", "Server", valid), "", `no version "v2"`},
 		{server(current, "Sever", valid), "", "the nearest is Server"},
 		{server("polcy.linkerd.io/v1beta3", "Server", valid), "", "has no such kind"},
-		{server("gateway.networking.k8s.io/v1", "HTTPRoute", 
+		{server("gateway.networking.k8s.io/v1", "HTTPRoute",
 			"parentRefs: [{group: policy.linkerd.io, kind: Server, name: api}], rule: []"), "", "no field spec.rule"},
 		{"{apiVersion: v1, kind: Service, metadata: {name: x, namespace: 1}}", "", "in quotes"},
 		{"a: [", "", "stdin: line"},
