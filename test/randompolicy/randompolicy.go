@@ -81,10 +81,12 @@ func (g *Generator) Port(namespace string, port int) (server, protocol string) {
 	}
 	server = fmt.Sprint("s", port)
 	speaks := Pick(g, "unknown", "unknown", "unknown", "HTTP/1", "HTTP/1", "HTTP/2", "gRPC", "gRPC", "gRPC", "opaque", "TLS")
-	spec := fields{"podSelector": fields{"matchLabels": fields{"app": "api"}}, "proxyProtocol": speaks, "port": Pick[any](g, port, fmt.Sprint("p", port))}
+	spec := fields{"podSelector": fields{"matchLabels": fields{"app": "api"}}, "proxyProtocol": speaks,
+		"port": Pick[any](g, port, fmt.Sprint("p", port))}
 	version := Pick(g, "v1beta1", "v1beta2", "v1beta3")
 	if g.oneIn(3) {
-		version, spec["accessPolicy"] = "v1beta3", Pick(g, "audit", "audit", "all-authenticated", "cluster-authenticated", "cluster-unauthenticated")
+		version, spec["accessPolicy"] = "v1beta3",
+			Pick(g, "audit", "audit", "all-authenticated", "cluster-authenticated", "cluster-unauthenticated")
 		if g.faulty(8) {
 			spec["accessPolicy"] = "everyone"
 		}
@@ -97,7 +99,8 @@ func (g *Generator) Port(namespace string, port int) (server, protocol string) {
 		g.serverAuthorization(namespace, server)
 	}
 	if g.oneIn(6) {
-		g.add(linkerd+"/v1alpha1", "HTTPLocalRateLimitPolicy", namespace, server, fields{"targetRef": ref, "total": fields{"requestsPerSecond": 10000}})
+		g.add(linkerd+"/v1alpha1", "HTTPLocalRateLimitPolicy", namespace, server,
+			fields{"targetRef": ref, "total": fields{"requestsPerSecond": 10000}})
 	}
 	for i := range Pick(g, 0, 1, 2, 3, 4) {
 		name := fmt.Sprintf("%s-r%d", server, i)
@@ -105,7 +108,8 @@ func (g *Generator) Port(namespace string, port int) (server, protocol string) {
 			g.authorizeSomeone(namespace, name, route)
 		}
 	}
-	return server, map[string]string{"unknown": "http", "HTTP/1": "http", "HTTP/2": "http2", "gRPC": "grpc", "opaque": "tcp", "TLS": "tcp"}[speaks]
+	return server, map[string]string{"unknown": "http", "HTTP/1": "http", "HTTP/2": "http2", "gRPC": "grpc", "opaque": "tcp",
+		"TLS": "tcp"}[speaks]
 }
 
 func (g *Generator) authorize(namespace, name string, target fields, authentications ...any) {
@@ -133,7 +137,8 @@ func (g *Generator) account() fields {
 
 func (g *Generator) identities() []any {
 	return g.several(2, func() any {
-		return Pick(g, "*", "*."+Home+identity, "*."+Away+identity, "web."+Home+identity, "admin."+Home+identity, "*.cluster.local", "*.example.com")
+		return Pick(g, "*", "*."+Home+identity, "*."+Away+identity, "web."+Home+identity, "admin."+Home+identity, "*.cluster.local",
+			"*.example.com")
 	})
 }
 

@@ -28,7 +28,8 @@ func (g *Generator) Call(protocol string) Call {
 	}
 	call.Host = Pick(g, "api.example.com", "api.example.com:8080", "v2.api.example.com", "example.com", "api")
 	call.Method = Pick(g, "GET", "GET", "POST", "DELETE")
-	call.Path = Pick(g, "/", "/a", "/a", "/a/", "/ab", "/a/b", "/a/1", "/a/12/c", "/healthz") + Pick(g, "", "", "?q=1", "?q=2&q=1", "?q=a%20b")
+	call.Path = Pick(g, "/", "/a", "/a", "/a/", "/ab", "/a/b", "/a/1", "/a/12/c", "/healthz") + Pick(g, "", "", "?q=1", "?q=2&q=1",
+		"?q=a%20b")
 	if protocol == "grpc" {
 		call.Method, call.Path = "POST", "/"+Pick(g, "shop.Cart", "shop.Cart", "shop.Carts")+"/"+Pick(g, "Get", "Put")
 	}

@@ -48,7 +48,8 @@ func (d *draft) add(id kinds.ID, name string, spec fields) *Ref {
 // freeName makes a name of some words. It avoids the names that objects have, which applying would overwrite, and the names
 // that they refer to, since an object with such a name would bring a dormant route or authorization into force.
 func (d *draft) freeName(words string) string {
-	base := strings.Join(strings.FieldsFunc(strings.ToLower(words), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }), "-")
+	separates := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
+	base := strings.Join(strings.FieldsFunc(strings.ToLower(words), separates), "-")
 	const room = 100
 	base = strings.TrimRight(base[:min(len(base), room)], "-")
 	var used strings.Builder
@@ -96,7 +97,8 @@ func (d *draft) addRoute(kind kinds.ID, server *Ref, request *authz.Request) *Re
 }
 
 func (d *draft) addPolicy(target *Ref, client string, authentications []any) {
-	d.add(kinds.AuthorizationPolicy, target.Name+" from "+client, fields{"targetRef": target.fields(), "requiredAuthenticationRefs": authentications})
+	d.add(kinds.AuthorizationPolicy, target.Name+" from "+client,
+		fields{"targetRef": target.fields(), "requiredAuthenticationRefs": authentications})
 }
 
 func (d *draft) admitIdentity(target *Ref, identity string) {

@@ -49,7 +49,8 @@ func shop(t *testing.T) string {
 
 func object(kind, name, spec string) string {
 	version := map[string]string{"Server": "v1beta3", "HTTPRoute": "v1beta3"}[kind]
-	return fmt.Sprintf("---\n{apiVersion: policy.linkerd.io/%s, kind: %s, metadata: {name: %s}, spec: {%s}}\n", cmp.Or(version, "v1alpha1"), kind, name, spec)
+	return fmt.Sprintf("---\n{apiVersion: policy.linkerd.io/%s, kind: %s, metadata: {name: %s}, spec: {%s}}\n",
+		cmp.Or(version, "v1alpha1"), kind, name, spec)
 }
 
 func pod(name, app, annotations string) string {
@@ -58,7 +59,8 @@ func pod(name, app, annotations string) string {
 }
 
 func service(name, port string) string {
-	return fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {selector: {app: %[1]s}, ports: [{%s}]}}\n", name, port)
+	return fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {selector: {app: %[1]s}, ports: [{%s}]}}\n",
+		name, port)
 }
 
 const (
@@ -67,7 +69,8 @@ const (
 )
 
 func TestExplainTellsTheWholeTruth(t *testing.T) {
-	office := object("NetworkAuthentication", "office", "networks: [{cidr: 10.0.0.0/8, except: [10.9.0.0/16]}]") + object("AuthorizationPolicy", "office",
+	office := object("NetworkAuthentication", "office",
+		"networks: [{cidr: 10.0.0.0/8, except: [10.9.0.0/16]}]") + object("AuthorizationPolicy", "office",
 		"targetRef: "+apiServer+", requiredAuthenticationRefs: [{group: policy.linkerd.io, kind: NetworkAuthentication, name: office}]")
 	for name, test := range map[string]struct {
 		// more is added to testdata/shop.yaml, and the flags default to a call from web to port 8080 of api.
@@ -78,11 +81,14 @@ func TestExplainTellsTheWholeTruth(t *testing.T) {
 		// kinds are those of the printed policy.
 		kinds string
 	}{
-		"a route's authorization": {flags: Flags{Path: "/orders/1"}, allowed: true, says: []string{"web-reads-orders admits ServiceAccount shop/web"}},
-		"a Service's port":        {flags: Flags{To: "svc/api", Port: "web", Path: "/orders"}, allowed: true},
-		"an identity":             {flags: Flags{From: "web.shop.serviceaccount.identity.linkerd.cluster.local", Path: "/orders"}, allowed: true},
-		"no route":                {flags: Flags{Method: "post", Path: "/orders"}, says: []string{"404"}, kinds: "HTTPRoute AuthorizationPolicy"},
-		"no path":                 {says: []string{"only for GET /"}, kinds: "HTTPRoute AuthorizationPolicy"},
+		"a route's authorization": {flags: Flags{Path: "/orders/1"}, allowed: true,
+			says: []string{"web-reads-orders admits ServiceAccount shop/web"}},
+		"a Service's port": {flags: Flags{To: "svc/api", Port: "web", Path: "/orders"}, allowed: true},
+		"an identity": {flags: Flags{From: "web.shop.serviceaccount.identity.linkerd.cluster.local", Path: "/orders"},
+			allowed: true},
+		"no route": {flags: Flags{Method: "post", Path: "/orders"}, says: []string{"404"},
+			kinds: "HTTPRoute AuthorizationPolicy"},
+		"no path": {says: []string{"only for GET /"}, kinds: "HTTPRoute AuthorizationPolicy"},
 		"another caller": {
 			flags: Flags{From: "sa/web", FromNamespace: "other", Path: "/orders"}, kinds: "AuthorizationPolicy",
 			says: []string{"Tried:         AuthorizationPolicy web-reads-orders", "every request that HTTPRoute read-orders matches"},
@@ -93,8 +99,10 @@ func TestExplainTellsTheWholeTruth(t *testing.T) {
 			says: []string{"keeps the default policy cluster-authenticated"},
 		},
 		"a new Server wakes no dormant policy": {
-			more:  object("AuthorizationPolicy", "old", "targetRef: {group: policy.linkerd.io, kind: Server, name: api-6060}, requiredAuthenticationRefs: []"),
-			flags: Flags{From: "10.0.0.1", Port: "6060"}, kinds: "Server NetworkAuthentication AuthorizationPolicy", says: []string{"Server api-6060-2 "},
+			more: object("AuthorizationPolicy", "old",
+				"targetRef: {group: policy.linkerd.io, kind: Server, name: api-6060}, requiredAuthenticationRefs: []"),
+			flags: Flags{From: "10.0.0.1", Port: "6060"}, kinds: "Server NetworkAuthentication AuthorizationPolicy",
+			says: []string{"Server api-6060-2 "},
 		},
 		"an unmeshed caller does not shut out the probe": {
 			more:  object("HTTPRoute", "rest", "parentRefs: ["+apiServer+"], rules: [{matches: [{path: {value: /healthz}}]}]"),
@@ -102,7 +110,8 @@ func TestExplainTellsTheWholeTruth(t *testing.T) {
 		},
 		"a new route that outranks another": {
 			more:  object("HTTPRoute", "canary", "parentRefs: ["+apiServer+"], rules: [{matches: [{headers: [{name: x-canary, value: a}]}]}]"),
-			flags: Flags{Path: "/new"}, kinds: "HTTPRoute AuthorizationPolicy", says: []string{"may take this method and path from HTTPRoute canary"},
+			flags: Flags{Path: "/new"}, kinds: "HTTPRoute AuthorizationPolicy",
+			says: []string{"may take this method and path from HTTPRoute canary"},
 		},
 		"an unknown address that matters": {
 			more: office, flags: Flags{Protocol: "tcp"}, kinds: "AuthorizationPolicy",
@@ -120,8 +129,9 @@ func TestExplainTellsTheWholeTruth(t *testing.T) {
 			flags: Flags{Port: "6060"}, allowed: true, says: []string{"Only audit mode allows"},
 		},
 		"a rate limit": {
-			more: object("HTTPLocalRateLimitPolicy", "limit", "targetRef: "+apiServer+", total: {requestsPerSecond: 90}, identity: {requestsPerSecond: 5}, "+
-				"overrides: [{requestsPerSecond: 20, clientRefs: [{kind: ServiceAccount, name: web}]}]"),
+			more: object("HTTPLocalRateLimitPolicy", "limit",
+				"targetRef: "+apiServer+", total: {requestsPerSecond: 90}, identity: {requestsPerSecond: 5}, "+
+					"overrides: [{requestsPerSecond: 20, clientRefs: [{kind: ServiceAccount, name: web}]}]"),
 			flags: Flags{Path: "/orders"}, allowed: true, says: []string{"429 above 90 requests a second", "or above 20 requests"},
 		},
 		"the wrong protocol": {
@@ -133,7 +143,8 @@ func TestExplainTellsTheWholeTruth(t *testing.T) {
 			flags: Flags{To: "pod/db"}, allowed: true, says: []string{"never sees the call"},
 		},
 		"an unmeshed target": {
-			more: pod("db", "db", "linkerd.io/inject: disabled"), flags: Flags{To: "pod/db"}, allowed: true, says: []string{"no policy is enforced"},
+			more: pod("db", "db", "linkerd.io/inject: disabled"), flags: Flags{To: "pod/db"}, allowed: true,
+			says: []string{"no policy is enforced"},
 		},
 		"a caller that skips its proxy": {
 			more:  pod("job", "job", `config.linkerd.io/skip-outbound-ports: "8080"`),

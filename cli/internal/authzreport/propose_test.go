@@ -52,7 +52,8 @@ func randomCalls(g *randompolicy.Generator, protocol string) (calls []Flags) {
 	for range 15 {
 		call := g.Call(protocol)
 		flags := Flags{
-			From: randompolicy.Pick(g, "sa/web", "sa/admin", "spiffe://example.com/vm", g.Addresses[0], g.Addresses[1]), To: "deploy/api", Port: "8080",
+			From: randompolicy.Pick(g, "sa/web", "sa/admin", "spiffe://example.com/vm", g.Addresses[0], g.Addresses[1]), To: "deploy/api",
+			Port:          "8080",
 			FromNamespace: randompolicy.Pick(g, randompolicy.Home, randompolicy.Away), ToNamespace: "shop",
 			Protocol: call.Protocol, Method: call.Method, Path: call.Path, Host: call.Host, Headers: call.Headers,
 		}
@@ -109,7 +110,8 @@ func TestProposalAllowsTheCallAndChangesNothingUnsaid(t *testing.T) {
 		}
 	}
 	t.Log(counts)
-	for _, kind := range []string{"Server", "HTTPRoute", "GRPCRoute", "AuthorizationPolicy", "MeshTLSAuthentication", "NetworkAuthentication"} {
+	for _, kind := range []string{"Server", "HTTPRoute", "GRPCRoute", "AuthorizationPolicy", "MeshTLSAuthentication",
+		"NetworkAuthentication"} {
 		if counts[kind] < 5 {
 			t.Errorf("only %d proposals had a %s", counts[kind], kind)
 		}

@@ -143,7 +143,8 @@ func (f Flags) request(grpc bool) (*authz.Request, error) {
 	}
 	request := &authz.Request{Method: strings.ToUpper(f.Method), Header: http.Header{}}
 	if f.Method != "" && !httpguts.ValidHeaderFieldName(f.Method) || grpc && cmp.Or(request.Method, http.MethodPost) != http.MethodPost {
-		return nil, fmt.Errorf("--method %q: give one HTTP method, such as GET; for gRPC, leave it out and give --path /SERVICE/METHOD", f.Method)
+		return nil, fmt.Errorf("--method %q: give one HTTP method, such as GET; for gRPC, leave it out and give --path /SERVICE/METHOD",
+			f.Method)
 	}
 	path := cmp.Or(f.Path, "/")
 	request.Path, _, _ = strings.Cut(path, "?")

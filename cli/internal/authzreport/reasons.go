@@ -85,7 +85,8 @@ func (x *explainer) reason(t trial, r ruling) string {
 		return fmt.Sprintf("%s is not valid, so the proxy fails the requests that it may match.", r.route)
 	case authz.WrongProtocol:
 		server, _ := authz.ServerOf(x.Policy, t.to.Pod, t.to.Number)
-		reason := fmt.Sprintf("%s has the proxyProtocol %s, so the proxy closes a connection in any other protocol.", r.server, server.ProxyProtocol)
+		reason := fmt.Sprintf("%s has the proxyProtocol %s, so the proxy closes a connection in any other protocol.", r.server,
+			server.ProxyProtocol)
 		if x.request != nil && t.identity != "" {
 			reason += " The Service's port is opaque, so the caller's proxy sends plain TCP."
 		}
@@ -97,7 +98,8 @@ func (x *explainer) reason(t trial, r ruling) string {
 	}
 	switch {
 	case r.allowedFrom.IsValid():
-		return fmt.Sprintf("It depends on the caller's address: the call is allowed from %s, but from %s the proxy %s.", r.allowedFrom, r.IP, refusal)
+		return fmt.Sprintf("It depends on the caller's address: the call is allowed from %s, but from %s the proxy %s.", r.allowedFrom,
+			r.IP, refusal)
 	case !r.server.isObject():
 		return fmt.Sprintf("The default policy %s does not admit the caller, so the proxy %s.", r.server.Name, refusal)
 	case r.route.isObject():
@@ -157,7 +159,8 @@ func (x *explainer) noteRequest(notes *sentences, r ruling) {
 		return
 	}
 	if !x.specific && hasUserRoutes(r.message) {
-		notes.addf("The port has routes, and this answer is only for %s /; ask about another request with --method and --path.", r.Request.Method)
+		notes.addf("The port has routes, and this answer is only for %s /; ask about another request with --method and --path.",
+			r.Request.Method)
 	}
 	hosts := false
 	for _, route := range r.message.GetProtocol().GetGrpc().GetRoutes() {

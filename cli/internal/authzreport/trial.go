@@ -90,7 +90,8 @@ func (x *explainer) ruleAt(policy *policies.Policy, message *inboundpb.Server, t
 		r.Request = x.requestTo(message)
 	}
 	// Proxies tell each other the version of HTTP. Any other client must speak the one that the Server names.
-	wantsHTTP2, speaksHTTP2 := protocol.GetHttp2() != nil || protocol.GetGrpc() != nil, x.protocol == protocolHTTP2 || x.protocol == protocolGRPC
+	wantsHTTP2 := protocol.GetHttp2() != nil || protocol.GetGrpc() != nil
+	speaksHTTP2 := x.protocol == protocolHTTP2 || x.protocol == protocolGRPC
 	if t.identity == "" && (wantsHTTP2 && x.protocol == protocolHTTP1 || protocol.GetHttp1() != nil && speaksHTTP2) {
 		r.outcome = authz.WrongProtocol
 		return r

@@ -29,7 +29,8 @@ func (f *policyFlags) register(cmd *cobra.Command, plain string) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.namespace, "namespace", "n", "",
 		`the namespace of the workloads, and of objects in the files that name none (default: that of the context, or "default" with -f)`)
-	flags.StringArrayVarP(&f.files, "filename", "f", nil, "read this file, folder or URL, or - for standard input, and no cluster (repeatable)")
+	flags.StringArrayVarP(&f.files, "filename", "f", nil,
+		"read this file, folder or URL, or - for standard input, and no cluster (repeatable)")
 	flags.StringVarP(&f.output, "output", "o", plain, plain+" or json")
 }
 
@@ -146,7 +147,8 @@ should read "allowed" from -o json.`,
 	}
 	f.register(cmd, "text")
 	flags := cmd.Flags()
-	flags.StringVar(&call.From, "from", "", "the caller: TYPE/NAME, serviceaccount/NAME, a mesh identity, or the IP address of an unmeshed client")
+	flags.StringVar(&call.From, "from", "",
+		"the caller: TYPE/NAME, serviceaccount/NAME, a mesh identity, or the IP address of an unmeshed client")
 	flags.StringVar(&call.FromNamespace, "from-namespace", "", "the caller's namespace (default: --namespace)")
 	flags.StringVar(&call.FromIP, "from-ip", "", "the caller's address (default: those of its pods)")
 	flags.StringVar(&call.To, "to", "", "the workload, pod or Service that is called, as TYPE/NAME")

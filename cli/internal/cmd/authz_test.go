@@ -43,7 +43,8 @@ func TestAuthzListsObjectsAndDefaults(t *testing.T) {
 		Clients struct{ Identities []string }
 	}
 	text := mustPipe(t, older, append(args, "-o", "json")...)
-	if err := json.Unmarshal([]byte(text), &listed); err != nil || len(listed) != len(want)-1 || listed[5].Route.Group != "policy.linkerd.io" ||
+	if err := json.Unmarshal([]byte(text), &listed); err != nil || len(listed) != len(want)-1 ||
+		listed[5].Route.Group != "policy.linkerd.io" ||
 		!slices.Equal(listed[5].Clients.Identities, []string{"web.shop.serviceaccount.identity.linkerd.cluster.local"}) {
 		t.Errorf("%v:\n%s", err, text)
 	}
@@ -62,7 +63,8 @@ func TestAuthzExplainPrintsOnlyPolicyOnStdout(t *testing.T) {
 
 func TestAuthzExplainTakesTheMeshsSettingsFromTheFiles(t *testing.T) {
 	setup := mustPipe(t, "", "install", "setup", "--ignore-cluster")
-	plane := mustPipe(t, setup, "install", "control-plane", "--from-setup", "-", "--ignore-cluster", "--set", "identityTrustDomain=example.org")
+	plane := mustPipe(t, setup, "install", "control-plane", "--from-setup", "-", "--ignore-cluster", "--set",
+		"identityTrustDomain=example.org")
 	args := explainArgs("--path", "/orders", "--from", "web.shop.serviceaccount.identity.linkerd.example.org")
 	mustPipe(t, plane, args...)
 	if _, verdict, code := pipeThrough(t, "", args...); code != 1 || !strings.Contains(verdict, "default settings") {
@@ -85,6 +87,8 @@ func TestAuthzExplainRefusesBadInput(t *testing.T) {
 		{server("gateway.networking.k8s.io/v1", "HTTPRoute",
 			"parentRefs: [{group: policy.linkerd.io, kind: Server, name: api}], rule: []"), "", "no field spec.rule"},
 		{"{apiVersion: v1, kind: Service, metadata: {name: x, namespace: 1}}", "", "in quotes"},
+		{"{apiVersion: v1, kind: Pod, metadata: {name: x, labels: {linkerd.io/control-plane-ns: team}}, " +
+			"spec: {containers: [{name: linkerd-proxy}]}}", "--to pod/x", `control plane in the namespace "team"`},
 		{"a: [", "", "stdin: line"},
 		{"", "--to deploy/apii", "the nearest is deployment shop/api"},
 		{"", "--to svc/api", "one of its own: 80"},

@@ -53,7 +53,8 @@ func (f *Files) Pods(_ context.Context, target inspect.Target) (pods []corev1.Po
 	case selector != nil:
 		return nil, fmt.Errorf("the files hold no workload that %s selects; add its file with -f", target)
 	}
-	return nil, fmt.Errorf("the files hold no %s; add its file with -f, or name its namespace%s", target, suggest.Hint(target.String(), others))
+	return nil, fmt.Errorf("the files hold no %s; add its file with -f, or name its namespace%s", target,
+		suggest.Hint(target.String(), others))
 }
 
 // admit returns a workload's pod as the injector would leave it.

@@ -228,5 +228,8 @@ func (f *Files) Notes() []string { return f.notes }
 // Workload implements Source.
 func (f *Files) Workload(ctx context.Context, target inspect.Target) (*Workload, error) {
 	pods, err := f.Pods(ctx, target)
-	return &Workload{Target: target, Pods: pods, Policy: f.policy, Around: Surroundings{Services: f.services}}, err
+	if err := cmp.Or(err, f.policy.Settings.checkMembers(pods)); err != nil {
+		return nil, err
+	}
+	return &Workload{Target: target, Pods: pods, Policy: f.policy, Around: Surroundings{Services: f.services}}, nil
 }

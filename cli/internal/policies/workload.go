@@ -8,6 +8,8 @@ import (
 
 	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/inspect"
+	"example.com/linkerd/internal/names"
+	"example.com/linkerd/pkg/inject"
 )
 
 // A Source is a cluster, or files that stand for one.
@@ -27,6 +29,22 @@ type Workload struct {
 	Pods   []corev1.Pod
 	Policy *Policy
 	Around Surroundings
+}
+
+// checkMembers refuses pods with a proxy whose policy does not come from this control plane, so that they are not taken for unguarded.
+func (s *Settings) checkMembers(pods []corev1.Pod) error {
+	for i := range pods {
+		switch pod, plane := &pods[i], pods[i].Labels[names.LabelNamespace]; {
+		case inject.ProxyContainer(&pod.Spec) == nil:
+		case plane != s.Mesh.Namespace:
+			return fmt.Errorf("the proxy of pod %s belongs to the control plane in the namespace %q; name that with --linkerd-namespace",
+				pod.Name, plane)
+		case s.Setup != nil && !s.Setup.Covers(pod.Namespace):
+			return fmt.Errorf("pod %s has a proxy, but its control plane does not cover the namespace %s; see 'linkerd check data-plane'",
+				pod.Name, pod.Namespace)
+		}
+	}
+	return nil
 }
 
 // Live is the Source for a cluster.
@@ -59,9 +77,8 @@ func (l *Live) Workload(ctx context.Context, target inspect.Target) (*Workload, 
 	if settings.Assumed != "" {
 		l.notes = append(l.notes, settings.Assumed)
 	}
-	if settings.Setup != nil && !settings.Setup.Covers(target.Namespace) {
-		return nil, fmt.Errorf("the control plane in %s does not cover the namespace %s, and enforces no policy there; "+
-			"name the control plane that does with --linkerd-namespace", l.Plane, target.Namespace)
+	if err := settings.checkMembers(pods); err != nil {
+		return nil, err
 	}
 	workload := &Workload{Target: target, Pods: pods}
 	if workload.Policy, err = settings.Read(ctx, l.Client, target.Namespace); err != nil {

@@ -40,8 +40,14 @@ type port struct {
 
 func TestExplain(t *testing.T) {
 	m := install(t)
-	t.Run("a cluster without the Gateway API has no such routes", func(t *testing.T) {
-		m.Admin.Linkerd(t, "authz", "explain", "-n", randompolicy.Home, "--from", "pod/admin", "--to", "pod/web", "--port", "p7000").OK()
+	m.Admin.Apply(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: no-gateway}, rules: [
+  {apiGroups: [""], resources: [pods, services], verbs: [get, list]},
+  {apiGroups: [policy.linkerd.io], resources: ["*"], verbs: [get, list]}]}
+`)
+	reader := m.User(t, "reader", harness.Grant{ClusterRole: "no-gateway", Namespace: randompolicy.Away})
+	t.Run("a kind with no CRD has no objects, whether or not the user could list them", func(t *testing.T) {
+		m.Admin.Linkerd(t, plainToWeb()...).OK()
+		reader.Linkerd(t, plainToWeb()...).OK()
 	})
 	m.ApplyGatewayCRDs(t)
 	// Without the webhook, invalid objects get in, as they do in a self-service install.
@@ -53,13 +59,15 @@ func TestExplain(t *testing.T) {
 	}
 	targets := m.startTargets(t, g)
 	t.Run("the verdict is the proxy's", func(t *testing.T) { m.testVerdicts(t, g, targets) })
-	t.Run("users who may read less", func(t *testing.T) { m.testUsers(t, targets[0]) })
+	t.Run("users who may read less", func(t *testing.T) { m.testUsers(t, reader, targets[0]) })
 	t.Run("the printed policy allows the call", func(t *testing.T) { m.testRemedy(t, targets[0]) })
+	t.Run("a kind that is served only at an older version", m.testOlderVersion)
 }
 
 func (m mesh) startTargets(t *testing.T, g *randompolicy.Generator) (targets []*target) {
 	var policies, pods strings.Builder
-	for i, defaultPolicy := range []string{"deny", "cluster-authenticated", "cluster-unauthenticated", "all-authenticated", "audit", "all-unauthenticated"} {
+	for i, defaultPolicy := range []string{"deny", "cluster-authenticated", "cluster-unauthenticated", "all-authenticated", "audit",
+		"all-unauthenticated"} {
 		next := &target{namespace: m.Namespace(t, fmt.Sprint("target-", i)), defaultPolicy: defaultPolicy}
 		targets = append(targets, next)
 		if i%3 == 1 {
@@ -94,7 +102,8 @@ func (m mesh) startTargets(t *testing.T, g *randompolicy.Generator) (targets []*
 // awaitProxy returns once the proxy has the policy of every port. It names a port's Server in its metrics after a call.
 func (m mesh) awaitProxy(t *testing.T, to *target) {
 	// The application answers on the skipped port once it has started.
-	call := trial{Call: randompolicy.Call{Protocol: "http", Method: "GET", Host: "api", Path: "/"}, from: m.callers[3], to: to.pod, port: firstPort}
+	call := trial{Call: randompolicy.Call{Protocol: "http", Method: "GET", Host: "api", Path: "/"}, from: m.callers[3], to: to.pod,
+		port: firstPort}
 	harness.Eventually(t, "the application", func() error { return holds(call.make(t), "allowed") })
 	harness.Eventually(t, "the proxy's policy", func() error {
 		var wanted []string
@@ -193,7 +202,8 @@ func (m mesh) testVerdicts(t *testing.T, g *randompolicy.Generator, targets []*t
 	for _, name := range []string{
 		"allowed", "denied", "no-route", "invalid-route", "wrong-protocol", "skipped", "audited",
 		"http allowed", "http refused", "http2 allowed", "http2 refused", "grpc allowed", "grpc refused", "tcp allowed", "tcp refused",
-		"meshed allowed", "meshed refused", "unmeshed allowed", "unmeshed refused", "by AuthorizationPolicy", "by ServerAuthorization", "by default",
+		"meshed allowed", "meshed refused", "unmeshed allowed", "unmeshed refused", "by AuthorizationPolicy", "by ServerAuthorization",
+		"by default",
 		"on HTTPRoute.policy.linkerd.io", "on HTTPRoute.gateway.networking.k8s.io", "on GRPCRoute.gateway.networking.k8s.io",
 	} {
 		if counts[name] < 10 {
@@ -216,24 +226,35 @@ func (m mesh) compare(t *testing.T, call trial, manifest string) (said answer) {
 	return said
 }
 
-func (m mesh) testUsers(t *testing.T, to *target) {
-	question := []string{"authz", "explain", "-n", randompolicy.Away, "--from", "pod/plain", "--to", "pod/web", "--port", "9001", "--protocol", "tcp"}
-	m.Admin.Apply(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: route-reader},
-  rules: [{apiGroups: [gateway.networking.k8s.io], resources: [httproutes, grpcroutes], verbs: [get, list]}]}
-`)
-	viewer := m.User(t, "viewer", harness.ViewerOf(randompolicy.Away), harness.ViewerOf(to.namespace))
-	viewer.Linkerd(t, question...).Fails("you may not read", "grpcroutes.gateway.networking.k8s.io in the namespace other")
+func plainToWeb() []string {
+	return strings.Fields("authz explain -n " + randompolicy.Away + " --from pod/plain --to pod/web --port 9001 --protocol tcp")
+}
 
-	m.Grant(t, viewer, harness.Grant{ClusterRole: "route-reader"})
-	result := viewer.Linkerd(t, question...)
+func (m mesh) testOlderVersion(t *testing.T) {
+	m.Admin.Kubectl(t, "patch", "crd", "httproutes.gateway.networking.k8s.io", "--type=json", "-p",
+		`[{"op": "test", "path": "/spec/versions/0/name", "value": "v1"}, `+
+			`{"op": "add", "path": "/spec/versions/0/served", "value": false}]`).OK()
+	harness.Eventually(t, "the version to go", func() error {
+		return holds(m.Admin.Kubectl(t, "get", "--raw", "/apis/gateway.networking.k8s.io/v1/httproutes?limit=1").Stderr, "NotFound")
+	})
+	must(t, holds(m.Admin.Linkerd(t, "authz", "-n", randompolicy.Away, "pod/web").OK(), "last-gateway-route"))
+}
+
+func (m mesh) testUsers(t *testing.T, reader *harness.User, to *target) {
+	reader.Linkerd(t, plainToWeb()...).Fails("you may not read", "grpcroutes.gateway.networking.k8s.io in the namespace other")
+
+	viewer := m.User(t, "viewer", harness.ViewerOf(randompolicy.Away), harness.ViewerOf(to.namespace))
+	result := viewer.Linkerd(t, plainToWeb()...)
 	result.OK()
-	must(t, holds(result.Stderr, "ServerAuthorization last-authorization admits anyone in the cluster's networks", "You may not read the ConfigMap"))
+	must(t, holds(result.Stderr, "ServerAuthorization last-authorization admits anyone in the cluster's networks",
+		"You may not read the ConfigMap"))
 	must(t, holds(viewer.Linkerd(t, "viz", "authz", "-n", randompolicy.Away, "pod/web").OK(), "last-gateway-route", "last-policy"))
 	viewer.Linkerd(t, "authz", "-n", to.namespace, "pod/api").Fails("you may not read", "authentications.policy.linkerd.io shop/")
 }
 
 func (m mesh) testRemedy(t *testing.T, to *target) {
-	call := trial{randompolicy.Call{Protocol: "http", Method: "POST", Host: "api", Path: "/orders"}, m.callers[0], to.pod, firstPort + portsPerPod}
+	call := trial{randompolicy.Call{Protocol: "http", Method: "POST", Host: "api", Path: "/orders"}, m.callers[0], to.pod,
+		firstPort + portsPerPod}
 	must(t, holds(call.make(t), "denied"))
 	m.Admin.Apply(t, m.Admin.Linkerd(t, call.args()...).Fails("The default policy deny does not admit the caller").Stdout)
 	harness.Eventually(t, "the call to be allowed", func() error { return holds(call.make(t), "allowed") })

@@ -68,7 +68,8 @@ func install(t *testing.T) mesh {
 	home, away := m.Namespace(t, randompolicy.Home), m.Namespace(t, randompolicy.Away)
 	m.ReadyPods(t, names.DefaultNamespace, names.LabelComponent, 3)
 	harness.Eventually(t, "the injector", func() error {
-		return m.Admin.Kubectl(t, "-n", home, "run", "trial", "--image", peerImage, "--annotations", "linkerd.io/inject=enabled", "--dry-run=server").Err()
+		return m.Admin.Kubectl(t, "-n", home, "run", "trial", "--image", peerImage, "--annotations", "linkerd.io/inject=enabled",
+			"--dry-run=server").Err()
 	})
 	callers := []struct{ namespace, name, annotations, spec string }{
 		{home, "web", injected, ""},

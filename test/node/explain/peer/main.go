@@ -104,7 +104,8 @@ func sendRequest(ctx context.Context, conn net.Conn, call randompolicy.Call) str
 		status = "gRPC " + code
 	}
 	return cmp.Or(map[string]string{
-		"HTTP 403": "denied", "gRPC 7": "denied", "HTTP 404": "no-route", "gRPC 5": "no-route", "HTTP 500": "invalid-route", "gRPC 13": "invalid-route",
+		"HTTP 403": "denied", "gRPC 7": "denied", "HTTP 404": "no-route", "gRPC 5": "no-route", "HTTP 500": "invalid-route",
+		"gRPC 13": "invalid-route",
 	}[status], status+" "+response.Header.Get("L5d-Proxy-Error"))
 }
 
