@@ -89,6 +89,8 @@ func TestAuthzExplainRefusesBadInput(t *testing.T) {
 		{"{apiVersion: v1, kind: Service, metadata: {name: x, namespace: 1}}", "", "in quotes"},
 		{"{apiVersion: v1, kind: Pod, metadata: {name: x, labels: {linkerd.io/control-plane-ns: team}}, " +
 			"spec: {containers: [{name: linkerd-proxy}]}}", "--to pod/x", `control plane in the namespace "team"`},
+		{"{apiVersion: v1, kind: Namespace, metadata: {name: Shop}}", "", "Namespace Shop: metadata.name"},
+		{strings.Replace(server(current, "Server", valid), "name: x", "name: x, namespace: Shop", 1), "", "metadata.namespace must be"},
 		{"a: [", "", "stdin: line"},
 		{"", "--to deploy/apii", "the nearest is deployment shop/api"},
 		{"", "--to svc/api", "one of its own: 80"},

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"example.com/linkerd/cli/internal/input"
 	"example.com/linkerd/cli/internal/inspect"
@@ -147,6 +148,10 @@ func parseSection(file string, section yamledit.Section) (list objects.List, pla
 func (f *Files) add(object located) error {
 	switch kind := object.GroupVersionKind().GroupKind(); {
 	case kind == schema.GroupKind{Kind: "Namespace"}:
+		// With its name wrong, its annotations would be lost, and its workloads taken for unmeshed.
+		if len(validation.IsDNS1123Label(object.GetName())) > 0 {
+			return errors.New("metadata.name must be at most 63 lower-case letters, digits and hyphens")
+		}
 		f.namespaces[object.GetName()] = metav1.ObjectMeta{
 			Name: object.GetName(), Labels: object.GetLabels(), Annotations: object.GetAnnotations(),
 		}
@@ -179,8 +184,8 @@ func decodeWritten(written *unstructured.Unstructured) (*kinds.Object, error) {
 	switch {
 	case !slices.Contains(kind.Versions, gvk.Version):
 		return nil, fmt.Errorf("there is no version %q of this kind; use %s", gvk.Version, kind.Versions[0])
-	case object.Name == "":
-		return nil, errors.New("it has no metadata.name")
+	case len(validation.IsDNS1123Subdomain(object.Name))+len(validation.IsDNS1123Label(object.Namespace)) > 0:
+		return nil, errors.New("metadata.name and metadata.namespace must be of lower-case letters, digits and hyphens")
 	case len(object.UnknownFields) > 0:
 		return nil, fmt.Errorf("this kind has no field %s; check the spelling and the indentation", strings.Join(object.UnknownFields, ", "))
 	case isServer && server.Spec.AccessPolicy != "" && gvk.Version != kind.Versions[0]:
