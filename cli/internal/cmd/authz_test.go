@@ -91,6 +91,9 @@ func TestAuthzExplainRefusesBadInput(t *testing.T) {
 			"spec: {containers: [{name: linkerd-proxy}]}}", "--to pod/x", `control plane in the namespace "team"`},
 		{"{apiVersion: v1, kind: Namespace, metadata: {name: Shop}}", "", "Namespace Shop: metadata.name"},
 		{strings.Replace(server(current, "Server", valid), "name: x", "name: x, namespace: Shop", 1), "", "metadata.namespace must be"},
+		{strings.Replace(server(current, "Server", valid), "name: x", "name: x, namespace: bare", 1) +
+			"\n---\n{apiVersion: v1, kind: Pod, metadata: {name: x, namespace: bare}, spec: {containers: [{name: app}]}}",
+			"--to pod/x --to-namespace bare", "add the Namespace bare"},
 		{"a: [", "", "stdin: line"},
 		{"", "--to deploy/apii", "the nearest is deployment shop/api"},
 		{"", "--to svc/api", "one of its own: 80"},

@@ -17,6 +17,7 @@ import (
 
 	"example.com/linkerd/cli/internal/inspect"
 	"example.com/linkerd/cli/internal/remedy"
+	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/suggest"
 	"example.com/linkerd/pkg/inject"
 )
@@ -118,6 +119,11 @@ func (f *Files) inject(workload located, pod []byte) ([]byte, error) {
 			return nil, errors.New(problem.String())
 		}
 		f.notef("The %s has a setting with no effect: %s.", what, problem)
+	}
+	// A guess here could have a test of the namespace's policy pass only because nothing enforces it.
+	if !known && result.Skip == inject.SkipNotRequested && len(f.policy.Servers(namespace.Name)) > 0 {
+		return nil, fmt.Errorf("its namespace has Servers, but the files do not say whether it is meshed; "+
+			"add the Namespace %s, or give its pod the annotation %s", namespace.Name, names.Inject)
 	}
 	if result.Skip != inject.NotSkipped {
 		f.notef("The %s gets no proxy: %s.", what, result.Reason)
