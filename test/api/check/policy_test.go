@@ -6,15 +6,16 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/linkerd/internal/version"
 	"example.com/linkerd/test/checktest"
 	"example.com/linkerd/test/harness"
 )
 
-func policyObject(kind, version, name, spec string) string {
-	if !strings.Contains(version, "/") {
-		version = "policy.linkerd.io/" + version
+func policyObject(kind, apiVersion, name, spec string) string {
+	if !strings.Contains(apiVersion, "/") {
+		apiVersion = "policy.linkerd.io/" + apiVersion
 	}
-	return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {namespace: shop, name: %s}, spec: {%s}}\n", version, kind, name, spec)
+	return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {namespace: shop, name: %s}, spec: {%s}}\n", apiVersion, kind, name, spec)
 }
 
 // server selects the proxy's admin port, which is the one port that these pods declare.
@@ -27,18 +28,18 @@ func authorization(name, target, required string) string {
 		"targetRef: {group: policy.linkerd.io, kind: Server, name: "+target+"}, requiredAuthenticationRefs: ["+required+"]")
 }
 
-func route(version, name, parent string) string {
-	return policyObject("HTTPRoute", version, name,
+func route(apiVersion, name, parent string) string {
+	return policyObject("HTTPRoute", apiVersion, name,
 		"parentRefs: ["+parent+"], rules: [{matches: [{headers: [{name: x-tenant, value: hush}]}]}]")
 }
 
 // foreignCRD stands for a CRD of upstream's.
-func foreignCRD(kind, plural, version string) string {
+func foreignCRD(kind, plural, served string) string {
 	return fmt.Sprintf(`---
 {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[2]s.policy.linkerd.io}, spec: {
   group: policy.linkerd.io, scope: Namespaced, names: {kind: %[1]s, plural: %[2]s}, versions: [{name: %[3]s, served: true, storage: true,
   schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}
-`, kind, plural, version)
+`, kind, plural, served)
 }
 
 // authorizationPolicy needs the meshed Deployments shop/web and shop/strict, of which the second denies by default.
@@ -61,6 +62,7 @@ func authorizationPolicy(t *testing.T, c *harness.Cluster) {
 	step("a Service leads to a denied port", func(t *testing.T) { deniedPort(t, c, tenant) })
 	step("destination may not read it", func(t *testing.T) { unreadablePolicy(t, c, tenant) })
 	step("the CRDs are upstream's", func(t *testing.T) { upstreamCRDs(t, c) })
+	step("the setup stage is older than policy", func(t *testing.T) { olderSetup(t, c) })
 }
 
 func faultyPolicy(t *testing.T, c *harness.Cluster, tenant *harness.User) {
@@ -154,9 +156,9 @@ func unreadablePolicy(t *testing.T, c *harness.Cluster, tenant *harness.User) {
 func upstreamCRDs(t *testing.T, c *harness.Cluster) {
 	admin := c.Admin
 	const servers = "crd/servers.policy.linkerd.io"
-	replaceServers := func(version string) {
+	replaceServers := func(served string) {
 		admin.Kubectl(t, "delete", "--ignore-not-found", servers).OK()
-		admin.Apply(t, foreignCRD("Server", "servers", version)+foreignCRD("EgressNetwork", "egressnetworks", "v1alpha1"))
+		admin.Apply(t, foreignCRD("Server", "servers", served)+foreignCRD("EgressNetwork", "egressnetworks", "v1alpha1"))
 		c.AwaitCRDs(t)
 	}
 	replaceServers("v9")
@@ -178,4 +180,16 @@ func upstreamCRDs(t *testing.T, c *harness.Cluster) {
 	checktest.Breakage{
 		Script: "kubectl delete " + servers + " crd/egressnetworks.policy.linkerd.io", ID: "setup-crds", Cause: "does not serve servers",
 	}.Verify(t, admin)
+}
+
+// olderSetup expects the checks of versions to report an old setup stage, and the lack of its policy CRDs to be only a note.
+func olderSetup(t *testing.T, c *harness.Cluster) {
+	c.Admin.Shell(t, `kubectl delete crd/servers.policy.linkerd.io
+		kubectl get -n linkerd clusterrole/linkerd-linkerd-setup configmap/linkerd-setup -o json |
+			sed 's/`+version.String()+`/0.0.1/g' | kubectl replace -f -`).OK()
+	for _, user := range []*harness.User{c.OwnerOf(t, "linkerd"), c.Admin} {
+		checktest.Await(t, user, "setup-crds", "success", "come with this release's setup stage")
+	}
+	checktest.Follow(t, c.Admin, checktest.Run(t, c.Admin).Expect(t, "setup-version", "warning"))
+	checktest.Green(t, c.Admin)
 }

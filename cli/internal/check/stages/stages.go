@@ -77,11 +77,6 @@ func missing(ctx context.Context, s *snapshot.Snapshot, st snapshot.RenderedStag
 		if setup, _ := s.Setup(); trust.KeyLost(ctx, s, setup) {
 			return trust.CAFix(ctx, s, setup).ApplyTo(problem)
 		}
-	case object.GetName() == names.Workload(names.Destination)+"-policy":
-		// An owner can grant these rules only once the admin's stage has given them to owners. A mesh with no policy works without them.
-		if setup, err := s.Setup(); err == nil && setup.Version != st.Release {
-			return finding.Warnf("%s is missing, and needs the setup stage of this release", objects.Describe(object)).FixedBy(s.RepairBoth()...)
-		}
 	case object.GetKind() == "Namespace":
 		if setup, err := s.Setup(); err == nil && st.Name == names.StageSetup {
 			return problem.FixedBy(s.RestoreNamespace(setup)...)
