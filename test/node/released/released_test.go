@@ -41,7 +41,7 @@ func TestUpgradeFromRelease(t *testing.T) {
 
 	// The pre-checks stop an owner who goes first even where the versions do not.
 	for _, force := range []string{"--force=false", "--force"} {
-		owner.Linkerd(t, "upgrade", "control-plane", force).Fails("linkerd upgrade setup | kubectl apply -f -")
+		owner.Linkerd(t, "upgrade", "control-plane", force).Fails("cluster admin", "linkerd upgrade setup")
 	}
 	c.Admin.LinkerdApply(t, "upgrade", "setup")
 	c.OwnerOf(t, plane)
