@@ -206,7 +206,8 @@ func testInjectorInABurst(t *testing.T, c *harness.Cluster) {
 	var slow atomic.Bool
 	var calls atomic.Int64
 	slowed := func(w http.ResponseWriter, r *http.Request) bool {
-		if r.URL.Query().Get("watch") != "true" {
+		// The injector asks for /livez on a timer, however many pods arrive.
+		if r.URL.Query().Get("watch") != "true" && r.URL.Path != "/livez" {
 			calls.Add(1)
 		}
 		return slow.Load() && stall(w, r)
