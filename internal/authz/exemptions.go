@@ -23,14 +23,19 @@ func (p Port) withExemptions(attached []*inboundpb.HttpRoute) []*inboundpb.HttpR
 		if probe.Port != p.Number {
 			continue
 		}
-		switch route, rule := bestHTTPRoute(attached, requestOf(probe)); {
-		case !namesPath(rule, probe.Path) || !admitsUnmeshed(route.GetAuthorizations()):
+		route, rule := bestHTTPRoute(attached, requestOf(probe))
+		// The proxy ranks routes by host first, so only a route with the same hosts can come before this one.
+		own := builtInRoute("probe", everywhere(), addExemption(nil, probe.Method, probe.Path, rule))
+		own.Hosts = route.GetHosts()
+		switch provided := namesPath(rule, probe.Path) && admitsUnmeshed(route.GetAuthorizations()); {
+		case !provided && len(own.GetHosts()) > 0:
+			exempt = append(exempt, own)
+		case !provided:
 			probes = addExemption(probes, probe.Method, probe.Path, rule)
 		case fails(rule):
 			// An invalid route must neither get the pod restarted nor widen the networks that the user chose for the probe.
-			narrow := builtInRoute("probe", nil, addExemption(nil, probe.Method, probe.Path, rule))
-			narrow.Authorizations = route.GetAuthorizations()
-			exempt = append(exempt, narrow)
+			own.Authorizations = route.GetAuthorizations()
+			exempt = append(exempt, own)
 		}
 	}
 	if len(probes) > 0 {
@@ -54,7 +59,9 @@ func (p Port) withExemptions(attached []*inboundpb.HttpRoute) []*inboundpb.HttpR
 	return append([]*inboundpb.HttpRoute{byDefault}, exempt...)
 }
 
-func requestOf(probe meshpod.Probe) *Request { return &Request{Method: probe.Method, Path: probe.Path} }
+func requestOf(probe meshpod.Probe) *Request {
+	return &Request{Method: probe.Method, Host: probe.Host, Path: probe.Path}
+}
 
 // addExemption adds one request to the rules of a built-in route. It keeps the header filters of the user's rule that it hides,
 // since those may remove a header that the application trusts. Requests with no filter share a rule.

@@ -172,6 +172,11 @@ func TestExemptions(t *testing.T) {
 			[]object{web(""), route(kinds.HTTPRoute, "books", "{}"), nodes(), allow("a", toRoute, byNetwork)}, nil,
 			map[string]string{"remote GET /healthz": "by probe", "remote GET /": "denied"},
 		},
+		"a probe with a Host header passes beside a route for that host": {
+			[]object{web(""), {kinds.HTTPRoute, "books", "parentRefs: [" + toServer + "], hostnames: ['*.example.com']"}},
+			func(s *scene) { s.Pod.Proxy.Probes[0].Host = "shop.example.com" },
+			map[string]string{"remote GET //shop.example.com/healthz": "by probe", "remote GET //shop.example.com/": "denied"},
+		},
 		"the user's route for the probe stands": {
 			[]object{web(""), probes(), nodes(), allow("a", toProbes, byNetwork)}, nil,
 			map[string]string{"node GET /healthz": "by a", "remote GET /healthz": "denied"},

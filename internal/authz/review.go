@@ -53,10 +53,12 @@ func Kinds() []kinds.ID {
 	return ids
 }
 
-// MeshParents returns the parents of a route that a mesh answers for. The others belong to an ingress controller.
+// MeshParents returns the parents of a route that a mesh answers for, or that nobody does. The others belong to an ingress controller.
 func MeshParents(route policy.Route) []gatewayv1.ParentReference {
 	return slices.DeleteFunc(slices.Clone(route.Parents()), func(ref gatewayv1.ParentReference) bool {
-		return !slices.ContainsFunc([]string{policy.KindServer, policy.KindService, policy.KindEgressNetwork}, policy.Parent(ref).Is)
+		parent := policy.Parent(ref)
+		return parent.ParentMistake() == nil &&
+			!slices.ContainsFunc([]string{policy.KindServer, policy.KindService, policy.KindEgressNetwork}, parent.Is)
 	})
 }
 
@@ -197,8 +199,11 @@ func (r *review) route(route policy.Route) {
 	for i := range parents {
 		r.parent = &parents[i]
 		ref := policy.Parent(parents[i])
-		if !ref.Is(policy.KindServer) {
-			onlyServers = false
+		onlyServers = onlyServers && ref.Is(policy.KindServer)
+		if err := ref.ParentMistake(); err != nil {
+			r.reject(ReasonNoMatchingParent, "%v", err)
+			continue
+		} else if !ref.Is(policy.KindServer) {
 			r.reject(ReasonInvalid, "this mesh does not route by a %s, so the parent %s has no effect; use a ServiceProfile", ref.Kind, ref.Name)
 			continue
 		}

@@ -58,8 +58,8 @@ func (r *review) governedPort(server Server, port Port) {
 		return
 	}
 	if !proxy.Watched.Contains(int32(number)) {
-		r.warnOnce(ReasonUndeclaredPort, "%s does not declare port %d, so its proxy asks for this policy only when a call comes, and judges "+
-			"that call by its default policy; add the port to the container's ports", workload, number)
+		r.warnOnce(ReasonUndeclaredPort, "%s does not declare port %d; if that is a Service's port, name its targetPort instead, which is "+
+			"not guarded; otherwise add it to the container's ports, or the proxy judges the first call by its default policy", workload, number)
 	}
 	if proxy.Probed(number) && !slices.Contains(r.warned, ReasonProbeRefused) {
 		r.probedPort(server, port)

@@ -102,7 +102,7 @@ func TestReview(t *testing.T) {
 		},
 		"a parent with no group": {
 			[]object{open, {kinds.GatewayHTTPRoute, "r", "parentRefs: [{kind: Server, name: web}]"}}, nil,
-			[]string{"r NoEffect write group: policy.linkerd.io"},
+			[]string{"r NoMatchingParent! write group: policy.linkerd.io"},
 		},
 		"an unused field": {[]object{open, route(kinds.HTTPRoute, "r", "{timeouts: {}}")}, nil, []string{"r NoEffect spec.rules[0].timeouts"}},
 	} {

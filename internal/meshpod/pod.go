@@ -79,6 +79,8 @@ type Port struct {
 type Probe struct {
 	Port         uint16
 	Method, Path string
+	// Host is that of the probe's Host header, without a port. It is empty if the kubelet names the pod's address.
+	Host string
 }
 
 // Meshed reports whether p is a pod of this mesh. p may be nil.
@@ -225,9 +227,10 @@ func probes(pod *corev1.Pod) []Probe {
 			switch {
 			case probe == nil:
 			case probe.GRPC != nil:
-				request = Probe{uint16(probe.GRPC.Port), http.MethodPost, grpcHealthCheck}
+				request = Probe{Port: uint16(probe.GRPC.Port), Method: http.MethodPost, Path: grpcHealthCheck}
 			case probe.HTTPGet != nil && probe.HTTPGet.Host == "" && probe.HTTPGet.Scheme != corev1.URISchemeHTTPS:
-				request = Probe{containerPort(&container, probe.HTTPGet.Port), http.MethodGet, probePath(probe.HTTPGet.Path)}
+				get := probe.HTTPGet
+				request = Probe{containerPort(&container, get.Port), http.MethodGet, probePath(get.Path), probeHost(get.HTTPHeaders)}
 			}
 			if request.Port != 0 && !slices.Contains(found, request) {
 				found = append(found, request)
@@ -235,6 +238,15 @@ func probes(pod *corev1.Pod) []Probe {
 		}
 	}
 	return found
+}
+
+func probeHost(headers []corev1.HTTPHeader) string {
+	for _, header := range headers {
+		if strings.EqualFold(header.Name, "Host") {
+			return (&url.URL{Host: header.Value}).Hostname()
+		}
+	}
+	return ""
 }
 
 // probePath returns the path as the kubelet sends it: rooted, escaped and without its query.

@@ -19,6 +19,9 @@ const (
 	coreGroup    = "core"
 )
 
+// LabelReview marks the generated objects that admit clients with no proxy.
+const LabelReview = "linkerd.io/review"
+
 // The kinds that a reference can name, as KIND.GROUP.
 const (
 	KindServer                = "Server." + Group

@@ -67,9 +67,8 @@ func routeWarnings(route Route, unused []string) (warnings []string) {
 	for i, ref := range route.Parents() {
 		parent := Parent(ref)
 		onlyServers = onlyServers && parent.Is(KindServer)
-		if parent.mistaken() {
-			warnings = append(warnings, fmt.Sprintf("spec.parentRefs[%d]: the group %s has no kind %s, so this parent has no effect; "+
-				"for a Server, write group: %s and kind: Server", i, cmp.Or(parent.Group, coreGroup), parent.Kind, Group))
+		if err := parent.ParentMistake(); err != nil {
+			warnings = append(warnings, fmt.Sprintf("spec.parentRefs[%d]: %v", i, err))
 		}
 	}
 	if onlyServers {
@@ -78,10 +77,15 @@ func routeWarnings(route Route, unused []string) (warnings []string) {
 	return warnings
 }
 
-// mistaken recognises a parent that no controller answers for, which is what a CRD's defaults make of a forgotten group or kind.
-func (r Reference) mistaken() bool {
+// ParentMistake describes a parent that no controller answers for, which is what a CRD's defaults make of a forgotten group or kind.
+func (r Reference) ParentMistake() error {
+	mistaken := slices.ContainsFunc([]string{"Server." + GatewayGroup, "Server." + coreGroup, "Service." + GatewayGroup}, r.Is)
 	if strings.EqualFold(r.Group, Group) {
-		return !r.Is(KindServer)
+		mistaken = !r.Is(KindServer) && !r.Is(KindEgressNetwork)
 	}
-	return slices.ContainsFunc([]string{"Server." + GatewayGroup, "Server." + coreGroup, "Service." + GatewayGroup}, r.Is)
+	if !mistaken {
+		return nil
+	}
+	return fmt.Errorf("the group %s has no kind %s, so the parent %s has no effect; for a Server, write group: %s and kind: Server",
+		cmp.Or(r.Group, coreGroup), r.Kind, r.Name, Group)
 }

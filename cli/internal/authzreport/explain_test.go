@@ -93,6 +93,16 @@ func TestExplainTellsTheWholeTruth(t *testing.T) {
 			flags: Flags{From: "sa/web", FromNamespace: "other", Path: "/orders"}, kinds: "AuthorizationPolicy",
 			says: []string{"Tried:         AuthorizationPolicy web-reads-orders", "every request that HTTPRoute read-orders matches"},
 		},
+		"a probe with a Host header": {
+			more: strings.Replace(pod("site", "site", ""), "image: app", "image: app, readinessProbe: "+
+				"{httpGet: {path: /up, port: 8080, httpHeaders: [{name: host, value: 'shop.example:80'}]}}", 1) +
+				object("Server", "site", "podSelector: {matchLabels: {app: site}}, port: 8080") +
+				object("HTTPRoute", "site", "parentRefs: [{kind: Server, name: site}], hostnames: [shop.example]"),
+			flags: Flags{From: "192.0.2.1", To: "pod/site", Path: "/up", Host: "shop.example"}, allowed: true, says: []string{"kubelet's probe"},
+		},
+		"a Server that misses the port": {
+			flags: Flags{Port: "debug"}, allowed: true, says: []string{"None of the namespace's Servers (api) selects this port"},
+		},
 		"a probe": {flags: Flags{From: "192.0.2.1", Path: "/healthz"}, allowed: true, says: []string{"kubelet's probe"}},
 		"a new Server keeps the default": {
 			flags: Flags{From: "10.0.0.1", Port: "debug"}, kinds: "Server NetworkAuthentication AuthorizationPolicy",

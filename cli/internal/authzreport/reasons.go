@@ -40,6 +40,7 @@ func (x *explainer) result(t trial) Result {
 	x.noteCaller(&notes, t, r)
 	x.noteRequest(&notes, r)
 	x.noteServices(&notes, t, r)
+	x.noteOtherServers(&notes, r)
 	if limit := rateLimitOf(r.message); limit != nil && r.Request != nil && r.outcome == authz.Allowed {
 		result.RateLimit = refOf(limit.GetMetadata())
 		if rates := ratesFor(limit, t.identity); len(rates) > 0 {
@@ -179,6 +180,18 @@ func (x *explainer) noteRequest(notes *sentences, r ruling) {
 
 func redirects(rule *inboundpb.HttpRoute_Rule) bool {
 	return slices.ContainsFunc(rule.GetFilters(), func(filter *inboundpb.HttpRoute_Filter) bool { return filter.GetRedirect() != nil })
+}
+
+// noteOtherServers speaks up when only the default policy allows a call, since a Server with a wrong selector or port guards nothing.
+func (x *explainer) noteOtherServers(notes *sentences, r ruling) {
+	var others []string
+	for _, server := range x.Policy.Servers(x.Namespace) {
+		others = append(others, server.Name)
+	}
+	if len(others) > 0 && r.outcome == authz.Allowed && !r.server.isObject() {
+		notes.addf("None of the namespace's Servers (%s) selects this port. If one should, compare its podSelector and port with the pod's.",
+			some(others))
+	}
 }
 
 // noteServices warns of a Service through which the call would fare otherwise than it does when it is made to the pod.

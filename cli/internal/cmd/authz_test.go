@@ -86,6 +86,8 @@ func TestAuthzExplainRefusesBadInput(t *testing.T) {
 		{server("polcy.linkerd.io/v1beta3", "Server", valid), "", "has no such kind"},
 		{server("gateway.networking.k8s.io/v1", "HTTPRoute",
 			"parentRefs: [{group: policy.linkerd.io, kind: Server, name: api}], rule: []"), "", "no field spec.rule"},
+		{server("gateway.networking.k8s.io/v1", "HttpRoute", ""), "", "the nearest is HTTPRoute"},
+		{server("gateway.networking.k8s.io/v1", "HTTPRoute", "parentRefs: [{kind: Server, name: api}]"), "", "write group: policy.linkerd.io"},
 		{"{apiVersion: v1, kind: Service, metadata: {name: x, namespace: 1}}", "", "in quotes"},
 		{"{apiVersion: v1, kind: Pod, metadata: {name: x, labels: {linkerd.io/control-plane-ns: team}}, " +
 			"spec: {containers: [{name: linkerd-proxy}]}}", "--to pod/x", `control plane in the namespace "team"`},

@@ -21,8 +21,6 @@ import (
 const (
 	// labelServer marks a generated object, and names the Server that it is for.
 	labelServer = "linkerd.io/generated-for"
-	// labelReview marks the objects that admit clients with no proxy.
-	labelReview = "linkerd.io/review"
 
 	unmeshedSuffix = "-unmeshed"
 	clusterSuffix  = "-cluster"
@@ -144,7 +142,7 @@ func (p *planner) authorize(server, name string, callers []string, accessPolicy 
 		admit(part, append([]policy.Reference{add(kinds.MeshTLSAuthentication, part, p.authentication(identities))}, from...)...)
 	}
 	if len(meshed) < len(callers) {
-		name, marks[labelReview] = name+unmeshedSuffix, "unmeshed"
+		name, marks[policy.LabelReview] = name+unmeshedSuffix, "unmeshed"
 		admit(name, add(kinds.NetworkAuthentication, name, policy.NetworkAuthenticationSpec{Networks: networks}))
 	}
 }
@@ -192,7 +190,7 @@ func (p *planner) print() (text []byte, _ error) {
 }
 
 func needsReview(object *kinds.Object) bool {
-	return object.Kind == kinds.NetworkAuthentication && object.Labels[labelReview] != ""
+	return object.Kind == kinds.NetworkAuthentication && object.Labels[policy.LabelReview] != ""
 }
 
 func (p *planner) specOf(object *kinds.Object) any {

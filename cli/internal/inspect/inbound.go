@@ -21,6 +21,7 @@ const (
 	metricHTTPAllowed = "inbound_http_authz_allow_total"
 	metricHTTPDenied  = "inbound_http_authz_deny_total"
 	metricNoRoute     = "inbound_http_route_not_found_total"
+	metricRateLimited = "inbound_http_local_ratelimit_total"
 	metricTCPAllowed  = "inbound_tcp_authz_allow_total"
 	metricTCPDenied   = "inbound_tcp_authz_deny_total"
 	metricBytesRead   = "tcp_read_bytes_total"
@@ -46,6 +47,8 @@ type Traffic struct {
 	// Since is when the proxy started counting.
 	Since  time.Time
 	Counts map[Series]float64
+	// Limited counts the requests that were answered with 429, by the name of the rate limit.
+	Limited map[string]float64
 }
 
 // InboundTraffic asks each pod's proxy for its Traffic.
@@ -60,7 +63,7 @@ func ReadTraffic(ctx context.Context, client *cluster.Client, pod *corev1.Pod) (
 		return Traffic{}, err
 	}
 	samples, err := ReadSamples(ctx, client, pod, port,
-		metricHTTPAllowed, metricHTTPDenied, metricNoRoute, metricTCPAllowed, metricTCPDenied, metricBytesRead)
+		metricHTTPAllowed, metricHTTPDenied, metricNoRoute, metricRateLimited, metricTCPAllowed, metricTCPDenied, metricBytesRead)
 	return trafficOf(pod, samples), err
 }
 
@@ -76,7 +79,10 @@ func adminPort(pod *corev1.Pod) (int32, error) {
 }
 
 func trafficOf(pod *corev1.Pod, samples Samples) Traffic {
-	traffic := Traffic{Counts: map[Series]float64{}}
+	traffic := Traffic{Counts: map[Series]float64{}, Limited: map[string]float64{}}
+	for _, sample := range samples[metricRateLimited] {
+		traffic.Limited[string(sample.Metric["ratelimit_name"])] += float64(sample.Value)
+	}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if status.Name == names.ProxyContainer && status.State.Running != nil {
 			traffic.Since = status.State.Running.StartedAt.Time

@@ -177,8 +177,16 @@ func decodeWritten(written *unstructured.Unstructured) (*kinds.Object, error) {
 	}
 	object := Decode(kind, written)
 	object.Created = cmp.Or(object.Created, Unapplied)
-	if route, ok := object.Spec.(policy.Route); ok && gvk.Group == policy.GatewayGroup && len(authz.MeshParents(route)) == 0 {
-		return object, nil // It is an ingress controller's.
+	if route, ok := object.Spec.(policy.Route); ok {
+		parents := authz.MeshParents(route)
+		if len(parents) == 0 && gvk.Group == policy.GatewayGroup {
+			return object, nil // It is an ingress controller's.
+		}
+		for _, parent := range parents {
+			if err := policy.Parent(parent).ParentMistake(); err != nil {
+				return nil, fmt.Errorf("spec.parentRefs: %w", err)
+			}
+		}
 	}
 	server, isServer := object.Spec.(*policy.Server)
 	switch {
@@ -205,8 +213,10 @@ func misspelt(gvk schema.GroupVersionKind) error {
 		strings.Contains(gvk.Group, "linkerd")):
 		return fmt.Errorf("the apiVersion %q has no such kind; a GRPCRoute is in %s, and the other kinds of policy are in %s",
 			gvk.GroupVersion(), policy.GatewayGroup, policy.Group)
-	case gvk.Group == policy.Group && gvk.Kind != "EgressNetwork":
-		return fmt.Errorf("%s has no such kind%s", policy.Group, suggest.Hint(gvk.Kind, known))
+	case gvk.Group == policy.Group && gvk.Kind != "EgressNetwork",
+		gvk.Group == policy.GatewayGroup && !slices.Contains([]string{"TCPRoute", "TLSRoute", "UDPRoute"}, gvk.Kind) &&
+			suggest.Near(gvk.Kind, known) != "":
+		return fmt.Errorf("%s has no such kind%s", gvk.Group, suggest.Hint(gvk.Kind, known))
 	}
 	return nil
 }

@@ -15,7 +15,6 @@ import (
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/meshpod"
 	"example.com/linkerd/internal/names"
-	"example.com/linkerd/pkg/inject"
 )
 
 // Settings are those of a control plane that bear on policy.
@@ -33,21 +32,11 @@ type Settings struct {
 
 // NewSettings parses settings that the caller has read. setup may be nil.
 func NewSettings(mesh *config.Mesh, setup *config.Setup) (*Settings, error) {
-	s := &Settings{Mesh: mesh, Setup: setup, Defaults: meshpod.Defaults{Namespace: mesh.Namespace, Ports: mesh.Proxy.Ports}}
-	var err error
-	if s.Defaults.Opaque, err = inject.ParsePorts(mesh.Proxy.OpaquePorts); err != nil {
-		return nil, fmt.Errorf("the mesh's proxy.opaquePorts: %w", err)
+	parsed, err := meshpod.ParseMeshSettings(mesh)
+	if err != nil {
+		return nil, fmt.Errorf("the mesh's %w", err)
 	}
-	if s.Defaults.Skipped, err = inject.ParsePorts(mesh.ProxyInit.IgnoreInboundPorts); err != nil {
-		return nil, fmt.Errorf("the mesh's proxyInit.ignoreInboundPorts: %w", err)
-	}
-	if s.networks, err = parseNetworks(mesh.ClusterNetworks); err != nil {
-		return nil, fmt.Errorf("the mesh's clusterNetworks: %w", err)
-	}
-	if s.scrapeNetworks, err = parseNetworks(cmp.Or(mesh.Prometheus.ScrapeNetworks, mesh.ClusterNetworks)); err != nil {
-		return nil, fmt.Errorf("the mesh's prometheus.scrapeNetworks: %w", err)
-	}
-	return s, nil
+	return &Settings{Mesh: mesh, Setup: setup, Defaults: parsed.Pods, networks: parsed.Networks, scrapeNetworks: parsed.ScrapeNetworks}, nil
 }
 
 // ReadSettings reads the settings of the control plane in the namespace plane. A user who may not read them gets the defaults,
@@ -96,15 +85,4 @@ func assumeSettings(plane string, pods []corev1.Pod) (*Settings, error) {
 	s.Assumed = fmt.Sprintf("You may not read the ConfigMap %s/%s, so the mesh's settings are taken to be %s, "+
 		"and its scope to be the whole cluster.", plane, names.MeshConfigMap, standIn)
 	return s, nil
-}
-
-func parseNetworks(list string) (networks []netip.Prefix, err error) {
-	for text := range strings.SplitSeq(list, ",") {
-		network, err := netip.ParsePrefix(strings.TrimSpace(text))
-		if err != nil {
-			return nil, err
-		}
-		networks = append(networks, network.Masked())
-	}
-	return networks, nil
 }

@@ -80,11 +80,14 @@ func faultyPolicy(t *testing.T, c *harness.Cluster, tenant *harness.User) {
 	mistakes := server("typo", "wbe", "") + server("b", "web", "") + server("closed", "strict", "") + authorization("lost", "gone", "") +
 		authorization("far", "a", "{kind: ServiceAccount, name: dns, namespace: kube-system}") +
 		route(gateway, "split", "{group: '', kind: Service, name: web}") +
-		route("v1beta3", "orphan", "{group: policy.linkerd.io, kind: Server, name: gone}")
+		route("v1beta3", "orphan", "{group: policy.linkerd.io, kind: Server, name: gone}") + route(gateway, "groupless", "{kind: Server, name: a}") +
+		strings.Replace(policyObject("NetworkAuthentication", "v1alpha1", "all", "networks: [{cidr: 0.0.0.0/0}]"),
+			"name: all", "name: all, labels: {linkerd.io/review: unmeshed}", 1)
 	c.Admin.Apply(t, mistakes)
 	causes := []string{
 		"Server shop/typo: it selects no port", "Server shop/b: the older Server a", "Server shop/closed: nobody may call",
 		"AuthorizationPolicy shop/lost:", "shop/gone does not exist", "HTTPRoute shop/split:", "HTTPRoute shop/orphan:",
+		"HTTPRoute shop/groupless:", "NetworkAuthentication shop/all was generated",
 		"kubectl edit httproutes.gateway.networking.k8s.io/split -n shop",
 	}
 	checktest.Run(t, tenant, "-n", "shop").Expect(t, "data-plane-policy", "warning", causes...)

@@ -120,6 +120,13 @@ func (m mesh) testAuditAndRateLimit(t *testing.T, app string) {
 		t.Errorf("the client with an override got %+v", report)
 	}
 	m.awaitCounted(t, app, "inbound_http_local_ratelimit_total", `ratelimit_name="audited-http"`)
+	harness.EventuallyWithin(t, patience, "check to name the limit", func() error {
+		check := m.Admin.Start(t, "linkerd", "check", "--proxy", "-n", shop, "--wait=0s", "-o", "short")
+		for !check.Exited() {
+			m.call(t, bob, 30, url)
+		}
+		return errorUnless(strings.Contains(check.Output(), "calls exceed HTTPLocalRateLimitPolicy "+name))
+	})
 	m.awaitCounted(t, app, "inbound_http_authz_allow_total", `authz_name="audit"`, `client_id="bob.`)
 	harness.EventuallyWithin(t, patience, "the audit log", func() error {
 		log := m.Logs(t, shop, app, "linkerd-proxy")

@@ -54,8 +54,18 @@ func policyApplies(ctx context.Context, s *snapshot.Snapshot) error {
 			problems = append(problems, problem("%s %s: %s", kinds.Get(object.Kind).Name, object.NamespacedName, found.Message).
 				FixedBy(remedy.On("edit", string(object.Kind), object.Namespace, object.Name)))
 		}
-		return finding.All(problems...)
+		return finding.All(append(problems, finding.Each(index.Of(namespace).Objects(kinds.NetworkAuthentication, namespace), reviewed))...)
 	}))
+}
+
+// reviewed warns of generated networks that nobody has looked at, since they can make a Server that says deny admit everyone.
+func reviewed(object *kinds.Object) error {
+	if object.Labels[policy.LabelReview] == "" {
+		return nil
+	}
+	return finding.Warnf("NetworkAuthentication %s was generated for callers with no proxy, and admits everyone in its networks; "+
+		"narrow them, and remove the label %s", object.NamespacedName, policy.LabelReview).
+		FixedBy(remedy.On("edit", string(object.Kind), object.Namespace, object.Name))
 }
 
 // failsCalls reports whether a finding means that calls fail which the object was written to admit.

@@ -15,6 +15,7 @@ import (
 	"example.com/linkerd/cli/internal/inspect"
 	"example.com/linkerd/cli/internal/remedy"
 	"example.com/linkerd/internal/authz"
+	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/pkg/inject"
 )
@@ -26,6 +27,7 @@ const refusalWindow = 2 * time.Second
 type reading struct {
 	pod     *corev1.Pod
 	refused map[inspect.Series]float64
+	limited map[string]float64
 }
 
 // noneRefused watches the counters of sampled proxies. Those only rise, so a proxy that has never refused a call is read once.
@@ -42,7 +44,7 @@ func noneRefused(ctx context.Context, s *snapshot.Snapshot) error {
 			return err
 		})
 	})
-	first = slices.DeleteFunc(first, func(r reading) bool { return len(r.refused) == 0 })
+	first = slices.DeleteFunc(first, func(r reading) bool { return len(r.refused)+len(r.limited) == 0 })
 	if len(first) > 0 {
 		select {
 		case <-s.Clock.After(refusalWindow):
@@ -83,7 +85,7 @@ func readRefusals(ctx context.Context, s *snapshot.Snapshot, pod *corev1.Pod) (r
 		return reading{}, finding.Unverifiedf("pod %s/%s: %v", pod.Namespace, pod.Name, err)
 	}
 	maps.DeleteFunc(traffic.Counts, func(series inspect.Series, _ float64) bool { return series.Exempt || series.Outcome == authz.Allowed })
-	return reading{pod, traffic.Counts}, nil
+	return reading{pod, traffic.Counts, traffic.Limited}, nil
 }
 
 // refusedBetween only warns, since a refusal may be what the policy is for, and any client could otherwise fail the check.
@@ -94,6 +96,12 @@ func refusedBetween(s *snapshot.Snapshot, before, after reading) error {
 	}) {
 		if after.refused[series] > before.refused[series] {
 			problems = append(problems, refusal(s, before.pod, series))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(after.limited)) {
+		if pod := before.pod; after.limited[name] > before.limited[name] {
+			problems = append(problems, finding.Warnf("pod %s/%s is answering 429, because calls exceed HTTPLocalRateLimitPolicy %s",
+				pod.Namespace, pod.Name, name).FixedBy(remedy.On("edit", string(kinds.RateLimit), pod.Namespace, name)))
 		}
 	}
 	return finding.All(problems...)
