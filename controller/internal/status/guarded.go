@@ -87,7 +87,8 @@ func (g *Guarded) keep(ctx context.Context, failures *failureLog) {
 		_, serversChanged := withServers.Current()
 		var leftOut int
 		desired := catalog.Read(g.catalog, nil, func(view catalog.View) (list []string) {
-			list, leftOut = nextGuarded(state.namespaces, view.Namespaces(kinds.Server), func(namespace string) bool { return unguarded(view, namespace) })
+			drop := func(namespace string) bool { return unguarded(view, namespace) }
+			list, leftOut = nextGuarded(state.namespaces, view.Namespaces(kinds.Server), drop)
 			return list
 		})
 		if leftOut > 0 {

@@ -47,7 +47,8 @@ func patcher(client dynamic.Interface, served *kube.Served) patchFunc {
 		}
 		// Upstream's schemas lack some of the fields, and the API server would warn of each at every write.
 		options := metav1.PatchOptions{FieldValidation: metav1.FieldValidationIgnore}
-		patched, err := client.Resource(resource).Namespace(object.Namespace).Patch(ctx, object.Name, types.MergePatchType, patch, options, "status")
+		objects := client.Resource(resource).Namespace(object.Namespace)
+		patched, err := objects.Patch(ctx, object.Name, types.MergePatchType, patch, options, "status")
 		if err != nil {
 			return "", err
 		}
@@ -55,7 +56,8 @@ func patcher(client dynamic.Interface, served *kube.Served) patchFunc {
 	}
 }
 
-// A writer keeps the status of policy objects current. It reviews one namespace at a time, when something that the last review read changes.
+// A writer keeps the status of policy objects current.
+// It reviews one namespace at a time, when something that the last review read changes.
 type writer struct {
 	catalog    *catalog.Catalog
 	patch      patchFunc
@@ -79,7 +81,8 @@ type write struct {
 
 // open returns the feed of one answer from the catalog, which the caller must close.
 func open[A any](objects *catalog.Catalog, answer func(catalog.View) A) *feed.Feed[struct{}, A] {
-	return feed.NewGroup(objects.Hub(), func(tracker *feed.Tracker, _ struct{}) A { return catalog.Read(objects, tracker, answer) }).Open(struct{}{})
+	compute := func(tracker *feed.Tracker, _ struct{}) A { return catalog.Read(objects, tracker, answer) }
+	return feed.NewGroup(objects.Hub(), compute).Open(struct{}{})
 }
 
 // A term is the state of a writer while its replica leads. One goroutine uses it.

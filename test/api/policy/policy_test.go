@@ -71,7 +71,10 @@ type badObject struct {
 func badObjects() []badObject {
 	return []badObject{
 		{kinds.Server, "podSelector: {matchLabels: {app: other}}, port: http, accessPolicy: allow", "spec.accessPolicy"},
-		{kinds.ServerAuthorization, "server: {name: web}, client: {unauthenticated: true, networks: [{cidr: ten}]}", "spec.client.networks[0].cidr"},
+		{
+			kinds.ServerAuthorization, "server: {name: web}, client: {unauthenticated: true, networks: [{cidr: ten}]}",
+			"spec.client.networks[0].cidr",
+		},
 		{kinds.AuthorizationPolicy, "targetRef: {kind: Pod, name: web}, requiredAuthenticationRefs: []", "spec.targetRef.kind"},
 		{kinds.MeshTLSAuthentication, `identities: ["a.*.b"]`, "spec.identities[0]"},
 		{kinds.NetworkAuthentication, "networks: [{cidr: 10.0.0.0/8, except: [11.0.0.0/16]}]", "spec.networks[0].except[0]"},
@@ -110,7 +113,8 @@ func testInjectorDown(t *testing.T, s space, _ replica) {
 }
 
 func testBadObjects(t *testing.T, s space, r replica) {
-	const viaRef = "targetRef: " + webServer + ", requiredAuthenticationRefs: [{group: policy.linkerd.io, kind: MeshTLSAuthentication, name: who}]"
+	const viaRef = "targetRef: " + webServer +
+		", requiredAuthenticationRefs: [{group: policy.linkerd.io, kind: MeshTLSAuthentication, name: who}]"
 	const friend = "identityRefs: [{kind: ServiceAccount, name: friend}]"
 	s.put(kinds.Server, "web", webPort)
 	s.awaitStatus(kinds.Server, "web", "Accepted Warning=True/NobodyMayCall")

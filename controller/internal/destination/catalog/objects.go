@@ -41,7 +41,9 @@ func (s *shard) watchKind(ctx context.Context, kind kinds.Kind) {
 	})
 	objects := store.Derive(stored, func(record *Stored) *kinds.Object { return record.Object })
 	s.stored[kind.ID], s.objects[kind.ID] = stored, objects
-	s.objectsIn[kind.ID] = store.NewIndex(objects, func(object *kinds.Object) []objectsKey { return []objectsKey{{kind.ID, object.Namespace}} })
+	s.objectsIn[kind.ID] = store.NewIndex(objects, func(object *kinds.Object) []objectsKey {
+		return []objectsKey{{kind.ID, object.Namespace}}
+	})
 	objects.Observe(func(key Key, old, current *kinds.Object) {
 		if old == nil || current == nil {
 			s.options.Hub.Changed(namespacesTopic(kind.ID))
