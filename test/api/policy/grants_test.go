@@ -17,19 +17,19 @@ import (
 	"example.com/linkerd/test/localplane"
 )
 
-// withdraw takes away destination's rules for the policy and Gateway API groups, and returns a function that gives them back.
-func withdraw(t *testing.T, p *localplane.Plane) (restore func()) {
+// withdraw takes away destination's rules for the API groups of some kinds, and returns a function that gives them back.
+func withdraw(t *testing.T, p *localplane.Plane, of ...kinds.ID) (restore func()) {
 	t.Helper()
 	roles := p.Admin.Client.RbacV1().ClusterRoles()
 	role := must(roles.Get(t.Context(), names.ClusterScoped(home, names.Destination), metav1.GetOptions{}))(t)
 	set := func(rules []rbacv1.PolicyRule, answer string) {
 		role.Rules = rules
 		role = must(roles.Update(t.Context(), role, metav1.UpdateOptions{}))(t)
-		p.Admin.AwaitAccess(t, answer, "list", string(kinds.Server), "-n", "shop", "--as", localplane.DestinationUser)
+		p.Admin.AwaitAccess(t, answer, "list", string(of[0]), "-n", "shop", "--as", localplane.DestinationUser)
 	}
 	all := slices.Clone(role.Rules)
 	set(slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
-		return rule.APIGroups[0] == policy.Group || rule.APIGroups[0] == policy.GatewayGroup
+		return slices.ContainsFunc(of, func(kind kinds.ID) bool { return kinds.Get(kind).Group.Name == rule.APIGroups[0] })
 	}), "no")
 	return func() { set(all, "yes") }
 }
@@ -58,7 +58,7 @@ func TestGrants(t *testing.T) {
 	shop, quiet := space{p, t, "shop"}, space{p, t, "quiet"}
 
 	t.Log("an owner who upgrades before the admin has no CRDs, no grants and no Lease, and the mesh works")
-	withdraw(t, p)
+	withdraw(t, p, kinds.Server, kinds.GRPCRoute)
 	c.Admin.Kubectl(t, "-n", home, "delete", "rolebinding/linkerd-destination-policy", "configmap/"+names.PolicyStateConfigMap).OK()
 	c.Admin.AwaitAccess(t, "no", "get", "leases/linkerd-destination", "-n", home, "--as", localplane.DestinationUser)
 	for _, kind := range kinds.All() {
@@ -129,7 +129,7 @@ func testWithdrawnGrant(t *testing.T, shop, quiet space, first replica) {
 	p := shop.Plane
 	t.Log("a replica that loses its grant keeps the policy that it last saw")
 	web, untouched := shop.watch(first).reaches(friendOnly), quiet.watch(first).reaches(open)
-	restore := withdraw(t, p)
+	restore := withdraw(t, p, kinds.Server, kinds.GRPCRoute)
 	// An open watch outlives its grant, so the restart is what makes destination ask again.
 	refusals := func() int {
 		like := harness.Request{User: localplane.DestinationUser, Resource: "servers", Namespace: "shop", Code: 403}
@@ -163,4 +163,13 @@ func testWithdrawnGrant(t *testing.T, shop, quiet space, first replica) {
 	restore()
 	blind.reaches(friendOnly).wasOnly(unreadable, closed, friendOnly)
 	untouched.wasOnly(open)
+
+	t.Log("routes that cannot be read close the ports that have a Server, whose status says so")
+	p.ApplyGatewayCRDs(t)
+	withdraw(t, p, kinds.GRPCRoute)
+	second.Signal(t, syscall.SIGTERM)
+	third := start(t, p)
+	shop.watch(third).reaches(unreadable).wasOnly(unreadable)
+	quiet.watch(third).reaches(open).wasOnly(open)
+	shop.awaitStatus(kinds.Server, "web", "Accepted Warning=True/PolicyUnreadable")
 }

@@ -31,6 +31,7 @@ func TestPolicy(t *testing.T) {
 		{"webhook", testWebhook},
 		{"injector-down", testInjectorDown},
 		{"reasons", testReasons},
+		{"too-large", testTooLarge},
 		{"upkeep", testUpkeep},
 		{"other-controllers", testOtherControllers},
 		{"bad-objects", testBadObjects},
@@ -138,12 +139,13 @@ func testBadObjects(t *testing.T, s space, r replica) {
 	web.reaches(friendOnly)
 
 	t.Log("an invalid Server goes on guarding, and its accessPolicy is ignored")
-	for _, spec := range []string{
-		"podSelector: {matchExpressions: [{key: app, operator: In}]}, port: http", `podSelector: {matchLabels: {app: web}}, port: "8080"`,
+	for _, c := range []struct{ spec, want string }{
+		{"podSelector: {matchExpressions: [{key: app, operator: In}]}, port: http", closed},
+		{webPort + ", proxyProtocol: smtp", friendOnly},
 	} {
-		s.put(kinds.Server, "web", spec+", accessPolicy: all-unauthenticated")
+		s.put(kinds.Server, "web", c.spec+", accessPolicy: all-unauthenticated")
 		s.awaitStatus(kinds.Server, "web", "Accepted=False/UnsupportedValue")
-		web.reaches(friendOnly)
+		web.reaches(c.want)
 	}
 
 	t.Log("the requests of an invalid route fail")

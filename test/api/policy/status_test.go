@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"example.com/linkerd/internal/authz"
 	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/test/harness"
 	"example.com/linkerd/test/localplane"
@@ -64,7 +65,7 @@ func testReasons(t *testing.T, s space, _ replica) {
 			kinds.GRPCRoute, "service", onService + ", rules: [{backendRefs: [{kind: Bucket, name: b}]}]",
 			"web: " + invalid + " ResolvedRefs=False/InvalidKind",
 		},
-		{kinds.GRPCRoute, "fine", grpc, "grpc: Accepted ResolvedRefs"},
+		{kinds.GRPCRoute, "fine", grpc + ", rules: [{matches: [{method: {service: shop.Voting}}]}]", "grpc: Accepted ResolvedRefs"},
 	}
 	for _, c := range cases {
 		s.put(c.kind, c.name, c.spec)
@@ -92,6 +93,21 @@ func testReasons(t *testing.T, s space, _ replica) {
 	if target := fmt.Sprint(s.get(kinds.RateLimit, "gone").Status.TargetRef); target != "{policy.linkerd.io Server gone}" {
 		t.Errorf("the rate limit's status has the target %s", target)
 	}
+}
+
+func testTooLarge(_ *testing.T, s space, r replica) {
+	var identities []string
+	for i := range 1000 {
+		identities = append(identities, fmt.Sprintf("c%d%s", i, strings.Repeat("."+strings.Repeat("a", 59), 4)))
+	}
+	s.put(kinds.Server, "web", webPort+", accessPolicy: audit")
+	s.put(kinds.MeshTLSAuthentication, "many", "identities: ["+strings.Join(identities, ", ")+"]")
+	for i := range 18 {
+		s.put(kinds.AuthorizationPolicy, fmt.Sprint("many-", i),
+			"targetRef: "+webServer+", requiredAuthenticationRefs: [{group: policy.linkerd.io, kind: MeshTLSAuthentication, name: many}]")
+	}
+	s.awaitStatus(kinds.Server, "web", "Accepted=False/TooLarge")
+	s.watch(r).reaches(authz.TooLarge + ":")
 }
 
 func testUpkeep(t *testing.T, s space, _ replica) {

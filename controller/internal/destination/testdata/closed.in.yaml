@@ -1,4 +1,4 @@
-# Nothing here may admit a client: the Server's selector is invalid, one reference leads nowhere, and another leaves the scope.
+# Nothing here may admit a client: the Server's protocol is invalid, one reference leads nowhere, and another leaves the scope.
 - inbound web:7070
 ---
 kind: Pod
@@ -15,9 +15,9 @@ apiVersion: policy.linkerd.io/v1beta3
 kind: Server
 metadata: {name: sql}
 spec:
-  podSelector: {matchExpressions: [{key: app, operator: In}]}
+  podSelector: {}
   port: sql
-  proxyProtocol: opaque
+  proxyProtocol: smtp
   accessPolicy: all-unauthenticated
 ---
 apiVersion: policy.linkerd.io/v1alpha1

@@ -4,4 +4,12 @@ labels:
   kind: server
   name: sql
 protocol:
-  opaque: {}
+  detect:
+    httpRoutes:
+    - metadata:
+        default: default
+      rules:
+      - matches:
+        - path:
+            prefix: /
+    timeout: 10s
