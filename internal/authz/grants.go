@@ -47,22 +47,22 @@ func (c Cluster) policyGrants(namespace string, wanted func(policy.Reference) bo
 }
 
 // kindOf returns the registered kind that a reference names.
-func kindOf(ref policy.Reference) (kinds.ID, bool) {
+func kindOf(ref policy.Reference) kinds.ID {
 	switch {
 	case ref.Is(policy.KindServer):
-		return kinds.Server, true
+		return kinds.Server
 	case ref.Is(policy.KindHTTPRoute):
-		return kinds.HTTPRoute, true
+		return kinds.HTTPRoute
 	case ref.Is(policy.KindGatewayHTTPRoute):
-		return kinds.GatewayHTTPRoute, true
+		return kinds.GatewayHTTPRoute
 	case ref.Is(policy.KindGRPCRoute):
-		return kinds.GRPCRoute, true
+		return kinds.GRPCRoute
 	case ref.Is(policy.KindMeshTLSAuthentication):
-		return kinds.MeshTLSAuthentication, true
+		return kinds.MeshTLSAuthentication
 	case ref.Is(policy.KindNetworkAuthentication):
-		return kinds.NetworkAuthentication, true
+		return kinds.NetworkAuthentication
 	}
-	return "", false
+	return ""
 }
 
 // refersTo reports whether a reference that was written in the object's namespace names the object.
@@ -70,13 +70,12 @@ func refersTo(ref policy.Reference, object *kinds.Object) bool {
 	if ref.Name != object.Name || cmp.Or(ref.Namespace, object.Namespace) != object.Namespace {
 		return false
 	}
-	kind, _ := kindOf(ref)
-	return kind == object.Kind
+	return kindOf(ref) == object.Kind
 }
 
 // resolve returns the object that a reference names, or an error that says why there is none.
 func (c Cluster) resolve(ref policy.Reference, from string) (*kinds.Object, error) {
-	kind, _ := kindOf(ref)
+	kind := kindOf(ref)
 	key := types.NamespacedName{Namespace: cmp.Or(ref.Namespace, from), Name: ref.Name}
 	if c.Setup != nil && c.Setup.Scope != config.ScopeCluster && !c.Setup.Covers(key.Namespace) {
 		return nil, fmt.Errorf("%s %s is outside the control plane's scope; copy it into %s", ref.Kind, key, from)

@@ -50,8 +50,8 @@ func (g *Generator) oneIn(n int) bool { return g.IntN(n) == 0 }
 
 func (g *Generator) faulty(n int) bool { return g.Invalid && g.oneIn(n) }
 
-func (g *Generator) several(most int, item func() any) (items []any) {
-	for range 1 + g.IntN(most) {
+func (g *Generator) oneOrTwo(item func() any) (items []any) {
+	for range 1 + g.IntN(2) {
 		items = append(items, item())
 	}
 	return items
@@ -136,7 +136,7 @@ func (g *Generator) account() fields {
 }
 
 func (g *Generator) identities() []any {
-	return g.several(2, func() any {
+	return g.oneOrTwo(func() any {
 		return Pick(g, "*", "*."+Home+identity, "*."+Away+identity, "web."+Home+identity, "admin."+Home+identity, "*.cluster.local",
 			"*.example.com")
 	})
@@ -151,7 +151,7 @@ func (g *Generator) identityRef(namespace, name string) fields {
 	case 3, 4:
 		return g.authentication("MeshTLSAuthentication", namespace, name, fields{"identities": g.identities()})
 	}
-	return g.authentication("MeshTLSAuthentication", namespace, name, fields{"identityRefs": g.several(2, func() any {
+	return g.authentication("MeshTLSAuthentication", namespace, name, fields{"identityRefs": g.oneOrTwo(func() any {
 		return Pick(g, g.account(), fields{"kind": "Namespace", "name": Pick(g, Home, Away)})
 	})})
 }
@@ -164,7 +164,7 @@ func (g *Generator) authentication(kind, namespace, name string, spec fields) fi
 }
 
 func (g *Generator) networks() []any {
-	return g.several(2, func() any {
+	return g.oneOrTwo(func() any {
 		if g.faulty(15) {
 			return fields{"cidr": "10.0.0.0/8", "except": []string{"192.0.2.0/24"}}
 		}

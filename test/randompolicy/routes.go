@@ -63,12 +63,12 @@ func (g *Generator) route(namespace, name string, server fields, grpc bool) fiel
 	if g.faulty(7) {
 		parent["port"] = 80
 	}
-	spec := fields{"parentRefs": []any{parent}, "rules": g.several(2, func() any {
+	spec := fields{"parentRefs": []any{parent}, "rules": g.oneOrTwo(func() any {
 		rule := fields{"filters": []any{fields{"type": "RequestHeaderModifier", "requestHeaderModifier": fields{
 			"set": []any{fields{"name": strings.ToLower(RouteHeader), "value": name}},
 		}}}}
 		if !g.oneIn(10) {
-			rule["matches"] = g.several(2, match)
+			rule["matches"] = g.oneOrTwo(match)
 		}
 		return rule
 	})}

@@ -51,7 +51,7 @@ func (x *explainer) endpoints() (endpoints []*endpoint, err error) {
 				return nil, err
 			}
 			message, _ := proto.MarshalOptions{Deterministic: true}.Marshal(x.Policy.Inbound(next.Port))
-			key = fmt.Sprint(message, next.Number, next.Opaque, *next.Pod.Proxy, selectorOf(next.Pod))
+			key = fmt.Sprint(string(message), next.Number, next.Opaque, *next.Pod.Proxy, selectorOf(next.Pod))
 		}
 		if alike[key] == nil {
 			alike[key], endpoints = next, append(endpoints, next)

@@ -224,9 +224,10 @@ func testStatus(t *testing.T, admin *harness.User) {
 	const server = `{"group":"policy.linkerd.io","kind":"Server","name":"cart"}`
 	for _, kind := range policyKinds() {
 		status := "{" + conditions + "}"
-		if kind.ID == kinds.HTTPRoute {
+		switch kind.ID {
+		case kinds.HTTPRoute:
 			status = `{"parents":[{` + conditions + `,"controllerName":"linkerd.io/a","parentRef":` + server + "}]}"
-		} else if kind.ID == kinds.RateLimit {
+		case kinds.RateLimit:
 			status = "{" + conditions + `,"targetRef":` + server + "}"
 		}
 		object := string(kind.ID) + "/v1alpha1"

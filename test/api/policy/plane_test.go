@@ -261,16 +261,16 @@ const (
 )
 
 func describe(message *inboundpb.Server, namespace string) string {
-	state := message.GetLabels()["name"] + ":"
+	state := []string{message.GetLabels()["name"] + ":"}
 	for _, client := range []string{"friend", "stranger"} {
 		if authz.Decide(message, authz.Call{
 			Identity: localplane.Identity(client, namespace), IP: netip.MustParseAddr("10.1.0.9"),
 			Request: &authz.Request{Method: "GET", Path: "/books"},
 		}).Outcome == authz.Allowed {
-			state += " " + client
+			state = append(state, client)
 		}
 	}
-	return state
+	return strings.Join(state, " ")
 }
 
 func (p *port) reaches(want string) *port {

@@ -19,7 +19,7 @@ const (
 // oneOfEachKind returns an object of each kind whose status destination writes.
 func oneOfEachKind() string {
 	const route = "parentRefs: [" + cartRef + "]"
-	manifests := cartServer
+	manifests := []string{cartServer}
 	for id, spec := range map[kinds.ID]string{
 		kinds.ServerAuthorization:   "server: {name: cart}, client: {unauthenticated: true}",
 		kinds.AuthorizationPolicy:   "targetRef: " + cartRef + ", requiredAuthenticationRefs: []",
@@ -29,9 +29,9 @@ func oneOfEachKind() string {
 		kinds.HTTPRoute:             route, kinds.GatewayHTTPRoute: route, kinds.GRPCRoute: route,
 	} {
 		version, kind := kinds.Get(id).GroupVersionKind().ToAPIVersionAndKind()
-		manifests += fmt.Sprintf("\n---\n{apiVersion: %s, kind: %s, metadata: {name: cart}, spec: {%s}}", version, kind, spec)
+		manifests = append(manifests, fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: cart}, spec: {%s}}", version, kind, spec))
 	}
-	return "---\n" + manifests
+	return "---\n" + strings.Join(manifests, "\n---\n")
 }
 
 // withoutDocuments drops the manifests that hold any of the texts.

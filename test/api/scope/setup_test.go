@@ -127,12 +127,13 @@ func testNoRBAC(t *testing.T, c *harness.Cluster) {
 
 	// The admin's own RBAC need not use our roles: view covers all but the Events and the status of policy.
 	admin.Kubectl(t, "-n", apps, "create", "rolebinding", "own", "--clusterrole=view", "--group=system:serviceaccounts:byhand").OK()
-	lacking := "ServiceAccount byhand/linkerd-proxy-injector may not create events in namespace byhand-apps"
+	lines := []string{"ServiceAccount byhand/linkerd-proxy-injector may not create events in namespace byhand-apps"}
 	for _, kind := range kinds.All() {
 		if kind.Group.Status {
-			lacking += "\nServiceAccount byhand/linkerd-destination may not patch " + string(kind.ID) + "/status in namespace byhand-apps"
+			lines = append(lines, "ServiceAccount byhand/linkerd-destination may not patch "+string(kind.ID)+"/status in namespace byhand-apps")
 		}
 	}
+	lacking := strings.Join(lines, "\n")
 	var result checktest.Result
 	harness.Eventually(t, "check to list exactly what is lacking", func() error {
 		if result = checktest.Run(t, admin, "setup", "--wait", "0").Find("setup-grants"); result.Error != lacking {

@@ -27,11 +27,11 @@ func TestAuthorization(t *testing.T) {
 		"audited": m.testAuditAndRateLimit, "live": m.testChanges,
 	}
 	m.install(t)
-	manifest := pod(shop, alice, "") + pod(shop, bob, "") + pod(other, carol, "")
+	pods := []string{pod(shop, alice, ""), pod(shop, bob, ""), pod(other, carol, "")}
 	for app := range tests {
-		manifest += pod(shop, app, map[string]string{"probed": probes}[app])
+		pods = append(pods, pod(shop, app, map[string]string{"probed": probes}[app]))
 	}
-	m.Admin.Apply(t, manifest)
+	m.Admin.Apply(t, strings.Join(pods, ""))
 	for namespace, count := range map[string]int{shop: len(tests) + 2, other: 1} {
 		for _, ready := range m.ReadyPods(t, namespace, "linkerd.io/control-plane-ns", count) {
 			m.pods[ready.Name] = &ready

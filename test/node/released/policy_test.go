@@ -33,11 +33,11 @@ spec: {podSelector: {matchLabels: {app: old}}, port: %[1]d}
 
 // testPolicy guards the pod old, whose proxy has been running since before there were Servers.
 func (p *releasedPods) testPolicy(t *testing.T) {
-	manifest := fmt.Sprintf(policyManifest, p.ReadyPod(t, shop, client).Status.PodIP)
+	manifest := fmt.Appendf(nil, policyManifest, p.ReadyPod(t, shop, client).Status.PodIP)
 	for _, port := range []int{8080, 9090, 7070} {
-		manifest += fmt.Sprintf(serverManifest, port)
+		manifest = fmt.Appendf(manifest, serverManifest, port)
 	}
-	p.Admin.Apply(t, manifest, "-n", shop)
+	p.Admin.Apply(t, string(manifest), "-n", shop)
 	harness.Eventually(t, "every call from fresh to be refused", func() error {
 		if report := p.call(t, fresh, old); report.Failed != report.Sent || report.Errors["HTTP 403"] == 0 {
 			return fmt.Errorf("got %+v", report)
