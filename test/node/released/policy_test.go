@@ -47,6 +47,6 @@ func (p *releasedPods) testPolicy(t *testing.T) {
 	if report := p.call(t, client, old); report.Failed > 0 {
 		t.Errorf("the authorized client got %+v", report)
 	}
-	p.Admin.WithStdin(manifest).Kubectl(t, "-n", shop, "delete", "-f", "-").OK()
+	p.Admin.WithStdin(string(manifest)).Kubectl(t, "-n", shop, "delete", "-f", "-").OK()
 	p.awaitAnswers(t, fresh, old, old)
 }
