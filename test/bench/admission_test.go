@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -36,7 +37,9 @@ func BenchmarkAdmission(b *testing.B) {
 	ours := startInjector(b, c)
 	floor, peer := startFloor(b, must(ours.review(b.Context(), 0))), startPeerInjector(b, c)
 	calls := func() []harness.Request {
-		return c.Audit(b, harness.Request{User: "system:serviceaccount:" + home + ":" + names.Workload(names.Injector)})
+		all := c.Audit(b, harness.Request{User: "system:serviceaccount:" + home + ":" + names.Workload(names.Injector)})
+		// The injector probes the API server on a timer, however many pods arrive.
+		return slices.DeleteFunc(all, func(request harness.Request) bool { return request.URI == "/livez" })
 	}
 	before := len(calls())
 	var o, f, p cost

@@ -133,22 +133,28 @@ func (m *mesh) testNamespaceSettings(t *testing.T) {
 	}
 }
 
+// calls leaves out the injector's probes of the API server, which it makes on a timer however many pods arrive.
+func (m *mesh) calls(t *testing.T) []harness.Request {
+	t.Helper()
+	return slices.DeleteFunc(m.Audit(t, harness.Request{User: account}), func(request harness.Request) bool { return request.URI == "/livez" })
+}
+
 // awaitNoCalls waits for a batch of pods that costs the injector no request.
 func (m *mesh) awaitNoCalls(t *testing.T, namespace string) {
 	t.Helper()
 	harness.Eventually(t, "admissions make no request", func() error {
-		before := len(m.Audit(t, harness.Request{User: account}))
+		before := len(m.calls(t))
 		for range 5 {
 			noError(t, m.dryRun(t, namespace, asks, app).meshed())
 		}
-		calls := m.Audit(t, harness.Request{User: account})[before:]
+		calls := m.calls(t)[before:]
 		return expect(len(calls) == 0, "the injector made %+v", calls)
 	})
 }
 
 func (m *mesh) testNoCalls(t *testing.T) {
 	m.awaitNoCalls(t, m.Namespace(t, "calls"))
-	for _, request := range m.Audit(t, harness.Request{User: account}) {
+	for _, request := range m.calls(t) {
 		if request.Code == 403 || !slices.Contains([]string{"configmaps", "secrets", "namespaces", "events"}, request.Resource) {
 			t.Errorf("the injector made %+v", request)
 		}
