@@ -56,7 +56,9 @@ func TestReplicasSpreadThroughARollout(t *testing.T) {
 						case pod.DeletionTimestamp != nil:
 							err = pods.Delete(t.Context(), pod.Name, *metav1.NewDeleteOptions(0))
 						case pod.Spec.NodeName != "":
-							const ready = `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`
+							// The pod has been ready for long enough to count as available.
+							const ready = `{"status": {"phase": "Running",
+								"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}}`
 							_, err = pods.Patch(t.Context(), pod.Name, types.MergePatchType, []byte(ready), metav1.PatchOptions{}, "status")
 							if pod.Labels["level"] == level {
 								used[domain[pod.Spec.NodeName]]++
