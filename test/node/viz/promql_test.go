@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/linkerd/internal/names"
 	"example.com/linkerd/test/harness"
 )
 
@@ -65,7 +66,10 @@ func (in install) promQL(t *testing.T) {
 	})
 	// A rule on a series that nothing exports would be healthy, and never fire.
 	for _, series := range regexp.MustCompile(`(linkerd|control_identity)_\w+`).FindAllString(rules, -1) {
-		hasResults(series)
+		// A single replica has no peers. The outage suite reads that series from several.
+		if series != names.MetricPeerReachable {
+			hasResults(series)
+		}
 	}
 }
 

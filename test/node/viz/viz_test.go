@@ -64,6 +64,8 @@ func TestViz(t *testing.T) {
 	t.Run("page", in.page)
 	t.Run("every grant is used", in.grantsUsed)
 	t.Run("check", func(t *testing.T) {
+		// Nobody may call front, so check warns of its Service.
+		c.Admin.Kubectl(t, "delete", "service", "-n", shop, "front").OK()
 		report := checktest.Green(t, c.Admin)
 		for _, id := range []string{"api-extension", "metrics-api", "data-plane-metrics", "webhook-certificates"} {
 			report.Expect(t, id, "success")
