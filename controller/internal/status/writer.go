@@ -193,10 +193,10 @@ func (w *writer) write(ctx context.Context, object reported) (write, error) {
 	// With the resource version, the patch fails if another controller has written since, and so cannot undo that write.
 	patch, _ := json.Marshal(map[string]any{"metadata": map[string]string{"resourceVersion": object.ResourceVersion}, "status": fields})
 	version, err := w.patch(ctx, object.Object, patch)
-	switch stopping := ctx.Err() != nil; {
+	switch {
 	case err == nil:
 		done.versions = append(done.versions, version)
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err), stopping:
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err), ctx.Err() != nil:
 		// The object has changed or gone, and the watch will tell of that.
 	case apierrors.IsInvalid(err):
 		warn(err)
@@ -204,5 +204,5 @@ func (w *writer) write(ctx context.Context, object reported) (write, error) {
 		warn(err)
 		return write{}, err
 	}
-	return done, nil
+	return done, nil //nolint:nilerr // Trying again cannot help with the errors that come this far.
 }

@@ -196,7 +196,8 @@ func (in install) keeperConfined(t *testing.T) {
 // scoped narrows the scope. Prometheus must follow without a restart, and the CLI must find the other way in.
 func (in install) scoped(t *testing.T) {
 	prometheus := in.ReadyPods(t, plane, names.LabelComponent+"=prometheus", 1)[0]
-	in.Admin.LinkerdApply(t, "upgrade", "setup", "--data-plane-namespaces", shop)
+	// The office still has a meshed pod, so leaving it out takes --force.
+	in.Admin.LinkerdApply(t, "upgrade", "setup", "--data-plane-namespaces", shop, "--force")
 	wantAll(t, "prune", in.Admin.Shell(t, "linkerd prune setup | kubectl delete -f -").OK(), "apiservice", "front-proxy-reader")
 	awaitScraped(t, in.owner, shop)
 	in.owner.Linkerd(t, "stat", "-n", office).Fails("not in this mesh, which covers shop")
