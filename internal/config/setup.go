@@ -76,6 +76,7 @@ type Setup struct {
 	NoNamespace bool `json:"noNamespace,omitempty"`
 	CNIEnabled  bool `json:"cniEnabled,omitempty"`
 	Viz         bool `json:"viz,omitempty"`
+	Tap         bool `json:"tap,omitempty"`
 }
 
 // ControlPlane is the record of the control-plane stage.
