@@ -14,6 +14,26 @@ imagePullPolicy: IfNotPresent
 imagePullSecrets: []
 # Run three replicas of each component, spread out, with disruption budgets.
 highAvailability: false
+# Labels for every object of the stage. Those of pods are in controller.podLabels.
+commonLabels: {}
+# Annotations for every object of the stage.
+commonAnnotations: {}
+# The RuntimeClass of the control plane's pods.
+runtimeClassName: ""
+# The node affinity of the control plane's pods.
+nodeAffinity: {}
+# Never put two replicas of a component on one node. Otherwise the scheduler only prefers not to.
+enablePodAntiAffinity: false
+# Give a disruption budget to each component that has several replicas.
+enablePodDisruptionBudget: true
+# How many old ReplicaSets each Deployment keeps.
+revisionHistoryLimit: 10
+deploymentStrategy:
+  rollingUpdate:
+    # How many extra replicas a rollout may start, as a number or a percentage. Empty means 1.
+    maxSurge: ""
+    # How many replicas it may stop first. Empty means 0, or 1 where two replicas cannot share a node.
+    maxUnavailable: ""
 
 controller:
   # The controller image, at this version unless it has a tag. Empty means localhost/linkerd/controller.
@@ -26,7 +46,8 @@ controller:
   logFormat: text
   # How long a stopping pod keeps serving, while the cluster stops sending to it. Keep it under 20s.
   drainDelay: 5s
-  # The user that the controllers run as. A negative one is left to the cluster.
+  # The user that the controllers run as. A negative one is left to the cluster. With viz, that needs a cluster that assigns
+  # users, such as OpenShift: the Prometheus image gives its user by name, which the kubelet refuses.
   uid: 65532
   # Their group. A negative one is left to the cluster.
   gid: 65532
@@ -35,6 +56,13 @@ controller:
     kubernetes.io/os: linux
   # The taints that they tolerate.
   tolerations: []
+  # Their affinity, which is added to the built-in one. A term with no labelSelector selects the replicas of the same component.
+  affinity: {}
+  # Their spread, in place of the built-in one. A constraint with no labelSelector selects the replicas of the same component.
+  topologySpreadConstraints: []
+  podDisruptionBudget:
+    # How many replicas of a component may be evicted at once, as a number or a percentage. Empty means 1.
+    maxUnavailable: ""
   # Their PriorityClass.
   priorityClassName: ""
   # Extra labels for their pods.
@@ -84,6 +112,30 @@ resources:
     memory: {request: 40Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
 
+networkPolicy:
+  # Add a NetworkPolicy for each component, which allows what it needs and nothing else.
+  enabled: false
+  # The ports of the API server's own addresses, as 'kubectl get endpointslice kubernetes -n default' shows them.
+  apiServerPorts: [443, 6443, 8443]
+  # Where the API server's calls to the webhooks come from, as NetworkPolicy peers. Empty means anywhere.
+  webhookClients: []
+  # Who may scrape the controllers, besides the control plane. Empty means any pod if you have your own Prometheus, and otherwise nobody.
+  metricsClients: []
+
+podMonitor:
+  # Add PodMonitors for the proxies and the controllers, for the Prometheus operator.
+  enabled: false
+  # Their labels, by which a Prometheus selects them.
+  labels: {}
+  # The namespaces whose proxies are scraped. Empty means all.
+  namespaces: []
+  # How often they are scraped. Empty means prometheus.scrapeInterval.
+  scrapeInterval: ""
+  # How long a scrape may take. Empty leaves it to Prometheus.
+  scrapeTimeout: ""
+
+# Run the components that the API server calls on the host network. Set it in both charts. The CLI follows the setup stage.
+webhookHostNetwork: false
 webhook:
   # The port that the API server must reach on the injector's pods.
   port: 8443
@@ -141,6 +193,25 @@ proxy:
   await: true
   # How long a classic sidecar keeps running after its pod is told to stop.
   waitBeforeExitSeconds: 0
+  # How long a stopping proxy drains its connections. Empty means 2m.
+  shutdownGracePeriod: ""
+  # How long a connection to the application may take. Empty means 300ms.
+  inboundConnectTimeout: ""
+  # How long a connection to another host may take. Empty means 1s.
+  outboundConnectTimeout: ""
+  # How long an unused inbound policy is kept. Empty means 90s.
+  inboundDiscoveryCacheUnusedTimeout: ""
+  # How long an unused destination is kept. Empty means 5s.
+  outboundDiscoveryCacheUnusedTimeout: ""
+  # Wait indefinitely for an inbound client's first bytes, and not for 10s.
+  disableInboundProtocolDetectTimeout: false
+  # Wait indefinitely for the application's first bytes, and not for 10s.
+  disableOutboundProtocolDetectTimeout: false
+  # Which port a proxy dials on a meshed pod. With transport-header it is the proxy's. With transparent it is the application's, unless that is opaque.
+  outboundTransportMode: transport-header
+  metrics:
+    # Label outbound metrics with the host name.
+    hostnameLabels: false
   # Who may call a meshed pod: all-unauthenticated, all-authenticated, cluster-unauthenticated, cluster-authenticated, deny or audit.
   defaultInboundPolicy: all-unauthenticated
   # Ports whose protocol is not detected, as the server speaks first.
@@ -155,6 +226,14 @@ proxy:
 proxyInit:
   # nft or legacy.
   iptablesMode: nft
+  # Run the init container as root, which nodes with the Docker runtime need.
+  runAsRoot: false
+  # Make it privileged, which nodes that enforce SELinux may need.
+  privileged: false
+  # Its user, and that of the container that replaces it with cniEnabled. A negative one is left to the cluster, and 0 means 65534.
+  runAsUser: 65534
+  # Their group, in the same way.
+  runAsGroup: 65534
   # Redirect IPv6 traffic too.
   ipv6: false
   # Inbound ports that bypass the proxy.

@@ -19,6 +19,14 @@ failClosed: false
 highAvailability: false
 # Send the injector only pods that ask for a proxy themselves or by their namespace's label.
 optInOnly: false
+# Let the components that the API server calls run on the host network. The namespace's Pod Security level is then privileged.
+webhookHostNetwork: false
+# The group that may read the public note of the scope "self-service". Empty means system:authenticated.
+selfServiceGroup: ""
+# Labels for every object of the stage, except the CRDs and their roles, which control planes share.
+commonLabels: {}
+# Annotations for the same objects.
+commonAnnotations: {}
 # How long the API server waits for a webhook.
 webhookTimeoutSeconds: 10
 # Leave traffic redirection to the CNI stage, so that pods need no privileged init container.

@@ -71,6 +71,8 @@ type Setup struct {
 	FailClosed         bool     `json:"failClosed,omitempty"`
 	// ProxyRequired says that an admission policy refuses a pod that its namespace's annotation should have given a proxy.
 	ProxyRequired bool `json:"proxyRequired,omitempty"`
+	// WebhookHostNetwork says that the components which the API server calls run on the host network.
+	WebhookHostNetwork bool `json:"webhookHostNetwork,omitempty"`
 	// NoRBAC says that the admin binds the roles in their own way.
 	NoRBAC      bool `json:"noRBAC,omitempty"`
 	NoNamespace bool `json:"noNamespace,omitempty"`

@@ -1,7 +1,11 @@
 // Package inject adds the linkerd2-proxy sidecar to pods. The webhook and the CLI share it.
 package inject
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // Config is what an install chooses for every sidecar. Its JSON keys are the install's values;
 // the format and enum tags are their schema.
@@ -48,6 +52,35 @@ type Proxy struct {
 	AdditionalEnv []corev1.EnvVar `json:"additionalEnv"`
 	// AllowedEnv names the identity, trust and policy variables that annotations may set all the same.
 	AllowedEnv []string `json:"allowedEnv"`
+
+	// These durations are the defaults of the annotations of the same meaning. An empty one is left to the proxy.
+	ShutdownGracePeriod                 string `json:"shutdownGracePeriod" format:"duration,optional"`
+	InboundConnectTimeout               string `json:"inboundConnectTimeout" format:"duration,optional"`
+	OutboundConnectTimeout              string `json:"outboundConnectTimeout" format:"duration,optional"`
+	InboundDiscoveryCacheUnusedTimeout  string `json:"inboundDiscoveryCacheUnusedTimeout" format:"duration,optional"`
+	OutboundDiscoveryCacheUnusedTimeout string `json:"outboundDiscoveryCacheUnusedTimeout" format:"duration,optional"`
+
+	DisableInboundProtocolDetectTimeout  bool         `json:"disableInboundProtocolDetectTimeout"`
+	DisableOutboundProtocolDetectTimeout bool         `json:"disableOutboundProtocolDetectTimeout"`
+	Metrics                              ProxyMetrics `json:"metrics"`
+	// OutboundTransportMode is carried out by destination, and not by the sidecar. Read it with [Proxy.TransportMode].
+	OutboundTransportMode string `json:"outboundTransportMode" enum:",transport-header,transparent"`
+}
+
+// The ways in which a proxy reaches a meshed pod.
+const (
+	// TransportHeader dials the inbound port of the pod's proxy, and names the application's port inside the connection.
+	TransportHeader = "transport-header"
+	// TransportTransparent dials the application's port, unless that is opaque.
+	TransportTransparent = "transparent"
+)
+
+// TransportMode returns OutboundTransportMode, or its default.
+func (p Proxy) TransportMode() string { return cmp.Or(p.OutboundTransportMode, TransportHeader) }
+
+// ProxyMetrics configures what the proxy reports.
+type ProxyMetrics struct {
+	HostnameLabels bool `json:"hostnameLabels"`
 }
 
 // ProxyInit configures how traffic is redirected to the proxy.
@@ -57,6 +90,13 @@ type ProxyInit struct {
 	IgnoreInboundPorts  string `json:"ignoreInboundPorts" format:"ports,optional"`
 	IgnoreOutboundPorts string `json:"ignoreOutboundPorts" format:"ports,optional"`
 	SkipSubnets         string `json:"skipSubnets" format:"cidrs,optional"`
+
+	// RunAsRoot is for runtimes that give capabilities only to root. It outranks RunAsUser and RunAsGroup.
+	RunAsRoot  bool `json:"runAsRoot"`
+	Privileged bool `json:"privileged"`
+	// RunAsUser and RunAsGroup also apply to the validator of the CNI stage. Zero means 65534, and a negative one is left to the cluster.
+	RunAsUser  int64 `json:"runAsUser" range:"-1,2147483647"`
+	RunAsGroup int64 `json:"runAsGroup" range:"-1,2147483647"`
 }
 
 // DebugContainer configures the container that enable-debug-sidecar adds.

@@ -119,14 +119,18 @@ func (s *settings) initContainer() *corev1.Container {
 	option("--subnets-to-ignore", s.skipSubnets)
 	c.VolumeMounts = []corev1.VolumeMount{{Name: lockVolume, MountPath: "/run"}}
 
-	security := c.SecurityContext
-	security.RunAsGroup = new(int64(nobody))
+	security, chosen := c.SecurityContext, s.config.ProxyInit
+	security.RunAsUser, security.RunAsGroup = initUser(chosen.RunAsUser), initUser(chosen.RunAsGroup)
 	security.Capabilities.Add = []corev1.Capability{"NET_ADMIN", "NET_RAW"}
 	if s.closeWait > 0 {
 		option("--timeout-close-wait-secs", itoa(int64(min(math.Ceil(s.closeWait.Seconds()), math.MaxInt32/1000))))
-		// Only root in a privileged container can write the sysctl.
-		security.RunAsUser, security.RunAsGroup, security.RunAsNonRoot = new(int64(0)), new(int64(0)), new(false)
-		security.Privileged, security.AllowPrivilegeEscalation, security.Capabilities.Drop = new(true), new(true), nil
+	}
+	// Only root in a privileged container can write the sysctl of that timeout.
+	if chosen.RunAsRoot || s.closeWait > 0 {
+		runAsRoot(security)
+	}
+	if chosen.Privileged || s.closeWait > 0 {
+		makePrivileged(security)
 	}
 	return c
 }
@@ -134,9 +138,16 @@ func (s *settings) initContainer() *corev1.Container {
 // validatorContainer holds the pod back unless the CNI plugin has redirected its traffic.
 func (s *settings) validatorContainer() *corev1.Container {
 	// It must not share the proxy's user or group, whose traffic is left alone.
-	id := int64(nobody)
-	for id == s.uid || id == s.gid {
-		id--
+	free := func(chosen int64) *int64 {
+		id, step := initUser(chosen), int64(-1)
+		// A cluster that limits users allows a range, and people choose from its start.
+		if id != nil && *id != nobody && *id < math.MaxInt32-2 {
+			step = 1
+		}
+		for id != nil && (*id == s.uid || *id == s.gid) {
+			*id += step
+		}
+		return id
 	}
 	// The targets are reserved for documentation, so a connection that is not redirected reaches nobody.
 	listen, target, port := "0.0.0.0:", "192.0.2.2:", int32(1404)
@@ -146,8 +157,8 @@ func (s *settings) validatorContainer() *corev1.Container {
 	if s.skipOutbound.Contains(port) {
 		port = s.skipOutbound.firstGap()
 	}
-	c := s.base(names.ValidatorContainer, id)
-	c.SecurityContext.RunAsGroup = &id
+	c := s.base(names.ValidatorContainer, nobody)
+	c.SecurityContext.RunAsUser, c.SecurityContext.RunAsGroup = free(s.config.ProxyInit.RunAsUser), free(s.config.ProxyInit.RunAsGroup)
 	c.Command = []string{programs + "linkerd2-network-validator"}
 	c.Args = []string{"--listen-addr", listen + itoa(s.ports.Outbound), "--connect-addr", target + itoa(port), "--timeout", "10s"}
 	return c

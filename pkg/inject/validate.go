@@ -104,6 +104,7 @@ func (c Config) settings() (settings, error) {
 		skipOutbound:   value(f, "proxyInit.ignoreOutboundPorts", portList, c.ProxyInit.IgnoreOutboundPorts),
 		skipSubnets:    value(f, "proxyInit.skipSubnets", subnets, c.ProxyInit.SkipSubnets),
 	}
+	f.tuning(&s, proxy)
 	f.env(&s, proxy.AdditionalEnv)
 	for _, name := range proxy.AllowedEnv {
 		if riskOf(name) == "" && riskOf(proxyPrefix+name) != "" {

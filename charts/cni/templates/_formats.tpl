@@ -66,6 +66,7 @@ Takes a dict: values, formats (a tree with the same keys) and prefix.
       "domain" (list $domain "a lower-case DNS name, such as cluster.local")
       "key" (list (printf `(%s/)?%s` $domain $word) "a valid key, such as example.com/name")
       "label" (list $word "a label value: at most 63 letters, digits, '-', '_' and '.'")
+      "count" (list `0|[1-9][0-9]?|100|(0|[1-9][0-9]?|100)%` "a number or a percentage from 0 to 100, such as 1 or 25%")
       "quantity" (list (printf `\+?%s([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]{1,2})?` $decimal) "a quantity, such as 100m or 64Mi")
       "duration" (list (printf `0|(%s(ns|us|µs|ms|s|m|h))+` $decimal) "a duration, such as 20s or 24h")
       "image" (list (printf `%s(:%s)?%s` $repository $tag $digest) "an image, such as example.com/team/name:1.2")
@@ -112,6 +113,15 @@ Takes a dict: values, formats (a tree with the same keys) and prefix.
 {{- $shortened := and (lt $count 8) (regexMatch (printf `^(%s)?::(%s)?%s` $groups $groups $bits) $ipv6) }}
 {{- if not (or $whole $shortened (regexMatch (printf `^%s/(3[0-2]|[12]?[0-9])$` $ipv4) (last .))) }}
 {{- fail (printf "%s: %.48q is not a CIDR, such as 10.0.0.0/8 or fd00::/8" (first .) (last .)) }}
+{{- end }}
+{{- end }}
+
+{{/* Takes a path, and the labels or annotations that a user adds. Some keys would change what an object does. */}}
+{{- define "cni.checkCommon" }}
+{{- range $key, $_ := last . }}
+{{- if regexMatch `(^|\.)linkerd\.io/|^(rbac\.authorization\.k8s\.io|pod-security\.kubernetes\.io|meta\.helm\.sh)/|^cert-manager\.io/inject-` $key }}
+{{- fail (printf "%s: %q would change what the objects do; use a key of your own" (first $) $key) }}
+{{- end }}
 {{- end }}
 {{- end }}
 

@@ -18,8 +18,9 @@
 {{- $extension := and $v.apiExtension (not $v.selfService) }}
 {{- $workload := dict "root" . "component" "controller-api" "portName" "mtls" "port" 8085 "servicePort" 8085 "resources" $v.resources.controllerAPI }}
 {{- if $extension }}
-{{- $_ := set $workload "args" (list (printf "--extension-addr=:%d" (int $v.webhook.port))) }}
-{{- $_ = set $workload "morePorts" (list (dict "name" "https" "port" $v.webhook.port "servicePort" 443)) }}
+{{- $port := include "plane.webhookPort" (list . "controller-api") | int }}
+{{- $_ := set $workload "args" (list (printf "--extension-addr=:%d" $port)) }}
+{{- $_ = set $workload "morePorts" (list (dict "name" "https" "port" $port "servicePort" 443)) }}
 {{- end }}
 {{- range $key, $value := include "plane.queriesPrometheus" . | fromYaml }}{{ $_ := set $workload $key $value }}{{ end }}
 {{- include "plane.account" (dict "root" . "component" "controller-api" "rules" (include "plane.rules.api" (dict "extension" $extension))) }}

@@ -14,10 +14,9 @@
 {{- range get $routes $component | default list }}
 {{- $list = append $list (dict "name" (base .) "condition" (dict "method" "POST" "pathRegex" (regexQuoteMeta .))) }}
 {{- end }}
-{{- $labels := dict "linkerd.io/control-plane-ns" $ns "linkerd.io/stage" "control-plane" "linkerd.io/control-plane-component" $component }}
 {{- $names = append $names $name }}
 {{- $profiles = append $profiles (dict "apiVersion" "linkerd.io/v1alpha2" "kind" "ServiceProfile"
-      "metadata" (dict "name" $name "namespace" $ns "labels" $labels) "spec" (dict "routes" $list)) }}
+      "metadata" (include "plane.metadata" (list $ $name $component) | fromYaml) "spec" (dict "routes" $list)) }}
 {{- end }}
 
 {{- if not .Values.profilesByJob }}
@@ -29,6 +28,7 @@
 {{- $rule := dict "why" "create the control plane's ServiceProfiles once their CRD is served"
       "apiGroups" (list "linkerd.io") "resources" (list "serviceprofiles") "resourceNames" $names "verbs" (list "create" "patch") }}
 {{- include "plane.account" (dict "root" . "component" "profiles" "rules" (list $rule | toJson)) }}
+{{- include "plane.networkPolicy" (dict "root" . "component" "profiles" "ports" list) }}
 {{- $pod := include "plane.profilesPod" (list . $profiles) }}
 ---
 apiVersion: batch/v1
@@ -50,6 +50,9 @@ spec:
   serviceAccountName: linkerd-profiles
   restartPolicy: OnFailure
   {{- include "plane.podSettings" $root | nindent 2 }}
+  {{- with $root.Values.nodeAffinity | default ($root.Values.controller.affinity).nodeAffinity }}
+  affinity: {nodeAffinity: {{ toJson . }}}
+  {{- end }}
   containers:
   - name: profiles
     image: {{ include "plane.controllerImage" $root | toJson }}

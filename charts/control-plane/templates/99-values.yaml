@@ -10,3 +10,4 @@ so this one comes first, and the others see the values as it has rewritten them.
 {{- include "plane.checkKeys" . }}
 {{- range $index, $mutation := $v.podMutations }}{{ include "plane.checkPodMutation" (list (printf "podMutations[%d]" $index) $mutation) }}{{ end }}
 {{- end }}
+{{- include "plane.checkProduction" .Values }}

@@ -78,6 +78,11 @@
       "proxy.resources.memory.limit: use a quantity of at least 6Mi, such as 250Mi" (and (gt $memory 0.0) (lt $memory 0x6p20))
       "proxy.logLevel: use levels (off, error, warn, info, debug, trace) and TARGET=LEVEL pairs, such as warn,linkerd=debug" $badDirective
       "proxyInit.skipSubnets: use IPv4 CIDRs separated by commas" (contains ":" .proxyInit.skipSubnets)) }}
+{{- range $key, $text := pick $proxy "shutdownGracePeriod" "inboundConnectTimeout" "outboundConnectTimeout"
+      "inboundDiscoveryCacheUnusedTimeout" "outboundDiscoveryCacheUnusedTimeout" }}
+{{- $seconds := include "plane.seconds" $text | float64 }}
+{{- if and $text (or (lt $seconds 0.001) (gt $seconds 86400.0)) }}{{ fail (printf "proxy.%s: use 1ms to 24h" $key) }}{{ end }}
+{{- end }}
 {{- range $proxy.allowedEnv }}
 {{- if regexMatch `^(IDENTITY|DESTINATION|POLICY|INBOUND|OUTBOUND|CONTROL|ADMIN|TAP|TRACE|INGRESS|SHUTDOWN)_|^LOG$` . }}
 {{- fail (printf "proxy.allowedEnv: %q allows nothing; use the full name, LINKERD2_PROXY_%s" . .) }}

@@ -3,17 +3,23 @@
 {{- define "plane.formats" }}
 clusterDomain: "domain"
 clusterNetworks: "cidrs"
-controller: {"drainDelay":"duration","gid":[-1,2147483647],"image":"image,optional","nodeSelector":"entries:label","podAnnotations":"entries:","podLabels":"entries:label","priorityClassName":"domain,optional","replicas":[0,100],"uid":[-1,2147483647]}
+commonAnnotations: "entries:"
+commonLabels: "entries:label"
+controller: {"drainDelay":"duration","gid":[-1,2147483647],"image":"image,optional","nodeSelector":"entries:label","podAnnotations":"entries:","podDisruptionBudget":{"maxUnavailable":"count,optional"},"podLabels":"entries:label","priorityClassName":"domain,optional","replicas":[0,100],"uid":[-1,2147483647]}
 debugContainer: {"image":{"name":"repository","version":"tag"}}
+deploymentStrategy: {"rollingUpdate":{"maxSurge":"count,optional","maxUnavailable":"count,optional"}}
 grafana: {"image":"image"}
 identity: {"clockSkewAllowance":"duration","issuanceLifetime":"duration","trustAnchorsPEM":"certificates,optional"}
 identityTrustDomain: "domain,optional"
 ignorePods: {"withAnnotation":"entries:","withoutAnnotation":"entries:"}
+podMonitor: {"labels":"entries:label","namespaces":"items:namespace","scrapeInterval":"duration,optional","scrapeTimeout":"duration,optional"}
 prometheus: {"alertmanagers":"items:address","image":"image","retention":"duration","scrapeInterval":"duration","scrapeNetworks":"cidrs,optional","secret":"domain,optional","url":"url,optional"}
-proxy: {"gid":[-1,2147483647],"image":{"name":"repository","version":"tag"},"opaquePorts":"ports,optional","ports":{"admin":[1,65535],"control":[1,65535],"inbound":[1,65535],"outbound":[1,65535]},"resources":{"cpu":{"limit":"quantity,optional","request":"quantity,optional"},"ephemeralStorage":{"limit":"quantity,optional","request":"quantity,optional"},"memory":{"limit":"quantity,optional","request":"quantity,optional"}},"uid":[1,2147483647],"waitBeforeExitSeconds":[0,86400]}
-proxyInit: {"ignoreInboundPorts":"ports,optional","ignoreOutboundPorts":"ports,optional","skipSubnets":"cidrs,optional"}
+proxy: {"gid":[-1,2147483647],"image":{"name":"repository","version":"tag"},"inboundConnectTimeout":"duration,optional","inboundDiscoveryCacheUnusedTimeout":"duration,optional","opaquePorts":"ports,optional","outboundConnectTimeout":"duration,optional","outboundDiscoveryCacheUnusedTimeout":"duration,optional","ports":{"admin":[1,65535],"control":[1,65535],"inbound":[1,65535],"outbound":[1,65535]},"resources":{"cpu":{"limit":"quantity,optional","request":"quantity,optional"},"ephemeralStorage":{"limit":"quantity,optional","request":"quantity,optional"},"memory":{"limit":"quantity,optional","request":"quantity,optional"}},"shutdownGracePeriod":"duration,optional","uid":[1,2147483647],"waitBeforeExitSeconds":[0,86400]}
+proxyInit: {"ignoreInboundPorts":"ports,optional","ignoreOutboundPorts":"ports,optional","runAsGroup":[-1,2147483647],"runAsUser":[-1,2147483647],"skipSubnets":"cidrs,optional"}
 registry: "registry,optional"
 resources: {"controllerAPI":{"cpu":{"limit":"quantity,optional","request":"quantity,optional"},"ephemeralStorage":{"limit":"quantity,optional","request":"quantity,optional"},"memory":{"limit":"quantity,optional","request":"quantity,optional"}},"destination":{"cpu":{"limit":"quantity,optional","request":"quantity,optional"},"ephemeralStorage":{"limit":"quantity,optional","request":"quantity,optional"},"memory":{"limit":"quantity,optional","request":"quantity,optional"}},"gateway":{"cpu":{"limit":"quantity,optional","request":"quantity,optional"},"ephemeralStorage":{"limit":"quantity,optional","request":"quantity,optional"},"memory":{"limit":"quantity,optional","request":"quantity,optional"}},"grafana":{"cpu":{"limit":"quantity,optional","request":"quantity,optional"},"ephemeralStorage":{"limit":"quantity,optional","request":"quantity,optional"},"memory":{"limit":"quantity,optional","request":"quantity,optional"}},"identity":{"cpu":{"limit":"quantity,optional","request":"quantity,optional"},"ephemeralStorage":{"limit":"quantity,optional","request":"quantity,optional"},"memory":{"limit":"quantity,optional","request":"quantity,optional"}},"prometheus":{"cpu":{"limit":"quantity,optional","request":"quantity,optional"},"ephemeralStorage":{"limit":"quantity,optional","request":"quantity,optional"},"memory":{"limit":"quantity,optional","request":"quantity,optional"}},"proxyInjector":{"cpu":{"limit":"quantity,optional","request":"quantity,optional"},"ephemeralStorage":{"limit":"quantity,optional","request":"quantity,optional"},"memory":{"limit":"quantity,optional","request":"quantity,optional"}},"web":{"cpu":{"limit":"quantity,optional","request":"quantity,optional"},"ephemeralStorage":{"limit":"quantity,optional","request":"quantity,optional"},"memory":{"limit":"quantity,optional","request":"quantity,optional"}}}
+revisionHistoryLimit: [0,100]
+runtimeClassName: "domain,optional"
 webhook: {"caLifetime":"duration","clientCA":"certificates,optional","port":[1024,65535],"servingLifetime":"duration"}
 {{- end }}
 
@@ -71,6 +77,7 @@ Takes a dict: values, formats (a tree with the same keys) and prefix.
       "domain" (list $domain "a lower-case DNS name, such as cluster.local")
       "key" (list (printf `(%s/)?%s` $domain $word) "a valid key, such as example.com/name")
       "label" (list $word "a label value: at most 63 letters, digits, '-', '_' and '.'")
+      "count" (list `0|[1-9][0-9]?|100|(0|[1-9][0-9]?|100)%` "a number or a percentage from 0 to 100, such as 1 or 25%")
       "quantity" (list (printf `\+?%s([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]{1,2})?` $decimal) "a quantity, such as 100m or 64Mi")
       "duration" (list (printf `0|(%s(ns|us|µs|ms|s|m|h))+` $decimal) "a duration, such as 20s or 24h")
       "image" (list (printf `%s(:%s)?%s` $repository $tag $digest) "an image, such as example.com/team/name:1.2")
@@ -117,6 +124,15 @@ Takes a dict: values, formats (a tree with the same keys) and prefix.
 {{- $shortened := and (lt $count 8) (regexMatch (printf `^(%s)?::(%s)?%s` $groups $groups $bits) $ipv6) }}
 {{- if not (or $whole $shortened (regexMatch (printf `^%s/(3[0-2]|[12]?[0-9])$` $ipv4) (last .))) }}
 {{- fail (printf "%s: %.48q is not a CIDR, such as 10.0.0.0/8 or fd00::/8" (first .) (last .)) }}
+{{- end }}
+{{- end }}
+
+{{/* Takes a path, and the labels or annotations that a user adds. Some keys would change what an object does. */}}
+{{- define "plane.checkCommon" }}
+{{- range $key, $_ := last . }}
+{{- if regexMatch `(^|\.)linkerd\.io/|^(rbac\.authorization\.k8s\.io|pod-security\.kubernetes\.io|meta\.helm\.sh)/|^cert-manager\.io/inject-` $key }}
+{{- fail (printf "%s: %q would change what the objects do; use a key of your own" (first $) $key) }}
+{{- end }}
 {{- end }}
 {{- end }}
 

@@ -1,9 +1,19 @@
 {{/* Takes the root, a name and optionally a component. */}}
 {{- define "plane.metadata" -}}
-{{- $ns := quote (first .).Release.Namespace -}}
+{{- $root := first . }}
+{{- $labels := dict "linkerd.io/control-plane-ns" $root.Release.Namespace "linkerd.io/stage" "control-plane" }}
+{{- range slice . 2 }}{{ $_ := set $labels "linkerd.io/control-plane-component" . }}{{ end -}}
 name: {{ index . 1 }}
-namespace: {{ $ns }}
-labels: {linkerd.io/control-plane-ns: {{ $ns }}, linkerd.io/stage: control-plane{{ range slice . 2 }}, linkerd.io/control-plane-component: {{ . }}{{ end }}}
+namespace: {{ quote $root.Release.Namespace }}
+labels: {{ merge $labels ($root.Values.commonLabels | default dict) | toJson }}
+{{- with $root.Values.commonAnnotations }}
+annotations: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{/* Adds to an object's metadata. Takes the output of plane.metadata, "labels" or "annotations", and a dict. */}}
+{{- define "plane.metadataWith" -}}
+{{- mergeOverwrite (first . | fromYaml) (dict (index . 1) (last .)) | toYaml }}
 {{- end }}
 
 {{/* A stock image's name under the chosen registry. Takes the root and the name. */}}
@@ -78,9 +88,7 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  {{- $metadata | nindent 2 }}
-  annotations:
-    linkerd.io/reasons: {{ join "\n" $reasons | quote }}
+  {{- include "plane.metadataWith" (list $metadata "annotations" (dict "linkerd.io/reasons" (join "\n" $reasons))) | nindent 2 }}
 rules:
 {{- range $rules }}
 - {{ omit . "why" | toJson }}

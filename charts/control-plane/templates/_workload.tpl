@@ -11,7 +11,8 @@ securityContext:
   {{- if ge (int64 $c.gid) 0 }}
   runAsGroup: {{ int64 $c.gid }}
   {{- end }}
-{{- range $key, $value := dict "nodeSelector" $c.nodeSelector "tolerations" $c.tolerations "priorityClassName" $c.priorityClassName "imagePullSecrets" .Values.imagePullSecrets }}
+{{- range $key, $value := dict "nodeSelector" $c.nodeSelector "tolerations" $c.tolerations "priorityClassName" $c.priorityClassName
+      "imagePullSecrets" .Values.imagePullSecrets "runtimeClassName" .Values.runtimeClassName }}
 {{- if $value }}
 {{ $key }}: {{ toJson $value }}
 {{- end }}
@@ -42,6 +43,7 @@ A component whose replicas stand in for one another gives headless, the name of 
 The components of viz also give: replicas, args, morePorts (each with name, port and servicePort), volumes and mounts;
 and stock, the YAML of a third party's container, beside which the subcommand that they name runs as a sidecar,
 with listen for its own port if the Service's is the third party's.
+The names of the ports decide who may reach them: see plane.networkPolicy. One named https takes its number from plane.webhookPort.
 */}}
 {{- define "plane.workload" }}
 {{- $v := .root.Values }}
@@ -57,6 +59,10 @@ with listen for its own port if the Service's is the third party's.
 {{- $mounts = append $mounts (dict "name" "identity-token" "mountPath" "/var/run/secrets/tokens" "readOnly" true) }}
 {{- end }}
 {{- $replicas := .replicas | default (include "plane.replicas" .root | int) }}
+{{- $hostNetwork := false }}
+{{- range $ports }}{{ if and (eq .name "https") $v.webhookHostNetwork }}{{ $hostNetwork = true }}{{ end }}{{ end }}
+{{- $admin := 9990 }}
+{{- if $hostNetwork }}{{ $admin = include "plane.webhookPort" (list .root .component) | int | add1 }}{{ end }}
 {{- $failover := and .headless (gt $replicas 1) }}
 {{- $annotations := dict "linkerd.io/inject" "disabled" }}
 {{- with .restartOn }}{{ $_ := set $annotations "linkerd.io/settings-sha256" (sha256sum .) }}{{ end }}
@@ -97,9 +103,7 @@ spec:
   {{- end }}
   selector:
     matchLabels: {{ toJson $selector }}
-  strategy:
-    type: RollingUpdate
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  {{- include "plane.rollout" (list .root (or $hostNetwork (and $v.enablePodAntiAffinity (gt $replicas 1)))) | nindent 2 }}
   template:
     metadata:
       labels: {{ merge (dict "linkerd.io/control-plane-ns" .root.Release.Namespace) $selector $v.controller.podLabels | toJson }}
@@ -107,23 +111,10 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       {{- include "plane.podSettings" .root | nindent 6 }}
-      {{- if gt $replicas 1 }}
-      {{- /* Soft, so that a rollout has room on a cluster with no spare node. */}}
-      topologySpreadConstraints:
-      - topologyKey: kubernetes.io/hostname
-        maxSkew: 1
-        whenUnsatisfiable: ScheduleAnyway
-        labelSelector: {matchLabels: {{ toJson $selector }}}
-        matchLabelKeys: [pod-template-hash]
-      {{- /* Not a second constraint: the scheduler would then apply neither to a node that has no zone. */}}
-      affinity:
-        podAntiAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-          - weight: 100
-            podAffinityTerm:
-              topologyKey: topology.kubernetes.io/zone
-              labelSelector: {matchLabels: {{ toJson $selector }}}
-              matchLabelKeys: [pod-template-hash]
+      {{- include "plane.placement" (list .root $selector $replicas) | indent 6 }}
+      {{- if $hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
       {{- if .stock }}
       containers:
@@ -146,8 +137,11 @@ spec:
         - --log-level={{ $v.controller.logLevel }}
         - --log-format={{ $v.controller.logFormat }}
         - --drain-delay={{ $v.controller.drainDelay }}
+        {{- if $hostNetwork }}
+        - --admin-addr=:{{ $admin }}
+        {{- end }}
         {{- if $failover }}
-        - --peers={{ .headless }}.{{ .root.Release.Namespace }}.svc.{{ $v.clusterDomain }}.:9990
+        - --peers={{ .headless }}.{{ .root.Release.Namespace }}.svc.{{ $v.clusterDomain }}.:{{ $admin }}
         {{- end }}
         env:
         - name: POD_NAMESPACE
@@ -159,7 +153,7 @@ spec:
         {{- range $ports }}
         - {name: {{ .name }}, containerPort: {{ int .port }}}
         {{- end }}
-        - {name: admin, containerPort: 9990}
+        - {name: admin, containerPort: {{ $admin }}}
         {{- /* A slow replica is better than none, so the probes are strict only where another can take over. */}}
         {{- if $failover }}
         readinessProbe: {httpGet: {path: /ready, port: admin}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 3}
@@ -173,14 +167,15 @@ spec:
         volumeMounts: {{ toJson $mounts }}
       volumes: {{ toJson $volumes }}
       {{- end }}
-{{- if gt $replicas 1 }}
+{{- include "plane.networkPolicy" (dict "root" .root "component" .component "ports" $ports "admin" $admin) }}
+{{- if and (gt $replicas 1) (ne (toString $v.enablePodDisruptionBudget) "false") }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   {{- $metadata | nindent 2 }}
 spec:
-  maxUnavailable: 1
+  maxUnavailable: {{ ($v.controller.podDisruptionBudget).maxUnavailable | default "1" }}
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{ toJson $selector }}

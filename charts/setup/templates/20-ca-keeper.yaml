@@ -25,7 +25,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: {{ $name }}
-  labels: {{ include "setup.labels" (first .) }}
+  {{- include "setup.metadata" (list (first .)) | nindent 2 }}
 spec:
   policyName: {{ $name }}
   validationActions: [Deny]
@@ -38,7 +38,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: linkerd-{{ $ns }}-ca-bundle-only
-  labels: {{ include "setup.labels" . }}
+  {{- include "setup.metadata" (list .) | nindent 2 }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -77,7 +77,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: linkerd-{{ $ns }}-own-secret-only
-  labels: {{ include "setup.labels" . }}
+  {{- include "setup.metadata" (list .) | nindent 2 }}
 spec:
   failurePolicy: Fail
   matchConstraints:

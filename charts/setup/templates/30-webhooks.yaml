@@ -13,6 +13,40 @@ objectSelector:
   - {key: linkerd.io/cni-resource, operator: DoesNotExist}
 {{- end }}
 
+{{/*
+An entry for the pods in scope. Takes a dict: root, name, refuses (whether it fails closed), and optionally conditions by name, and
+byLabel for namespaces that ask by their label. No entry refuses a pod on the host network: such a pod never gets a proxy, and may be
+the network agent that the injector needs to start. If no other entry sees those pods (alone), a twin that ignores failures takes them.
+*/}}
+{{- define "setup.podEntry" }}
+{{- $hostNetwork := "object.spec.?hostNetwork.orValue(false)" }}
+{{- $entries := list (dict "name" .name "policy" "Ignore") }}
+{{- if .refuses }}
+{{- $entries = list (dict "name" .name "policy" "Fail" "network" (dict "pod-network" (print "!" $hostNetwork))) }}
+{{- if .alone }}
+{{- $entries = append $entries (dict "name" (print .name "-host-network") "policy" "Ignore" "network" (dict "host-network" $hostNetwork)) }}
+{{- end }}
+{{- end }}
+{{- range $entries }}
+- name: {{ .name }}.proxy-injector.linkerd.io
+  failurePolicy: {{ .policy }}
+  {{- include "setup.podWebhook" $.root | nindent 2 }}
+  {{- include "setup.workloadPods" $.root | nindent 2 }}
+  namespaceSelector:
+    matchExpressions:
+    {{- include "setup.inScope" $.root | nindent 4 }}
+    {{- if $.byLabel }}
+    - {key: linkerd.io/inject, operator: In, values: [enabled, ingress]}
+    {{- end }}
+  {{- with merge dict (.network | default dict) ($.conditions | default dict) }}
+  matchConditions:
+  {{- range $name, $expression := . }}
+  - {name: {{ $name }}, expression: {{ quote $expression }}}
+  {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
 {{- if ne .Values.scope "self-service" }}
 {{- $choice := "object.metadata.?annotations[?'linkerd.io/inject'].orValue(object.metadata.?labels[?'linkerd.io/inject'].orValue(''))" }}
 {{- $noProxy := "!(object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, c.?name.orValue('') == 'linkerd-proxy')" }}
@@ -26,36 +60,13 @@ The next two see only a pod that asked for a proxy and still has none: they try 
 */}}
 webhooks:
 {{- if not .Values.optInOnly }}
-- name: pods.proxy-injector.linkerd.io
-  failurePolicy: {{ .Values.failClosed | ternary "Fail" "Ignore" }}
-  {{- include "setup.podWebhook" . | nindent 2 }}
-  {{- include "setup.workloadPods" . | nindent 2 }}
-  namespaceSelector:
-    matchExpressions:
-    {{- include "setup.inScope" . | nindent 4 }}
+{{- include "setup.podEntry" (dict "root" . "name" "pods" "refuses" .Values.failClosed "alone" true) }}
 {{- end }}
 {{- if or .Values.optInOnly (not .Values.failClosed) }}
-- name: pod-asked.proxy-injector.linkerd.io
-  failurePolicy: Fail
-  {{- include "setup.podWebhook" . | nindent 2 }}
-  {{- include "setup.workloadPods" . | nindent 2 }}
-  namespaceSelector:
-    matchExpressions:
-    {{- include "setup.inScope" . | nindent 4 }}
-  matchConditions:
-  - {name: asked, expression: "{{ $choice }} in ['enabled', 'ingress']"}
-  - {name: no-proxy, expression: "{{ $noProxy }}"}
-- name: namespace-asked.proxy-injector.linkerd.io
-  failurePolicy: Fail
-  {{- include "setup.podWebhook" . | nindent 2 }}
-  {{- include "setup.workloadPods" . | nindent 2 }}
-  namespaceSelector:
-    matchExpressions:
-    {{- include "setup.inScope" . | nindent 4 }}
-    - {key: linkerd.io/inject, operator: In, values: [enabled, ingress]}
-  matchConditions:
-  - {name: undecided, expression: "!({{ $choice }} in ['enabled', 'ingress', 'disabled'])"}
-  - {name: no-proxy, expression: "{{ $noProxy }}"}
+{{- include "setup.podEntry" (dict "root" . "name" "pod-asked" "refuses" true "alone" .Values.optInOnly
+      "conditions" (dict "asked" (printf "%s in ['enabled', 'ingress']" $choice) "no-proxy" $noProxy)) }}
+{{- include "setup.podEntry" (dict "root" . "name" "namespace-asked" "refuses" true "alone" .Values.optInOnly "byLabel" true
+      "conditions" (dict "undecided" (printf "!(%s in ['enabled', 'ingress', 'disabled'])" $choice) "no-proxy" $noProxy)) }}
 {{- end }}
 {{- /* The owner can create pods nowhere else, so check sends its dry run here. */}}
 - name: probe.proxy-injector.linkerd.io

@@ -10,7 +10,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: {{ $name }}
-  labels: {{ include "setup.labels" . }}
+  {{- include "setup.metadata" (list .) | nindent 2 }}
 spec:
   failurePolicy: Fail
   matchConstraints:

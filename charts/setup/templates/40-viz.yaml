@@ -39,9 +39,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: linkerd-{{ $v.namespace }}-metrics-view
-  labels: {{ include "setup.labels" $ | fromYaml | merge (dict "rbac.authorization.k8s.io/aggregate-to-view" "true") | toJson }}
-  annotations:
-    linkerd.io/reasons: let whoever can see a namespace's pods see their traffic
+  {{- include "setup.metadata" (list $ (dict "linkerd.io/reasons" "let whoever can see a namespace's pods see their traffic")
+        (dict "rbac.authorization.k8s.io/aggregate-to-view" "true")) | nindent 2 }}
 rules:
 - {apiGroups: [{{ quote $group }}], resources: [workloadstats, routestats, edgestats, certificatestats], verbs: [list]}
 ---
@@ -49,11 +48,7 @@ apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata:
   name: {{ . }}
-  labels: {{ include "setup.labels" $ }}
-  {{- if eq $v.webhookCA "cert-manager" }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ $v.namespace }}/linkerd-webhook-ca
-  {{- end }}
+  {{- include "setup.metadata" (list $ (include "setup.caSource" $ | fromJson)) | nindent 2 }}
 spec:
   group: {{ quote $group }}
   version: v1alpha1

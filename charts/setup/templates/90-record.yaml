@@ -5,28 +5,32 @@ and handed off before the record calls it current.
 {{- $v := .Values }}
 {{- $record := include "setup.record" . }}
 {{- if eq $v.scope "self-service" }}
-{{- $labels := "{linkerd.io/control-plane-ns: kube-public, linkerd.io/stage: setup}" }}
+{{- $public := dict "linkerd.io/control-plane-ns" "kube-public" }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: linkerd-setup
   namespace: kube-public
-  labels: {{ $labels }}
-  annotations:
-    linkerd.io/reasons: let any namespace's owner learn that they may install
+  {{- include "setup.metadata" (list . (dict "linkerd.io/reasons" "let any namespace's owner learn that they may install") $public) | nindent 2 }}
 rules:
 - {apiGroups: [""], resources: [configmaps], resourceNames: [linkerd-setup], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: linkerd-setup, namespace: kube-public, labels: {{ $labels }}}
+metadata:
+  name: linkerd-setup
+  namespace: kube-public
+  {{- include "setup.metadata" (list . dict $public) | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: linkerd-setup}
 subjects:
-- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ $v.selfServiceGroup | default "system:authenticated" | toJson }}}
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata: {name: linkerd-setup, namespace: kube-public, labels: {{ $labels }}}
+metadata:
+  name: linkerd-setup
+  namespace: kube-public
+  {{- include "setup.metadata" (list . dict $public) | nindent 2 }}
 data:
   setup.json: {{ quote $record }}
 {{- else }}
@@ -40,7 +44,7 @@ type: Opaque
 metadata:
   name: linkerd-setup-ca
   namespace: {{ quote $v.namespace }}
-  labels: {{ include "setup.labels" . }}
+  {{- include "setup.metadata" (list .) | nindent 2 }}
 {{- if $v.pki.handOff.key }}
 data:
   tls.crt: {{ b64enc $v.pki.handOff.crt }}
@@ -53,16 +57,14 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: linkerd-{{ $v.namespace }}-setup
-  labels: {{ include "setup.labels" . }}
-  annotations:
-    linkerd.io/setup: {{ quote $record }}
+  {{- include "setup.metadata" (list . (dict "linkerd.io/setup" $record)) | nindent 2 }}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: linkerd-setup
   namespace: {{ quote $v.namespace }}
-  labels: {{ include "setup.labels" . }}
+  {{- include "setup.metadata" (list .) | nindent 2 }}
 data:
   setup.json: {{ quote $record }}
 {{- end }}

@@ -1,5 +1,19 @@
 {{- define "setup.labels" -}}
-{linkerd.io/control-plane-ns: {{ quote .Values.namespace }}, linkerd.io/stage: setup}
+{{ merge (dict "linkerd.io/control-plane-ns" .Values.namespace "linkerd.io/stage" "setup") (.Values.commonLabels | default dict) | toJson }}
+{{- end }}
+
+{{/* An object's labels and annotations. Takes the root, and optionally a dict of its own annotations and one of its own labels. */}}
+{{- define "setup.metadata" -}}
+{{- $own := concat (rest .) (list dict dict) -}}
+labels: {{ include "setup.labels" (first .) | fromJson | merge (index $own 1) | toJson }}
+{{- with merge (first $own) ((first .).Values.commonAnnotations | default dict) }}
+annotations: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{/* The annotation with which cert-manager fills in an object's caBundle, as JSON. */}}
+{{- define "setup.caSource" -}}
+{{- eq .Values.webhookCA "cert-manager" | ternary (dict "cert-manager.io/inject-ca-from" (print .Values.namespace "/linkerd-webhook-ca")) dict | toJson }}
 {{- end }}
 
 {{- define "setup.excluded" -}}
@@ -25,6 +39,7 @@
 {{- $_ := set $record "choices" ($helm | ternary (omit $v "global" "pki" "namespace") $v.choices) }}
 {{- $optional := dict "helm" $helm "caBundle" $v.pki.caBundle "caCross" $v.pki.caCross "failClosed" $v.failClosed
       "proxyRequired" (include "setup.requiresProxy" . | empty | not) "noRBAC" (not $v.createRBAC) "noNamespace" (not $v.createNamespace) "cniEnabled" $v.cniEnabled "viz" $v.viz
+      "webhookHostNetwork" $v.webhookHostNetwork
       "dataPlaneNamespaces" (include "setup.dataPlane" . | fromJsonArray)
       "excludedNamespaces" (include "setup.excluded" . | fromJsonArray) }}
 {{- range $key, $value := $optional }}{{ if $value }}{{ $_ := set $record $key $value }}{{ end }}{{ end }}
@@ -35,11 +50,7 @@
 {{- define "setup.caConsumer" -}}
 {{- $root := first . -}}
 name: linkerd-{{ $root.Values.namespace }}-{{ last . }}
-labels: {{ include "setup.labels" $root }}
-{{- if eq $root.Values.webhookCA "cert-manager" }}
-annotations:
-  cert-manager.io/inject-ca-from: {{ $root.Values.namespace }}/linkerd-webhook-ca
-{{- end }}
+{{ include "setup.metadata" (list $root (include "setup.caSource" $root | fromJson)) }}
 {{- end }}
 
 {{/* What every webhook entry shares. Takes the root and a path. An empty caBundle would wipe the real one, so it is left out. */}}

@@ -14,10 +14,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ $name }}
-  labels: {{ include "setup.labels" .root }}
-  annotations:
-    linkerd.io/account: linkerd-{{ .component }}
-    linkerd.io/reasons: {{ join "\n" $reasons | quote }}
+  {{- include "setup.metadata" (list .root (dict "linkerd.io/account" (print "linkerd-" .component) "linkerd.io/reasons" (join "\n" $reasons))) | nindent 2 }}
 rules:
 {{- range $rules }}
 - {{ omit . "why" | toJson }}
@@ -38,7 +35,7 @@ metadata:
   {{- if . }}
   namespace: {{ quote . }}
   {{- end }}
-  labels: {{ include "setup.labels" $.root }}
+  {{- include "setup.metadata" (list $.root) | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 subjects:
 - {kind: ServiceAccount, name: linkerd-{{ $.component }}, namespace: {{ quote $v.namespace }}}

@@ -35,6 +35,8 @@ type source struct {
 	labels, fields string
 	// kind is set for a custom resource, which may be served at any of its versions, or at none.
 	kind *kinds.Kind
+	// optional marks another project's kind, which a cluster need not serve nor let the owner read.
+	optional bool
 }
 
 func (s source) path() string {
@@ -79,6 +81,7 @@ func sources(options check.Options) (all []source) {
 	add(home, "coordination.k8s.io", "v1", "leases")
 	add(home, "policy", "v1", "poddisruptionbudgets")
 	add(home, rbac, "v1", "roles", "rolebindings")
+	add(source{namespace: options.Namespace, optional: true}, "monitoring.coreos.com", "v1", "podmonitors")
 	// A Helm release holds every manifest, keys and all.
 	add(source{namespace: options.Namespace, fields: "type!=helm.sh/release.v1"}, "", "v1", "secrets")
 
@@ -111,6 +114,9 @@ func (c *collector) readObjects(ctx context.Context, all []source) {
 	for _, s := range all {
 		group.Go(func() error {
 			list, err := c.listServed(ctx, s)
+			if s.optional && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
+				return nil //nolint:nilerr // The install cannot have rendered objects of such a kind.
+			}
 			if err != nil {
 				c.miss(s.String(), reasonOf(err))
 			} else if len(list) > 0 {

@@ -41,6 +41,14 @@ func NamedPort(name string, containers ...corev1.Container) (int32, bool) {
 	return 0, false
 }
 
+// ControllerAdminPort returns the admin port of a pod of the control plane, which is not the usual one on the host network.
+func ControllerAdminPort(pod *corev1.Pod) int32 {
+	if port, ok := NamedPort("admin", slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers)...); ok {
+		return port
+	}
+	return names.AdminPort
+}
+
 // IsInjected reports whether injection adds a container of that name.
 func IsInjected(container string) bool {
 	return slices.Contains([]string{names.ProxyContainer, names.InitContainer, names.ValidatorContainer}, container)

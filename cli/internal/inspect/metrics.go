@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/linkerd/cli/internal/cluster"
-	"example.com/linkerd/internal/names"
 )
 
 // ProxyMetrics returns the Prometheus text of each pod's proxy.
@@ -23,6 +22,6 @@ func ProxyMetrics(ctx context.Context, client *cluster.Client, pods []corev1.Pod
 // ControllerMetrics returns the Prometheus text of each control-plane pod.
 func ControllerMetrics(ctx context.Context, client *cluster.Client, pods []corev1.Pod) []Answer[[]byte] {
 	return askEach(pods, func(pod *corev1.Pod) ([]byte, error) {
-		return client.GetFromPod(ctx, pod.Namespace, pod.Name, names.AdminPort, "/metrics")
+		return client.GetFromPod(ctx, pod.Namespace, pod.Name, cluster.ControllerAdminPort(pod), "/metrics")
 	})
 }

@@ -24,6 +24,8 @@ import (
 const (
 	rbacGroup      = "rbac.authorization.k8s.io/v1"
 	admissionGroup = "admissionregistration.k8s.io/v1"
+	// monitoringGroup is the Prometheus operator's.
+	monitoringGroup = "monitoring.coreos.com"
 )
 
 func kindsIn(apiVersion string, kindNames ...string) []schema.GroupVersionKind {
@@ -55,6 +57,8 @@ func namespacedKinds() []schema.GroupVersionKind {
 		kindsIn("apps/v1", "Deployment"),
 		kindsIn("batch/v1", "Job"),
 		kindsIn("policy/v1", "PodDisruptionBudget"),
+		kindsIn("networking.k8s.io/v1", "NetworkPolicy"),
+		kindsIn(monitoringGroup+"/v1", "PodMonitor"),
 		custom,
 		kindsIn("cert-manager.io/v1", "Certificate", "Issuer"),
 		kindsIn(rbacGroup, "RoleBinding", "Role"),
@@ -91,7 +95,7 @@ func listLabelled(
 			}
 			list, err := client.Metadata.Resource(resource).Namespace(in).List(ctx, metav1.ListOptions{LabelSelector: selector})
 			// Without its CRD and the role that comes with it, a custom kind is unknown or forbidden, and has no objects.
-			custom := isRegistered || kind.Group == "cert-manager.io"
+			custom := isRegistered || kind.Group == "cert-manager.io" || kind.Group == monitoringGroup
 			if custom && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
 				return nil
 			} else if err != nil {

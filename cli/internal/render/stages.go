@@ -30,6 +30,9 @@ func ControlPlane(setup *config.Setup, choices values.Tree) Release {
 	if _, chosen := choices["cniEnabled"]; !chosen {
 		derived["cniEnabled"] = setup.CNIEnabled
 	}
+	if _, chosen := choices["webhookHostNetwork"]; !chosen {
+		derived["webhookHostNetwork"] = setup.WebhookHostNetwork
+	}
 	return Release{Chart: controlPlaneChart, Namespace: setup.Namespace, Choices: choices, Derived: derived}
 }
 

@@ -98,8 +98,10 @@ func TestNoChoiceOfALostRecordIsForgotten(t *testing.T) {
 	const chosen = "{createNamespace: false, createRBAC: false, webhookCA: cert-manager, scope: namespaces, dataPlaneNamespaces: [a, b], " +
 		"excludeNamespaces: [c, d], failClosed: true, highAvailability: true, optInOnly: true, webhookTimeoutSeconds: 3, " +
 		"cniEnabled: true, viz: true}"
+	// These need another scope or a shell's quoting, and are tested with the production values.
+	const elsewhere = "selfServiceGroup: webhookHostNetwork:"
 	for field := range reflect.TypeFor[values.Setup]().Fields() {
-		if key := field.Tag.Get("json"); values.SchemaOf[values.Setup]().Accepts(key) && !strings.Contains(chosen, key+":") {
+		if key := field.Tag.Get("json"); values.SchemaOf[values.Setup]().Accepts(key) && !strings.Contains(chosen+elsewhere, key+":") {
 			t.Errorf("this test does not choose %s", key)
 		}
 	}
@@ -216,8 +218,8 @@ func TestAMistakeIsNamedWithNoFalseHint(t *testing.T) {
 		"install controlplane --from-setup x":        "the nearest is 'linkerd install control-plane'",
 		"install bogus":                              "use one of",
 		"install --bogus x":                          "unknown flag: --bogus",
-		"install --set disableHeartBeat=true":        "lists them all",
-		"install --set proxyInjectorResources.cpu=1": "lists them all",
+		"install --set disableHeartBeat=true":        "there is no heartbeat",
+		"install --set proxyInjectorResources.cpu=1": "use resources.proxyInjector",
 		"install --set proxy.ports.tap=1":            "lists them all",
 		"install --set proxy.lgoLevel=info":          "the nearest is proxy.logLevel",
 		"install --set nativeSidcar=true":            "the nearest is proxy.nativeSidecar",

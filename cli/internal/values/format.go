@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,6 +31,11 @@ func checkFormat(format, text string) error {
 		ok, want = len(validation.IsDNS1123Subdomain(text)) == 0, "a lower-case DNS name, such as cluster.local"
 	case "label":
 		ok, want = len(validation.IsValidLabelValue(text)) == 0, "a label value: at most 63 letters, digits, '-', '_' and '.'"
+	case "count":
+		digits := strings.TrimSuffix(text, "%")
+		number, err := strconv.ParseUint(digits, 10, 8)
+		ok, want = err == nil && number <= 100 && strconv.FormatUint(number, 10) == digits,
+			"a number or a percentage from 0 to 100, such as 1 or 25%"
 	case "quantity":
 		quantity, err := resource.ParseQuantity(text)
 		ok, want = err == nil && quantity.Sign() >= 0, "a quantity, such as 100m or 64Mi"

@@ -119,6 +119,8 @@ func textSchema(tag reflect.StructTag, nested bool) *jsonSchema {
 	}
 	switch format := strings.TrimSuffix(tag.Get("format"), ",optional"); {
 	case nested:
+	case format == "count":
+		schema.Type = append(schema.Type, "integer")
 	case format == "quantity":
 		schema.Type = append(schema.Type, "number")
 	case isCommaList(format):

@@ -128,6 +128,8 @@ func (c *checker) object(prefix string, tree Tree, known map[string]reflect.Stru
 	for _, key := range slices.Sorted(maps.Keys(tree)) {
 		field, ok := known[key]
 		switch {
+		case !ok && upstreamAdvice(prefix+key) != "":
+			c.failf(prefix+key, "no such value here, but %s", upstreamAdvice(prefix+key))
 		case !ok:
 			c.failf(prefix+key, "%s", noSuchValue(c.nearest(prefix, key, known)))
 		case c.fromUser && field.Tag.Get("cli") != "":

@@ -16,6 +16,8 @@ import (
 
 // Setup are the values of the setup chart.
 type Setup struct {
+	Common
+
 	Namespace             string        `json:"namespace" format:"namespace" cli:"use --linkerd-namespace"`
 	CreateNamespace       bool          `json:"createNamespace"`
 	CreateRBAC            bool          `json:"createRBAC"`
@@ -26,6 +28,8 @@ type Setup struct {
 	FailClosed            bool          `json:"failClosed"`
 	HighAvailability      bool          `json:"highAvailability"`
 	OptInOnly             bool          `json:"optInOnly"`
+	WebhookHostNetwork    bool          `json:"webhookHostNetwork"`
+	SelfServiceGroup      string        `json:"selfServiceGroup"`
 	WebhookTimeoutSeconds int           `json:"webhookTimeoutSeconds" range:"1,30"`
 	CNIEnabled            bool          `json:"cniEnabled"`
 	Viz                   bool          `json:"viz"`
@@ -48,6 +52,7 @@ type KeyPair struct {
 // ControlPlane are the values of the control-plane chart.
 type ControlPlane struct {
 	inject.Config
+	Production
 	Metrics
 
 	Registry         string                        `json:"registry" format:"registry,optional"`
@@ -68,6 +73,8 @@ type ControlPlane struct {
 
 // Controller configures every pod of the control plane.
 type Controller struct {
+	Scheduling
+
 	Image             string              `json:"image" format:"image,optional"`
 	Replicas          int                 `json:"replicas" range:"0,100"`
 	LogLevel          string              `json:"logLevel" enum:"debug,info,warn,error"`

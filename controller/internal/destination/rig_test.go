@@ -41,7 +41,6 @@ type rig struct {
 	t      *testing.T
 	events map[string]chan watch.Event
 	latest live.Value[*catalog.Settings]
-	setup  live.Value[*config.Setup]
 
 	mu     sync.Mutex
 	listed map[string][]runtime.RawExtension
@@ -72,8 +71,9 @@ func withRig(t *testing.T, test func(*rig), edits ...func(*config.Mesh)) {
 			API: r.api, DNS: r, Settings: settings, Log: slog.New(slog.DiscardHandler), Clock: clock.RealClock{}, Metrics: prometheus.NewRegistry(),
 		})
 		r.contact = r
-		r.setup.Set(&config.Setup{Scope: config.ScopeNamespaces, DataPlaneNamespaces: []string{"shop"}})
-		go r.catalog.Run(t.Context(), &r.setup, &r.latest)
+		setup := &live.Value[*config.Setup]{}
+		setup.Set(&config.Setup{Scope: config.ScopeNamespaces, DataPlaneNamespaces: []string{"shop"}})
+		go r.catalog.Run(t.Context(), setup, &r.latest)
 		synctest.Wait()
 		test(r)
 	})
@@ -156,8 +156,6 @@ func resourceOf(object runtime.Object) string {
 		return catalog.Services
 	case *discoveryv1.EndpointSlice:
 		return catalog.Slices
-	case *metav1.PartialObjectMetadata:
-		return catalog.Nodes
 	}
 	gvk := object.GetObjectKind().GroupVersionKind()
 	kind, _ := kinds.Find(gvk.Group, gvk.Kind)

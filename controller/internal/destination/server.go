@@ -35,7 +35,6 @@ type server struct {
 	profiles  *feed.Group[profiles.Question, encoded]
 	outbound  *feed.Group[target.Target, encoded]
 	inbound   *feed.Group[inbound.Question, encoded]
-	zones     *feed.Group[catalog.Placement, string]
 	serial    atomic.Uint64
 
 	quota quota
@@ -64,9 +63,6 @@ func newServer(ctx context.Context, options catalog.Options) *server {
 	options.Metrics.MustRegister(s.streams, s.messages)
 	s.endpoints = feed.NewGroup(hub, func(tracker *feed.Tracker, n target.Name) *snapshot {
 		return s.newSnapshot(catalog.Read(objects, tracker, func(view catalog.View) *endpoints.Snapshot { return endpoints.Take(view, n) }))
-	})
-	s.zones = feed.NewGroup(hub, func(tracker *feed.Tracker, client catalog.Placement) string {
-		return catalog.Read(objects, tracker, func(view catalog.View) string { return view.Zone(client) })
 	})
 	s.profiles = messageGroup(hub, objects, profiles.Profile)
 	s.outbound = messageGroup(hub, objects, outbound.Policy)

@@ -68,7 +68,8 @@ func replicaHealthy(s *snapshot.Snapshot, r *snapshot.Replica, peers []*snapshot
 	case unreached:
 		return finding.Warnf("no other replica of %s reaches %s on port %d, "+
 			"so a replica that loses the API server cannot tell that it should stand aside; "+
-			"let the control plane's pods connect to one another on that port", r.Component(), r, names.AdminPort).FixedBy(policies)
+			"let the control plane's pods connect to one another on that port", r.Component(), r, cluster.ControllerAdminPort(r.Pod)).
+			FixedBy(policies)
 	}
 	if _, failing := r.FailingWatches(); len(failing) > 0 {
 		return finding.Failf("%s cannot watch %s in all of its scope, so its answers are missing or out of date; "+

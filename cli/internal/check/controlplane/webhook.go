@@ -100,10 +100,18 @@ func unreachable(ctx context.Context, s *snapshot.Snapshot, cause error) *findin
 	if finding.Failed(stages.Check(names.StageSetup, stages.ObjectsUnchanged)(ctx, s)) {
 		return finding.Failf("the API server cannot call the injector: %v", cause).FixedBy(s.Repair(names.StageSetup))
 	}
+	onHost := pods[0].Spec.HostNetwork
+	// This is how EKS refuses to dial a pod whose address is not in the VPC.
+	if strings.Contains(cause.Error(), "Address is not allowed") && !onHost {
+		hostNetwork := remedy.Set("webhookHostNetwork=true")
+		return finding.Failf("the API server has no route to the pod network, as on EKS with an overlay: %v; "+
+			"run the injector on the host network", cause).
+			FixedBy(s.Repair(names.StageSetup, hostNetwork), s.Repair(names.StageControlPlane, hostNetwork))
+	}
 	port, _ := cluster.NamedPort("https", pods[0].Spec.Containers...)
 	problem := finding.Failf("the injector is ready, and the API server cannot reach it: %v; "+
 		"open port %d in the firewall or NetworkPolicy between them, or move to a port that is open", cause, port)
-	if port == kubeletPort {
+	if port == kubeletPort || onHost {
 		return problem.FixedBy(remedy.Kubectl("get", "networkpolicy", "-n", s.Namespace))
 	}
 	return problem.FixedBy(s.Repair(names.StageControlPlane, remedy.Set(fmt.Sprint("webhook.port=", kubeletPort))))

@@ -241,7 +241,7 @@ func (s *Snapshot) readReplicas(ctx context.Context) ([]*Replica, error) {
 	_ = finding.Each(replicas, func(r *Replica) error {
 		ctx, cancel := context.WithTimeout(ctx, AnswerTime)
 		defer cancel()
-		r.Metrics, r.Err = inspect.ReadSamples(ctx, s.Client, r.Pod, names.AdminPort,
+		r.Metrics, r.Err = inspect.ReadSamples(ctx, s.Client, r.Pod, cluster.ControllerAdminPort(r.Pod),
 			names.MetricAPIServerLost, names.MetricStandingAside, names.MetricPeerReachable, names.MetricWatchesFailing)
 		return nil
 	})

@@ -26,6 +26,8 @@ func (r Request) warnOfLiveChanges(ctx context.Context, setup *config.Setup, bef
 				"and a removed one stalls for ten seconds if its server speaks first"},
 		{"proxyInit.ignoreInboundPorts", before.ProxyInit.IgnoreInboundPorts, after.ProxyInit.IgnoreInboundPorts,
 			cniOnly(before, "Running clients follow at once for pods that name no such ports themselves, so restart the meshed workloads")},
+		{"proxy.outboundTransportMode", before.Proxy.TransportMode(), after.Proxy.TransportMode(),
+			"Running clients dial the other port for each new connection, so your NetworkPolicies must allow both until the old ones close"},
 		{"clusterDomain", before.ClusterDomain, after.ClusterDomain,
 			"Running proxies keep the old domain, under which the control plane no longer knows any Service, " +
 				"so restart every meshed workload"},

@@ -63,6 +63,7 @@ func Render(ctx context.Context, r Request) (*stage.Plan, error) {
 		return nil, err
 	}
 	if err := errors.Join(settings.Validate(r.Namespace), r.guardTrustDomain(running, settings),
+		r.checkProduction(setup, settings, plan),
 		r.checkViz(setup, settings, plan)); err != nil {
 		return nil, err
 	}
@@ -261,7 +262,7 @@ func (r Request) checkViz(setup *config.Setup, settings *values.ControlPlane, pl
 		plan.Notef("The setup stage has --viz and this stage has not, so %s. "+
 			"Add --viz here, or have a cluster admin run:\n  %s\n  %s | kubectl delete -f -",
 			stage.ExtensionWarning(r.Namespace), r.ApplyCommand("upgrade setup --viz=false"), stage.Command("prune setup", r.Namespace))
-	case settings.Prometheus.URL != "":
+	case settings.Prometheus.URL != "" && !settings.PodMonitor.Enabled:
 		plan.Notef("Your Prometheus must scrape the mesh: give it the output of '%s' or '%s'.",
 			stage.Command("viz scrape-config", r.Namespace), stage.Command("viz pod-monitors", r.Namespace))
 	}

@@ -85,7 +85,7 @@ func setFlags(path string, value any) (flags []string) {
 	switch value := value.(type) {
 	case values.Tree:
 		for key, entry := range value {
-			flags = append(flags, setFlags(path+"."+key, entry)...)
+			flags = append(flags, setFlags(path+"."+strings.ReplaceAll(key, ".", `\.`), entry)...)
 		}
 	case []any:
 		for i, item := range value {

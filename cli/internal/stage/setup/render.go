@@ -63,6 +63,10 @@ func Render(ctx context.Context, r Request) (*stage.Plan, *config.Setup, error) 
 	if err := r.guardScope(ctx, previous, record, plan); err != nil {
 		return nil, nil, err
 	}
+	if record.WebhookHostNetwork && !record.NoNamespace && (previous == nil || !previous.WebhookHostNetwork) {
+		plan.Warnf("webhookHostNetwork sets the Pod Security level of namespace %q to privileged, "+
+			"so its owner can run pods with full access to the nodes.", r.Namespace)
+	}
 	r.describeScope(previous, record, plan)
 	if previous != nil && record.HasWebhook() {
 		if err := r.WarnOfUnenforcedServers(ctx, record, plan); err != nil {

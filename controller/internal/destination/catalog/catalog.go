@@ -71,9 +71,7 @@ func New(ctx context.Context, options Options) *Catalog {
 func (c *Catalog) count(resource string) (total float64) {
 	c.store.Read(nil, func(shards []*shard) {
 		for _, s := range shards {
-			if size, watched := s.sizes[resource]; watched {
-				total += float64(size())
-			}
+			total += float64(s.sizes[resource]())
 		}
 	})
 	return total

@@ -47,10 +47,6 @@ type shard struct {
 	objectsIn     map[kinds.ID]*store.Index[objectsKey, kinds.Object]
 	slicesListing *store.Index[podKey, Slice]
 
-	// A shard of the whole cluster has nodeZones, and a shard of one namespace has slicesOn.
-	nodeZones *store.Table[nodeZone]
-	slicesOn  *store.Index[nodeKey, Slice]
-
 	released map[netip.Addr]release
 	// unplaced holds the meshed pods that are on a node and have not reported an address, and since when.
 	unplaced map[Key]time.Time
@@ -92,7 +88,6 @@ func (c *Catalog) newShard(ctx context.Context, base *store.Shard) *shard {
 	s.slicesOf = store.NewIndex(s.slices, func(slice *Slice) []serviceKey { return []serviceKey{serviceKey(slice.Service)} })
 	s.slicesListing = store.NewIndex(s.slices, (*Slice).listedPods)
 	s.followAddresses()
-	s.followZones(ctx)
 	s.followOpaquePorts()
 	return s
 }

@@ -26,12 +26,6 @@ func (e Endpoint) Address(settings *catalog.Settings) *destinationpb.WeightedAdd
 	if e.workload != nil {
 		addr.MetricLabels = metricLabels(e.workload)
 	}
-	if e.zone != "" {
-		if addr.MetricLabels == nil {
-			addr.MetricLabels = map[string]string{}
-		}
-		addr.MetricLabels["zone"], addr.MetricLabels["zone_locality"] = proxyapi.LabelValue(e.zone), e.locality.String()
-	}
 	if e.transport == plaintext {
 		return addr
 	}
@@ -50,6 +44,9 @@ func (e Endpoint) Address(settings *catalog.Settings) *destinationpb.WeightedAdd
 	addr.ProtocolHint = &destinationpb.ProtocolHint{
 		Protocol:        &destinationpb.ProtocolHint_H2_{H2: &destinationpb.ProtocolHint_H2{}},
 		OpaqueTransport: &destinationpb.ProtocolHint_OpaqueTransport{InboundPort: uint32(e.inboundPort)},
+	}
+	if e.transparent {
+		addr.ProtocolHint.OpaqueTransport = nil
 	}
 	if e.transport == meshOpaque {
 		addr.ProtocolHint.Protocol = &destinationpb.ProtocolHint_Opaque_{Opaque: &destinationpb.ProtocolHint_Opaque{}}

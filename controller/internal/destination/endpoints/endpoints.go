@@ -13,6 +13,7 @@ import (
 	"example.com/linkerd/controller/internal/destination/target"
 	"example.com/linkerd/internal/authz"
 	"example.com/linkerd/internal/meshpod"
+	"example.com/linkerd/pkg/inject"
 )
 
 // maxAliases bounds a chain of ExternalName Services, which may be a loop.
@@ -33,10 +34,10 @@ const (
 type Endpoint struct {
 	addr        netip.AddrPort
 	workload    *meshpod.Workload
-	zone        string
-	locality    locality
 	transport   transport
 	inboundPort uint16
+	// transparent has the client dial addr itself, and not the inbound port of the pod's proxy.
+	transparent bool
 }
 
 // Opaque reports whether the endpoint is a meshed pod's opaque port.
@@ -66,6 +67,8 @@ func New(view catalog.View, pod *meshpod.Pod, addr netip.AddrPort) Endpoint {
 		e.transport, e.inboundPort = meshOpaque, proxy.InboundPort
 	default:
 		e.transport, e.inboundPort = meshHTTP, proxy.InboundPort
+		// An opaque port is left out, because a proxy does not look for TLS on a connection that is redirected from one.
+		e.transparent = view.Settings.Proxy.OutboundTransportMode == inject.TransportTransparent
 	}
 	return e
 }
@@ -74,7 +77,6 @@ func New(view catalog.View, pod *meshpod.Pod, addr netip.AddrPort) Endpoint {
 type candidate struct {
 	Endpoint
 	node     string
-	hints    *catalog.Hints
 	draining bool
 }
 
@@ -87,19 +89,16 @@ type Resolution struct {
 	candidates []candidate
 }
 
-// Usable returns the ready endpoints that a client should use, in order of address. Like kube-proxy, it falls back on those
+// Usable returns the ready endpoints in order of address. Like kube-proxy, it falls back on those
 // that are draining when none is ready.
-func (r Resolution) Usable(client Client) []Endpoint {
-	serves := func(c candidate) bool { return !r.nodeLocal || client.Node == "" || c.node == client.Node }
-	preferred := r.preference(client)
+func (r Resolution) Usable(clientNode string) []Endpoint {
 	var ready, draining []Endpoint
 	for _, c := range r.candidates {
-		c.locality = localityOf(c.zone, client.Zone)
 		switch {
-		case !serves(c):
+		case r.nodeLocal && clientNode != "" && c.node != clientNode:
 		case c.draining:
 			draining = append(draining, c.Endpoint)
-		case preferred(c):
+		default:
 			ready = append(ready, c.Endpoint)
 		}
 	}
@@ -167,9 +166,15 @@ func ResolveService(view catalog.View, service *catalog.Service, n target.Name) 
 			}
 			// The pod says that it is going one controller sooner than the slice does.
 			leaving := pod != nil && pod.Terminating && !service.PublishNotReady
-			e := New(view, pod, netip.AddrPortFrom(entry.IP, port))
-			e.zone = entry.Zone
-			found.candidates = append(found.candidates, candidate{Endpoint: e, node: entry.Node, hints: entry.Hints, draining: !entry.Ready || leaving})
+			found.candidates = append(found.candidates, candidate{
+				Endpoint: New(view, pod, netip.AddrPortFrom(entry.IP, port)), node: entry.Node, draining: !entry.Ready || leaving,
+			})
+		}
+	}
+	// Only the header on the inbound port tells the pod's proxy not to wait for the first bytes of what this Service calls opaque.
+	if port, _ := service.Port(n.Port); port.Opaque {
+		for i := range found.candidates {
+			found.candidates[i].transparent = false
 		}
 	}
 	// Proxies accept IPv6 only where the install redirects it.

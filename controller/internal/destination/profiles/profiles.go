@@ -38,7 +38,7 @@ func Profile(view catalog.View, q Question) *destinationpb.DestinationProfile {
 	if !q.Addr.IsValid() {
 		service := view.Service(q.Service)
 		if q.Instance != "" && service != nil {
-			if found := endpoints.ResolveService(view, service, q.Name).Usable(endpoints.Client{}); len(found) > 0 {
+			if found := endpoints.ResolveService(view, service, q.Name).Usable(""); len(found) > 0 {
 				opaque := found[0].Opaque() || endpoints.OpaqueService(view, service, q.Port)
 				return &destinationpb.DestinationProfile{Endpoint: found[0].Address(view.Settings), OpaqueProtocol: opaque}
 			}

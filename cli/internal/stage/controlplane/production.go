@@ -1,0 +1,21 @@
+package controlplane
+
+import (
+	"fmt"
+
+	"example.com/linkerd/cli/internal/stage"
+	"example.com/linkerd/cli/internal/values"
+	"example.com/linkerd/internal/config"
+)
+
+// checkProduction refuses pods that the setup stage's Namespace would not admit, and notes what a setting leaves to the user.
+func (r Request) checkProduction(setup *config.Setup, settings *values.ControlPlane, plan *stage.Plan) error {
+	if settings.WebhookHostNetwork && setup.HasWebhook() && !setup.WebhookHostNetwork && !setup.NoNamespace {
+		return fmt.Errorf("the setup stage of namespace %q does not provide for webhookHostNetwork. Have a cluster admin run:\n  %s",
+			r.Namespace, r.ApplyCommand("upgrade setup --set webhookHostNetwork=true"))
+	}
+	if settings.PodMonitor.Enabled && settings.Prometheus.URL == "" {
+		plan.Notef("Without --viz --prometheus-url, the PodMonitors can scrape only proxies whose inbound policy admits unmeshed clients.")
+	}
+	return nil
+}
