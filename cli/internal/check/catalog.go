@@ -11,6 +11,7 @@ import (
 	"example.com/linkerd/cli/internal/check/controlplane"
 	"example.com/linkerd/cli/internal/check/dataplane"
 	"example.com/linkerd/cli/internal/check/kubeapi"
+	"example.com/linkerd/cli/internal/check/platform"
 	"example.com/linkerd/cli/internal/check/pre"
 	"example.com/linkerd/cli/internal/check/report"
 	"example.com/linkerd/cli/internal/check/rule"
@@ -56,18 +57,26 @@ func Catalog() (catalog []rule.Check) {
 
 // Preflight runs the pre-install checks on the objects that a stage is about to print.
 // The error holds the cause and the fix of each check that failed. Warnings and refused reads do not fail it.
-func Preflight(ctx context.Context, client *cluster.Client, namespace string, stage names.Stage, objs objects.List) error {
+// The warnings about the platform are returned too, as nothing in the manifests would show them.
+func Preflight(ctx context.Context, client *cluster.Client, namespace string, stage names.Stage, objs objects.List) (warnings []string, err error) {
 	options := snapshot.Options{Categories: []Category{Pre}, Namespace: namespace, Clock: clock.RealClock{}}
 	s := snapshot.New(ctx, client, client.Target.ForCommands(), options)
-	s.Plan = func() (*snapshot.Plan, error) { return &snapshot.Plan{Stage: stage, Objects: objs}, nil }
+	s.Plan = func() (*snapshot.Plan, error) { return &snapshot.Plan{Stage: stage, Objects: objs, Chosen: true}, nil }
 	var text strings.Builder
 	result := runChecks(ctx, s, selected(options)).report
 	for _, failure := range result.With(report.Error) {
 		text.WriteString(failure.Text(report.Style{}))
 	}
-	if text.Len() == 0 {
-		return nil
+	for _, warning := range result.With(report.Warning) {
+		if warning.ID == platform.SettingsID || warning.ID == platform.CiliumID {
+			for line := range strings.Lines(warning.Cause) {
+				warnings = append(warnings, "Warning: "+strings.TrimSpace(line)+".")
+			}
+		}
 	}
-	return fmt.Errorf("the pre-install checks failed (--skip-checks prints the manifests regardless):\n%s",
+	if text.Len() == 0 {
+		return warnings, nil
+	}
+	return nil, fmt.Errorf("the pre-install checks failed (--skip-checks prints the manifests regardless):\n%s",
 		strings.TrimSuffix(text.String(), "\n"))
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"example.com/linkerd/cli/internal/check/finding"
+	"example.com/linkerd/cli/internal/check/platform"
 	"example.com/linkerd/cli/internal/check/report"
 	"example.com/linkerd/cli/internal/check/rule"
 	"example.com/linkerd/cli/internal/check/snapshot"
@@ -25,7 +26,8 @@ const troubleshooting = "docs/troubleshooting.md"
 // next returns what to run after the checks: the first fix, or else the next step of the install.
 func next(s *snapshot.Snapshot, r *report.Report) []string {
 	for _, result := range append(r.With(report.Error), r.With(report.Warning)...) {
-		if len(result.Fix) > 0 && (result.Status == report.Error || s.Whole() && strings.HasSuffix(result.ID, "-rotation")) {
+		isNextStep := s.Whole() && strings.HasSuffix(result.ID, "-rotation") || result.ID == platform.SettingsID
+		if len(result.Fix) > 0 && (result.Status == report.Error || isNextStep) {
 			return result.Fix
 		}
 	}

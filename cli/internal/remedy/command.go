@@ -27,6 +27,9 @@ func Kubectl(args ...string) Command { return Command{{"kubectl", "--context", n
 // Linkerd returns a command of this CLI.
 func Linkerd(args ...string) Command { return Command{{"linkerd", "--context", nil}}.With(args...) }
 
+// Program returns a command of a program that takes no kubeconfig, such as a cloud's CLI.
+func Program(name string, args ...string) Command { return Command{{program: name}}.With(args...) }
+
 // Sudo returns a command that changes the user's own machine.
 func Sudo(args ...string) Command { return Command{{program: "sudo"}}.With(args...) }
 

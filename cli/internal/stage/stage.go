@@ -45,8 +45,8 @@ type Part struct {
 	Record *config.Setup
 }
 
-// A Preflight returns an error if a stage's objects could not be applied.
-type Preflight func(ctx context.Context, client *cluster.Client, namespace string, stage names.Stage, list objects.List) error
+// A Preflight returns an error if a stage's objects could not be applied, and otherwise any warnings about them.
+type Preflight func(ctx context.Context, client *cluster.Client, namespace string, stage names.Stage, list objects.List) ([]string, error)
 
 // A Result is what install or upgrade prints.
 type Result struct {
@@ -83,9 +83,11 @@ func Install(ctx context.Context, r Request, stages []Stage, preflight Preflight
 		return result, err
 	case preflight != nil && r.Client != nil:
 		for _, part := range out.Parts {
-			if err := preflight(ctx, r.Client, part.Namespace, part.Stage, slices.Concat(out.Shared.Objects, part.Objects)); err != nil {
+			found, err := preflight(ctx, r.Client, part.Namespace, part.Stage, slices.Concat(out.Shared.Objects, part.Objects))
+			if err != nil {
 				return result, err
 			}
+			messages = append(messages, found...)
 		}
 	}
 	result.Messages = append(result.Messages, messages...)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/linkerd/cli/internal/check/finding"
+	"example.com/linkerd/cli/internal/check/platform"
 	"example.com/linkerd/cli/internal/check/rule"
 	"example.com/linkerd/cli/internal/check/snapshot"
 	"example.com/linkerd/cli/internal/objects"
@@ -26,6 +27,8 @@ func Checks() []rule.Check {
 		rule.New("pre-permissions", "you may apply the next stage's objects", prePermissions, "api-reachable"),
 		rule.New("pre-overlap", "no other Linkerd covers the same namespaces", preOverlap, "api-reachable"),
 		rule.New("pre-crds", "no incompatible CRD is in the way", preCRDs, "api-reachable"),
+		rule.New(platform.SettingsID, "the install has the settings that this platform needs", platform.Settings, "api-reachable"),
+		rule.New(platform.CiliumID, "Cilium leaves the pods' traffic to the proxies", platform.Cilium, "api-reachable"),
 		rule.New("pre-fail-closed", "an injector runs before the webhook fails closed", preFailClosed, "api-reachable"),
 	}
 }

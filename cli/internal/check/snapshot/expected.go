@@ -29,6 +29,8 @@ type Plan struct {
 	Objects objects.List
 	// Assumed says that the objects are those of an install with no flags.
 	Assumed bool
+	// Chosen says that they are those of a command that is running, with its user's flags.
+	Chosen bool
 }
 
 // A RenderedStage is the part of an install whose objects are compared with the cluster.
