@@ -24,7 +24,7 @@ the network agent that the injector needs to start. If no other entry sees those
 {{- if .refuses }}
 {{- $entries = list (dict "name" .name "policy" "Fail" "network" (dict "pod-network" (print "!" $hostNetwork))) }}
 {{- if .alone }}
-{{- $entries = append $entries (dict "name" (print .name "-host-network") "policy" "Ignore" "network" (dict "host-network" $hostNetwork)) }}
+{{- $entries = append $entries (dict "name" (print .name "-host-network") "policy" "Ignore" "network" (dict "host-network" (print $hostNetwork " == true"))) }}
 {{- end }}
 {{- end }}
 {{- range $entries }}
