@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/metadata"
 
+	"example.com/linkerd/controller/internal/apiext"
 	"example.com/linkerd/controller/internal/app"
 	"example.com/linkerd/controller/internal/meshhttp"
-	"example.com/linkerd/controller/internal/servingcert"
 	"example.com/linkerd/controller/internal/viz/stats"
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/loopback"
@@ -57,22 +57,8 @@ func (o *options) start(ctx context.Context, p *meshhttp.Peer) error {
 		return err
 	}
 
-	tlsConfig, err := servingcert.Start(ctx, p.App, names.Workload(names.API), p.Mesh, setup)
-	if err != nil {
-		return err
-	}
-	// webhook.clientCA is for the API server's other client certificate. This one is judged at each request.
-	tlsConfig.VerifyConnection = nil
-	callers := newGatekeeper(ctx, p.App)
-	// A replica that has lost its grant with a narrowed scope has no APIService to be ready for.
-	p.ReadyWhen(func() error {
-		if !s.setup().HasAPIExtension() {
-			return nil
-		}
-		return callers.ready()
-	})
-	// The API server sends a header for each of the caller's groups.
-	return p.Serve(ctx, o.extensionAddr, &http.Server{Handler: s.handler(callers.admit), TLSConfig: tlsConfig, MaxHeaderBytes: 256 << 10})
+	extension := apiext.Extension{Component: names.API, Addr: o.extensionAddr, Registered: (*config.Setup).HasAPIExtension}
+	return extension.Serve(ctx, p, setup, func(callers *apiext.Gatekeeper) http.Handler { return s.handler(byRBAC(callers, s.version)) })
 }
 
 func newReader(p *meshhttp.Peer, setup func() *config.Setup) (*stats.Reader, error) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"example.com/linkerd/controller/internal/apiext"
 	"example.com/linkerd/controller/internal/viz/stats"
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
@@ -63,33 +64,8 @@ func (s *server) handler(admit admitter) http.Handler {
 	serve(r, metricsapi.Edges, "EdgeStat", s.reader.Edges)
 	serve(r, metricsapi.Certificates, "CertificateStat", s.reader.Certificates)
 
-	version := metav1.GroupVersionForDiscovery{GroupVersion: s.version.String(), Version: s.version.Version}
-	r.describe("/apis/"+s.version.Group, metav1.APIGroup{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIGroup"},
-		Name:     s.version.Group, Versions: []metav1.GroupVersionForDiscovery{version}, PreferredVersion: version,
-	})
-	r.describe(metricsapi.Root(s.namespace), metav1.APIResourceList{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: s.version.String(), APIResources: r.resources,
-	})
-	// The API server logs an error every minute for an extension that has no OpenAPI documents, though they may be empty.
-	r.describe("/openapi/v2", emptyOpenAPI{Swagger: "2.0"})
-	r.describe("/openapi/v3", emptyOpenAPI{})
+	apiext.Describe(r.mux, s.version, r.resources, func(request *http.Request) error { return admit(request, "", "") })
 	return r.mux
-}
-
-type emptyOpenAPI struct {
-	Swagger string   `json:"swagger,omitempty"`
-	Paths   struct{} `json:"paths"`
-}
-
-func (r *routes) describe(path string, document any) {
-	r.mux.HandleFunc("GET "+path, func(w http.ResponseWriter, request *http.Request) {
-		if err := r.admit(request, "", ""); err != nil {
-			metricsapi.WriteError(w, err)
-			return
-		}
-		metricsapi.WriteJSON(w, http.StatusOK, document)
-	})
 }
 
 func serve[T any](r *routes, resource metricsapi.Resource, kind string, read func(context.Context, metricsapi.Query) ([]T, error)) {

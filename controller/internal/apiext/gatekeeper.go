@@ -1,4 +1,6 @@
-package api
+// Package apiext is what a component needs to be an extension of the Kubernetes API: a listener for the API server,
+// the authentication and authorization of its users, and discovery.
+package apiext
 
 import (
 	"cmp"
@@ -9,6 +11,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -21,9 +24,7 @@ import (
 
 	"example.com/linkerd/controller/internal/app"
 	"example.com/linkerd/controller/internal/live"
-	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/pki"
-	"example.com/linkerd/internal/viz/metricsapi"
 )
 
 // frontProxyConfigMap is where the API server publishes how it vouches for its users.
@@ -101,48 +102,52 @@ func (f *frontProxy) extra(headers http.Header) map[string]authorizationv1.Extra
 	return extra
 }
 
-// A gatekeeper admits the API server's requests for users whom RBAC allows.
-type gatekeeper struct {
+// A Gatekeeper admits the API server's requests for users whom RBAC allows.
+type Gatekeeper struct {
 	app        *app.App
 	frontProxy *live.Value[*frontProxy]
 }
 
-func newGatekeeper(ctx context.Context, a *app.App) *gatekeeper {
+func newGatekeeper(ctx context.Context, a *app.App) *Gatekeeper {
 	source := live.Source{Group: a.Client.Core, Resource: "configmaps", Namespace: metav1.NamespaceSystem, Name: frontProxyConfigMap}
-	return &gatekeeper{app: a, frontProxy: live.Watch(ctx, a.Log, source, parseFrontProxy)}
+	return &Gatekeeper{app: a, frontProxy: live.Watch(ctx, a.Log, source, parseFrontProxy)}
 }
 
-func (g *gatekeeper) ready() error {
+func (g *Gatekeeper) ready() error {
 	if _, ok := g.frontProxy.Get(); !ok {
-		return errors.Join(fmt.Errorf("waiting to read the ConfigMap kube-system/%s, which the setup stage grants with --viz", frontProxyConfigMap),
-			g.frontProxy.Err())
+		return errors.Join(fmt.Errorf("waiting to read the ConfigMap kube-system/%s, which the setup stage grants with --viz or --tap",
+			frontProxyConfigMap), g.frontProxy.Err())
 	}
 	return nil
 }
 
-func (g *gatekeeper) admit(r *http.Request, resource metricsapi.Resource, namespace string) error {
+// A User is a name with the groups and other facts that the API server vouches for.
+type User = authorizationv1.SubjectAccessReviewSpec
+
+// Authenticate returns the user for whom the API server sent a request.
+func (g *Gatekeeper) Authenticate(r *http.Request) (User, error) {
 	proxy, ok := g.frontProxy.Get()
 	if !ok {
-		return g.ready()
+		return User{}, g.ready()
 	}
 	user, err := proxy.caller(r, g.app.Clock.Now())
 	if err != nil {
-		return apierrors.NewUnauthorized("this port serves only the Kubernetes API server: " + err.Error())
+		return User{}, apierrors.NewUnauthorized("this port serves only the Kubernetes API server: " + err.Error())
 	}
-	if resource == "" {
-		return nil
-	}
-	asked := schema.GroupResource{Group: names.MetricsGroup(g.app.Namespace), Resource: string(resource)}
-	user.ResourceAttributes = &authorizationv1.ResourceAttributes{
-		Verb: "list", Group: asked.Group, Version: names.MetricsVersion, Resource: asked.Resource, Namespace: namespace,
-	}
+	return user, nil
+}
+
+// Authorize returns nil if the API server allows a user an action.
+func (g *Gatekeeper) Authorize(ctx context.Context, user User, action authorizationv1.ResourceAttributes) error {
+	asked := schema.GroupResource{Group: action.Group, Resource: path.Join(action.Resource, action.Subresource)}
+	user.ResourceAttributes = &action
 	review := &authorizationv1.SubjectAccessReview{Spec: user}
-	if err := g.app.Client.Authorization.Post().Resource("subjectaccessreviews").Body(review).Do(r.Context()).Into(review); err != nil {
+	if err := g.app.Client.Authorization.Post().Resource("subjectaccessreviews").Body(review).Do(ctx).Into(review); err != nil {
 		// Not wrapped: the caller must not take this account's refusal for their own.
-		return fmt.Errorf("cannot find out whether you may list %s: %s", asked, err.Error())
+		return fmt.Errorf("cannot find out whether you may %s %s: %s", action.Verb, asked, err.Error())
 	}
 	if !review.Status.Allowed {
-		return apierrors.NewForbidden(asked, "", fmt.Errorf("user %q cannot list them in namespace %q", user.User, cmp.Or(namespace, "*")))
+		return apierrors.NewForbidden(asked, "", fmt.Errorf("user %q cannot %s them in namespace %q", user.User, action.Verb, cmp.Or(action.Namespace, "*")))
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package api
+package apiext
 
 import (
 	"crypto/rand"
