@@ -91,6 +91,11 @@ resources:
     cpu: {request: 10m, limit: ""}
     memory: {request: 40Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
+  # Those of tap.
+  tap:
+    cpu: {request: 10m, limit: ""}
+    memory: {request: 40Mi, limit: ""}
+    ephemeralStorage: {request: "", limit: ""}
   # Those of the dashboard.
   web:
     cpu: {request: 5m, limit: ""}
@@ -222,6 +227,24 @@ proxy:
   additionalEnv: []
   # The identity, trust and policy variables that annotations may set, by full name.
   allowedEnv: []
+  tracing:
+    # Have each proxy send a span for every request that belongs to a sampled trace.
+    enabled: false
+    # The service.name of those spans, for a pod whose labels and annotations give none.
+    traceServiceName: linkerd-proxy
+    # Their resource attributes. A value may name a variable of the proxy, as $(NAME). An empty one is left out.
+    labels:
+      k8s.container.name: $(_pod_containerName)
+      k8s.pod.ip: $(_pod_ip)
+      k8s.pod.uid: $(_pod_uid)
+    collector:
+      # The host and port of an OTLP gRPC receiver, which must be meshed or at 127.0.0.1.
+      endpoint: ""
+      meshIdentity:
+        # The ServiceAccount of the collector's pods.
+        serviceAccountName: ""
+        # Its namespace.
+        namespace: ""
 
 proxyInit:
   # nft or legacy.
@@ -248,6 +271,14 @@ debugContainer:
   image:
     name: cr.l5d.io/linkerd/debug
     version: edge-26.8.3
+
+# Add linkerd-tap, and let it ask the proxies of new pods for the requests that they carry. Set it in both charts.
+tap: false
+tapServer:
+  # Outside the scope "cluster", the most that tap shows to whoever may port-forward here: requests, headers or credentials.
+  portForward: requests
+  # Headers to redact, besides those whose names or values look like credentials.
+  redactHeaders: []
 
 # Add Prometheus, the metrics API, the dashboard and Grafana. Set it in both charts.
 viz: false
@@ -286,7 +317,7 @@ ignorePods:
 webhookCA: controller
 # There is no setup stage for this namespace, only the public note. The CLI reads it from there.
 selfService: false
-# With viz, serve the metrics API to the API server. Turn it off unless the setup stage has the scope "cluster". The CLI reads it from there.
+# With viz or tap, serve their APIs to the API server. Turn it off unless the setup stage has the scope "cluster". The CLI reads it from there.
 apiExtension: true
 # Create the ServiceProfiles from a Job, for an apply that also holds their CRD.
 profilesByJob: false

@@ -33,6 +33,8 @@ webhookTimeoutSeconds: 10
 cniEnabled: false
 # Grant what Prometheus and the metrics API need and, in the scope "cluster", register that API. Set it in both charts.
 viz: false
+# Grant what linkerd-tap needs and, in the scope "cluster", register its API and the roles of its users. Set it in both charts.
+tap: false
 
 # The PEM material of the generated mode. The CLI fills it in.
 pki:

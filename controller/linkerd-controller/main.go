@@ -17,6 +17,7 @@ import (
 	"example.com/linkerd/controller/internal/profilejob"
 	"example.com/linkerd/controller/internal/viz/api"
 	"example.com/linkerd/controller/internal/viz/sidecar"
+	"example.com/linkerd/controller/internal/viz/tap"
 	"example.com/linkerd/controller/internal/viz/web"
 	"example.com/linkerd/internal/version"
 )
@@ -47,6 +48,7 @@ func newRoot() *cobra.Command {
 		podmutator.Command(),
 		profilejob.Command(),
 		api.Command(),
+		tap.Command(),
 		web.Command(),
 		sidecar.PrometheusCommand(),
 		sidecar.GrafanaCommand(),

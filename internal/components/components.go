@@ -13,6 +13,8 @@ type Component struct {
 	Name string
 	// Viz says that only an install with --viz has it. The others are on the path of traffic or admission.
 	Viz bool
+	// Tap says that only an install with --tap has it.
+	Tap bool
 	// Stock says that it runs a third party's program, whose pages 'linkerd dashboard --show' opens.
 	Stock bool
 	// Port is the default port of its own API, or of the page that it serves on its pod's loopback address.
@@ -31,6 +33,7 @@ func All() []Component {
 		{Name: names.Destination, Port: names.DestinationPort, Headless: names.DestinationHeadless},
 		{Name: names.Prometheus, Viz: true, Stock: true, Port: names.PrometheusLocalPort},
 		{Name: names.API, Viz: true, Port: names.APILocalPort, APIGroup: names.MetricsGroup},
+		{Name: names.Tap, Tap: true, Port: names.TapLocalPort, APIGroup: names.TapGroup},
 		{Name: names.Web, Viz: true, Port: names.WebLocalPort},
 		{Name: names.Grafana, Viz: true, Stock: true, Port: names.GrafanaLocalPort},
 	}
@@ -48,7 +51,7 @@ func Find(name string) (Component, bool) {
 // IsCore reports whether name is that of a component that every install with a webhook has.
 func IsCore(name string) bool {
 	component, ok := Find(name)
-	return ok && !component.Viz
+	return ok && !component.Viz && !component.Tap
 }
 
 // Account returns the name of the component's ServiceAccount, Deployment and Service.

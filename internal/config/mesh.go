@@ -23,6 +23,7 @@ type Mesh struct {
 	IgnorePod IgnorePod `json:"ignorePods"`
 
 	Prometheus Prometheus `json:"prometheus"`
+	TapServer  TapServer  `json:"tapServer"`
 }
 
 // An IssuerMode says who makes the mesh's issuer.

@@ -27,11 +27,22 @@ func Dial(addr, name string, roots []*x509.Certificate) (*grpc.ClientConn, error
 
 // DialOver is Dial over another transport, such as a port-forward.
 func DialOver(transport Transport, name string, roots []*x509.Certificate) (*grpc.ClientConn, error) {
+	return DialSecured(name, func(ctx context.Context) (net.Conn, error) {
+		conn, err := secure(ctx, transport, name, roots)
+		if err != nil {
+			return nil, err
+		}
+		return conn, nil
+	})
+}
+
+// DialSecured returns a client over a transport that has done the TLS handshake itself.
+func DialSecured(name string, secured Transport) (*grpc.ClientConn, error) {
 	// gRPC's own TLS insists on ALPN, so it is handed connections that are already secure.
 	return grpc.NewClient("passthrough:///"+name,
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStaticStreamWindowSize(Window), grpc.WithStaticConnWindowSize(Window),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return secure(ctx, transport, name, roots) }))
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return secured(ctx) }))
 }
 
 // Chain returns the certificates that the server at addr presents, leaf first, after verifying them as Dial does.

@@ -165,6 +165,8 @@ var annotations = []annotation{
 	{prefix + "access-log", "Logs each inbound HTTP request to stderr.", setEnv("ACCESS_LOG", oneOf("apache", "json"), same), 0},
 	{prefix + "proxy-metrics-hostname-labels", "Labels outbound metrics with the host name.",
 		setEnv("OUTBOUND_METRICS_HOSTNAME_LABELS", boolean, strconv.FormatBool), 0},
+	{names.AnnotationDisableTap, "Keeps the pod from being [tapped](../tap.md#opting-out). A pod cannot undo its namespace's `true`.",
+		reader{boolean.accepts, disableTap}, 0},
 
 	{AnnotationDefaultInboundPolicy, "Who may call the pod.", shapes("INBOUND_DEFAULT_POLICY", inboundPolicy, func(s *settings, v string) { s.policy = v }), 0},
 	{AnnotationRequireIdentity, "Ports that only meshed clients may call.", setEnv("INBOUND_PORTS_REQUIRE_IDENTITY", portList, PortSet.String), 0},
@@ -211,5 +213,6 @@ var rows = func() map[string]int {
 
 // isSetting reports whether key is under one of the prefixes of the table.
 func isSetting(key string) bool {
-	return strings.HasPrefix(key, prefix) || strings.HasPrefix(key, alphaPrefix) || strings.HasPrefix(key, betaPrefix)
+	return strings.HasPrefix(key, prefix) || strings.HasPrefix(key, alphaPrefix) || strings.HasPrefix(key, betaPrefix) ||
+		key == names.AnnotationDisableTap
 }

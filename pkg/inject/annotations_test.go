@@ -103,6 +103,7 @@ func TestEveryAnnotation(t *testing.T) {
 			}
 		})
 	}
+	tested = append(tested, "viz.linkerd.io/disable-tap") // TestTapOptOut covers it, as a bad value is not ignored.
 	for _, key := range inject.AnnotationKeys() {
 		if !slices.Contains(tested, key) {
 			t.Errorf("%s has no test", key)

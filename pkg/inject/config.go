@@ -26,6 +26,8 @@ type Config struct {
 	// Failover says that the control plane has several replicas, so that proxies learn of each and leave one that is silent.
 	// The chart works it out; it is not a value.
 	Failover bool `json:"failover,omitempty" values:"-"`
+	// Tap lets linkerd-tap, and nobody else, ask each proxy for the requests that it carries.
+	Tap bool `json:"tap"`
 
 	Proxy          Proxy          `json:"proxy"`
 	ProxyInit      ProxyInit      `json:"proxyInit"`
@@ -52,6 +54,8 @@ type Proxy struct {
 	AdditionalEnv []corev1.EnvVar `json:"additionalEnv"`
 	// AllowedEnv names the identity, trust and policy variables that annotations may set all the same.
 	AllowedEnv []string `json:"allowedEnv"`
+
+	Tracing Tracing `json:"tracing"`
 
 	// These durations are the defaults of the annotations of the same meaning. An empty one is left to the proxy.
 	ShutdownGracePeriod                 string `json:"shutdownGracePeriod" format:"duration,optional"`

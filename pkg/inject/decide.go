@@ -161,5 +161,5 @@ func isMeshImage(image string) bool {
 }
 
 func isOurVolume(name string) bool {
-	return name == lockVolume || name == identityVolume || name == tokenVolume
+	return name == lockVolume || name == identityVolume || name == tokenVolume || name == podInfoVolume
 }

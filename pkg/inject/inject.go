@@ -51,9 +51,13 @@ func New(config Config) (*Injector, error) {
 	}
 	hash := sha256.Sum256([]byte(config.TrustAnchors))
 	lock, key, token := volumes()
+	mounted := [][]byte{marshal(key), marshal(token)}
+	if config.Proxy.Tracing.Enabled {
+		mounted = append(mounted, marshal(podInfo()))
+	}
 	return &Injector{
 		defaults: defaults, anchorsHash: hex.EncodeToString(hash[:]), env: newSharedEnv(installEnv(defaults.config)),
-		lock: marshal(lock), volumes: [][]byte{marshal(key), marshal(token)},
+		lock: marshal(lock), volumes: mounted,
 	}, nil
 }
 
@@ -149,6 +153,7 @@ func (i *Injector) settingsFor(p *pod, request *Request) *settings {
 		s.checkLabels(request.Namespace.Labels, OnNamespace)
 		s.read(p.Metadata.Annotations, OnPod)
 		s.checkLabels(p.Metadata.Labels, OnPod)
+		s.readAttributes(request.Namespace.Annotations, p.Metadata)
 	}
 	s.reconcile()
 	s.resolveOpaque(&p.Spec)

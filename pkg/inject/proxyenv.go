@@ -155,6 +155,7 @@ func (s *settings) proxyEnv(install []corev1.EnvVar, served []int32) []corev1.En
 	if s.ingress {
 		put("INGRESS_MODE", "true")
 	}
+	env = append(append(env, s.tapEnv()...), s.tracingEnv()...)
 	source := names.PolicyFromInstall
 	if _, chosen := s.chosen[AnnotationDefaultInboundPolicy]; chosen {
 		source = names.PolicyFromAnnotation

@@ -35,6 +35,10 @@ type settings struct {
 
 	native, await, debug, logHeaders, externalProfiles, gateway, ingress bool
 
+	tapDisabled bool
+	// attributes are the resource attributes of the proxy's spans.
+	attributes map[string]string
+
 	// env overrides the proxy's default variables.
 	env []corev1.EnvVar
 

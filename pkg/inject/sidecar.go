@@ -65,6 +65,9 @@ func (s *settings) proxyContainer() *corev1.Container {
 	}
 	c.Ports = []corev1.ContainerPort{{Name: "linkerd-proxy", ContainerPort: s.ports.Inbound}, {Name: "linkerd-admin", ContainerPort: s.ports.Admin}}
 	c.VolumeMounts = []corev1.VolumeMount{{Name: identityVolume, MountPath: identityDir}, {Name: tokenVolume, MountPath: tokenDir, ReadOnly: true}}
+	if s.config.Proxy.Tracing.Enabled {
+		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: podInfoVolume, MountPath: podInfoDir, ReadOnly: true})
+	}
 	c.LivenessProbe, c.ReadinessProbe = probe("/live", 10), probe("/ready", 2)
 	if !s.native {
 		c.Lifecycle = s.classicLifecycle()

@@ -3,6 +3,7 @@ package inject
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -84,6 +85,7 @@ func (c Config) settings() (settings, error) {
 		f.number("proxy.gid", groupID, proxy.GID)
 	}
 	proxy.AllowedEnv = slices.Clone(proxy.AllowedEnv)
+	proxy.Tracing.Labels = maps.Clone(proxy.Tracing.Labels)
 	s := settings{
 		config: &c, pullPolicy: c.ImagePullPolicy, debugPullPolicy: c.ImagePullPolicy, gid: proxy.GID,
 		native: proxy.NativeSidecar, await: proxy.Await, externalProfiles: proxy.EnableExternalProfiles,
@@ -106,6 +108,7 @@ func (c Config) settings() (settings, error) {
 	}
 	f.tuning(&s, proxy)
 	f.env(&s, proxy.AdditionalEnv)
+	f.tracing(proxy.Tracing)
 	for _, name := range proxy.AllowedEnv {
 		if riskOf(name) == "" && riskOf(proxyPrefix+name) != "" {
 			f.add("proxy.allowedEnv", fmt.Errorf("%s allows nothing; use the full name, %s%s", quote(name), proxyPrefix, name))

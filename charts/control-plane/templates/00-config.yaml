@@ -41,6 +41,6 @@ metadata:
   {{- include "plane.metadata" (list . "linkerd-setup") | nindent 2 }}
 data:
   {{- $setup := dict "format" 1 "version" .Chart.AppVersion "choices" dict "namespace" $ns "caMode" $v.webhookCA "scope" "self-service" "dataPlaneNamespaces" (list $ns) }}
-  {{- range $key, $on := pick $v "viz" "cniEnabled" }}{{ if $on }}{{ $_ := set $setup $key true }}{{ end }}{{ end }}
+  {{- range $key, $on := pick $v "viz" "tap" "cniEnabled" }}{{ if $on }}{{ $_ := set $setup $key true }}{{ end }}{{ end }}
   setup.json: {{ toPrettyJson $setup | quote }}
 {{- end }}

@@ -7,6 +7,8 @@ so this one comes first, and the others see the values as it has rewritten them.
 {{- include "plane.checkFormats" (dict "values" $v "formats" (include "plane.formats" . | fromYaml) "prefix" "") }}
 {{- include "plane.checkSettings" $v }}
 {{- include "plane.checkProxy" $v }}
+{{- include "plane.checkTap" $v }}
+{{- include "plane.checkTracing" ($v.proxy.tracing | default dict) }}
 {{- include "plane.checkKeys" . }}
 {{- range $index, $mutation := $v.podMutations }}{{ include "plane.checkPodMutation" (list (printf "podMutations[%d]" $index) $mutation) }}{{ end }}
 {{- end }}

@@ -14,7 +14,7 @@ The API server calls a port named https, and one named http listens on loopback.
 {{- if eq .name "https" }}
 {{- with $settings.webhookClients }}{{ $_ := set $rule "from" . }}{{ end }}
 {{- /* A component on the host network calls the others from its node's address, which no pod selector matches. */}}
-{{- else if not (and $v.webhookHostNetwork $v.viz) }}
+{{- else if not (and $v.webhookHostNetwork (or $v.viz $v.tap)) }}
 {{- $_ := set $rule "from" $anyPod }}
 {{- end }}
 {{- if ne .name "http" }}{{ $ingress = append $ingress $rule }}{{ end }}

@@ -9,11 +9,11 @@
   resources: [validatingwebhookconfigurations]
   resourceNames: [linkerd-{{ .Values.namespace }}-sp-validator]
   verbs: [get, list, watch, update]
-{{- with include "setup.apiService" . }}
+{{- with list (include "setup.apiService" .) (include "setup.tapAPIService" .) | compact }}
 - why: publish the CA bundle; an admission policy refuses every other change
   apiGroups: [apiregistration.k8s.io]
   resources: [apiservices]
-  resourceNames: [{{ . }}]
+  resourceNames: {{ toJson . }}
   verbs: [get, list, watch, update]
 {{- end }}
 {{- end }}

@@ -43,19 +43,5 @@ metadata:
         (dict "rbac.authorization.k8s.io/aggregate-to-view" "true")) | nindent 2 }}
 rules:
 - {apiGroups: [{{ quote $group }}], resources: [workloadstats, routestats, edgestats, certificatestats], verbs: [list]}
----
-apiVersion: apiregistration.k8s.io/v1
-kind: APIService
-metadata:
-  name: {{ . }}
-  {{- include "setup.metadata" (list $ (include "setup.caSource" $ | fromJson)) | nindent 2 }}
-spec:
-  group: {{ quote $group }}
-  version: v1alpha1
-  groupPriorityMinimum: 100
-  versionPriority: 100
-  service: {namespace: {{ quote $v.namespace }}, name: linkerd-controller-api, port: 443}
-  {{- with $v.pki.caBundle }}
-  caBundle: {{ b64enc . }}
-  {{- end }}
+{{- include "setup.extension" (list $ . "linkerd-controller-api") }}
 {{- end }}

@@ -40,6 +40,7 @@ annotations: {{ toJson . }}
 {{- $optional := dict "helm" $helm "caBundle" $v.pki.caBundle "caCross" $v.pki.caCross "failClosed" $v.failClosed
       "proxyRequired" (include "setup.requiresProxy" . | empty | not) "noRBAC" (not $v.createRBAC) "noNamespace" (not $v.createNamespace) "cniEnabled" $v.cniEnabled "viz" $v.viz
       "webhookHostNetwork" $v.webhookHostNetwork
+      "tap" $v.tap
       "dataPlaneNamespaces" (include "setup.dataPlane" . | fromJsonArray)
       "excludedNamespaces" (include "setup.excluded" . | fromJsonArray) }}
 {{- range $key, $value := $optional }}{{ if $value }}{{ $_ := set $record $key $value }}{{ end }}{{ end }}

@@ -48,6 +48,7 @@ func valueFlagTable() []valueFlag {
 		{"no-namespace", "createNamespace", negatedFlag, "print no Namespace, as it already exists"},
 		{"linkerd-cni-enabled", "cniEnabled", boolFlag, "leave traffic redirection to the CNI stage"},
 		{"viz", "viz", boolFlag, "add Prometheus, the metrics API, the dashboard and Grafana; give it to both stages"},
+		{"tap", "tap", boolFlag, "add linkerd-tap, which shows live requests to those allowed; give it to both stages"},
 		{"prometheus-url", "prometheus.url", textFlag, "with --viz, query this Prometheus and install none"},
 
 		{"ha", "highAvailability", boolFlag,

@@ -28,6 +28,7 @@ func newViz(e *env) *cobra.Command {
 				stage.Command("upgrade --viz", e.namespace))
 		}},
 	)
+	cmd.AddCommand(newTap(e), newTop(e))
 	return cmd
 }
 

@@ -42,6 +42,8 @@ func Explain(list objects.List, setups []*config.Setup) ([]Permission, error) {
 			found, err = explainRole(object, list)
 		case "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
 			found, err = explainWebhook(object, setups)
+		case "ServiceAccount":
+			found = explainTap(object)
 		case "APIService":
 			found = explainExtension(object)
 		}
@@ -122,6 +124,9 @@ func holders(role *unstructured.Unstructured, list objects.List) (who, where str
 	if slices.Sort(stock); len(stock) > 0 {
 		return "holders of " + strings.Join(stock, ","), "wherever they hold it", nil
 	}
+	if role.GetAnnotations()[annotationAccount] == "" {
+		return "holders of " + role.GetName(), "not bound", nil
+	}
 	return role.GetLabels()[names.LabelNamespace] + "/" + role.GetAnnotations()[annotationAccount], "not bound", nil
 }
 
@@ -165,6 +170,19 @@ func explainExtension(object *unstructured.Unstructured) []Permission {
 	group, _, _ := unstructured.NestedString(object.Object, "spec", "group")
 	namespace, _, _ := unstructured.NestedString(object.Object, "spec", "service", "namespace")
 	service, _, _ := unstructured.NestedString(object.Object, "spec", "service", "name")
-	const why = "an API extension: answer for metrics; while it is down, no namespace finishes deleting"
+	subject := "metrics"
+	if service == names.Workload(names.Tap) {
+		subject = "live requests"
+	}
+	why := "an API extension: answer for " + subject + "; while it is down, no namespace finishes deleting"
 	return []Permission{{namespace + "/" + service, "whole cluster", "serve", "API group " + group, why}}
+}
+
+// explainTap shows a power that no RBAC rule gives: the proxies trust linkerd-tap's identity.
+func explainTap(object *unstructured.Unstructured) []Permission {
+	if object.GetName() != names.Workload(names.Tap) {
+		return nil
+	}
+	return []Permission{{object.GetNamespace() + "/" + object.GetName(), "the mesh", "see", "HTTP requests of meshed pods, with their headers",
+		"tap: every proxy that has not opted out accepts this identity, and so whoever can run a pod under it"}}
 }

@@ -26,7 +26,7 @@ func Setup(namespace string, as config.Stored, choices values.Tree, mode config.
 
 // ControlPlane returns the chart with the owner's choices, and with what follows from the admin's.
 func ControlPlane(setup *config.Setup, choices values.Tree) Release {
-	derived := values.Tree{"webhookCA": string(setup.CAMode), "selfService": !setup.HasWebhook(), "apiExtension": setup.HasAPIExtension()}
+	derived := values.Tree{"webhookCA": string(setup.CAMode), "selfService": !setup.HasWebhook(), "apiExtension": len(setup.Extensions()) > 0}
 	if _, chosen := choices["cniEnabled"]; !chosen {
 		derived["cniEnabled"] = setup.CNIEnabled
 	}

@@ -97,7 +97,7 @@ func TestNoChoiceOfALostRecordIsForgotten(t *testing.T) {
 	t.Parallel()
 	const chosen = "{createNamespace: false, createRBAC: false, webhookCA: cert-manager, scope: namespaces, dataPlaneNamespaces: [a, b], " +
 		"excludeNamespaces: [c, d], failClosed: true, highAvailability: true, optInOnly: true, webhookTimeoutSeconds: 3, " +
-		"cniEnabled: true, viz: true}"
+		"cniEnabled: true, viz: true, tap: true}"
 	// These need another scope or a shell's quoting, and are tested with the production values.
 	const elsewhere = "selfServiceGroup: webhookHostNetwork:"
 	for field := range reflect.TypeFor[values.Setup]().Fields() {
@@ -113,7 +113,7 @@ func TestNoChoiceOfALostRecordIsForgotten(t *testing.T) {
 
 	request := installed.without(names.Record("linkerd")).request(values.Tree{"dataPlaneNamespaces": []any{"a", "b"}, "viz": false})
 	_, _, err := setupstage.Render(t.Context(), setupstage.Request{Request: request})
-	expectError(t, "with flags left out", err, "--no-rbac --set optInOnly=true --set webhookTimeoutSeconds=3 --webhook-ca cert-manager\n")
+	expectError(t, "with flags left out", err, "--no-rbac --set optInOnly=true --set webhookTimeoutSeconds=3 --tap --webhook-ca cert-manager\n")
 
 	forged := installed.record()
 	forged.DataPlaneNamespaces = []string{"a; reboot"}
@@ -220,7 +220,7 @@ func TestAMistakeIsNamedWithNoFalseHint(t *testing.T) {
 		"install --bogus x":                          "unknown flag: --bogus",
 		"install --set disableHeartBeat=true":        "there is no heartbeat",
 		"install --set proxyInjectorResources.cpu=1": "use resources.proxyInjector",
-		"install --set proxy.ports.tap=1":            "lists them all",
+		"install --set proxy.ports.dns=1":            "lists them all",
 		"install --set proxy.lgoLevel=info":          "the nearest is proxy.logLevel",
 		"install --set nativeSidcar=true":            "the nearest is proxy.nativeSidecar",
 	} {

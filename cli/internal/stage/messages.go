@@ -28,7 +28,6 @@ func (r Request) ApplyCommand(words string) string {
 }
 
 // ExtensionWarning describes the harm done by an APIService whose server is not running.
-func ExtensionWarning(namespace string) string {
-	return fmt.Sprintf("APIService %s has nothing behind it, which fails discovery and keeps every namespace from being deleted",
-		names.APIService(namespace))
+func ExtensionWarning(apiService string) string {
+	return fmt.Sprintf("APIService %s has nothing behind it, which fails discovery and keeps every namespace from being deleted", apiService)
 }

@@ -103,7 +103,7 @@ func explain(list objects.List, parts []*Part, setupOnly bool) ([]permissions.Pe
 		}
 		records = append(records, part.Record)
 		if setupOnly && part.Record.HasWebhook() {
-			choices := config.Stored{Choices: fmt.Appendf(nil, `{"viz":%t}`, part.Record.Viz)}
+			choices := config.Stored{Choices: fmt.Appendf(nil, `{"viz":%t,"tap":%t}`, part.Record.Viz, part.Record.Tap)}
 			owners, err := render.ExpectedControlPlane(part.Record, &config.ControlPlane{Stored: choices})
 			if err != nil {
 				return nil, err

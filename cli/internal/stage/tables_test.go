@@ -80,10 +80,10 @@ func TestTheChartsCoverEveryKind(t *testing.T) {
 func TestTheChartsRenderTheComponentsOfTheTable(t *testing.T) {
 	t.Parallel()
 	for _, viz := range []bool{false, true} {
-		list := linkerd(t, "install", fmt.Sprint("--viz=", viz)).objects()
+		list := linkerd(t, "install", fmt.Sprint("--viz=", viz), fmt.Sprint("--tap=", viz)).objects()
 		var want, got []string
 		for _, component := range components.All() {
-			if component.Viz && !viz {
+			if (component.Viz || component.Tap) && !viz {
 				continue
 			}
 			want = append(want, fmt.Sprintf("Deployment %s of %s runs as %[1]s", component.Account(), component.Name))

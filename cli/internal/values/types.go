@@ -33,6 +33,7 @@ type Setup struct {
 	WebhookTimeoutSeconds int           `json:"webhookTimeoutSeconds" range:"1,30"`
 	CNIEnabled            bool          `json:"cniEnabled"`
 	Viz                   bool          `json:"viz"`
+	Tap                   bool          `json:"tap"`
 	PKI                   SetupPKI      `json:"pki" cli:"use --ca-cert-file and --ca-key-file"`
 }
 
@@ -64,6 +65,7 @@ type ControlPlane struct {
 	Identity         Identity                      `json:"identity"`
 	PodMutations     []json.RawMessage             `json:"podMutations"`
 	IgnorePods       config.IgnorePod              `json:"ignorePods"`
+	TapServer        config.TapServer              `json:"tapServer"`
 
 	WebhookCA     config.CAMode   `json:"webhookCA" enum:"generated,controller,cert-manager" cli:"it follows the setup stage"`
 	SelfService   bool            `json:"selfService" cli:"it follows the setup stage"`
@@ -96,6 +98,7 @@ type ComponentResources struct {
 	Destination   inject.Resources `json:"destination"`
 
 	ControllerAPI inject.Resources `json:"controllerAPI"`
+	Tap           inject.Resources `json:"tap"`
 	Web           inject.Resources `json:"web"`
 	Prometheus    inject.Resources `json:"prometheus"`
 	Grafana       inject.Resources `json:"grafana"`

@@ -44,12 +44,13 @@ func (c *ControlPlane) Validate(namespace string) error {
 		"identity.trustAnchorsPEM: has no effect with identity.externalCA; drop one")
 	refuseIf(c.Viz && (c.Webhook.Port == names.APIMeshPort || c.Webhook.Port == names.APILocalPort),
 		"webhook.port: linkerd-controller-api has another use for %d; choose another", c.Webhook.Port)
+	refuseIf(c.Tap && c.Webhook.Port == names.TapLocalPort, "webhook.port: linkerd-tap has another use for %d; choose another", c.Webhook.Port)
 	c.validateMetrics(refuseIf)
 
 	components := map[string]inject.Resources{
 		"proxyInjector": c.Resources.ProxyInjector, "identity": c.Resources.Identity, "destination": c.Resources.Destination,
 		"controllerAPI": c.Resources.ControllerAPI, "web": c.Resources.Web, "prometheus": c.Resources.Prometheus,
-		"grafana": c.Resources.Grafana, "gateway": c.Resources.Gateway,
+		"grafana": c.Resources.Grafana, "gateway": c.Resources.Gateway, "tap": c.Resources.Tap,
 	}
 	for _, name := range slices.Sorted(maps.Keys(components)) {
 		r := components[name]

@@ -61,8 +61,8 @@ func (c *Client) TapHealth(ctx context.Context) (tapapi.Health, error) {
 }
 
 func (c *Client) forwardedTap() tapapi.Client {
-	tunnel := c.tunnel(components.Component{Name: names.Tap, Port: names.TapLocalPort})
-	return tapapi.Client{HTTP: &http.Client{Transport: tunnel}, Server: "http://localhost", ControlPlane: c.namespace}
+	component, _ := components.Find(names.Tap)
+	return tapapi.Client{HTTP: &http.Client{Transport: c.tunnel(component)}, Server: "http://localhost", ControlPlane: c.namespace}
 }
 
 // tapRole returns the ClusterRole of the setup stage that allows a level of detail.

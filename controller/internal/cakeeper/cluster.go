@@ -41,9 +41,9 @@ func registrations(setup *config.Setup) []registration {
 		{admission.WithResource("mutatingwebhookconfigurations"), names.MutatingWebhook(setup.Namespace), clientConfigs},
 		{admission.WithResource("validatingwebhookconfigurations"), names.ValidatingWebhook(setup.Namespace), clientConfigs},
 	}
-	if setup.HasAPIExtension() {
+	for _, extension := range setup.Extensions() {
 		apiServices := schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
-		holders = append(holders, registration{apiServices, names.APIService(setup.Namespace), spec})
+		holders = append(holders, registration{apiServices, extension.APIService, spec})
 	}
 	return holders
 }

@@ -223,7 +223,7 @@ func TestUpgradeKeepsOptionalParts(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, flags := range [][]string{
-		{"--viz", "--proxy-version=edge-1", "--pod-mutation", mutation},
+		{"--viz", "--tap", "--proxy-version=edge-1", "--pod-mutation", mutation},
 		{"--viz", "--prometheus-url=http://prometheus.example", "--identity-external-issuer", "--identity-external-ca"},
 	} {
 		installed := nobody.Linkerd(t, append([]string{"install"}, flags...)...).OK()

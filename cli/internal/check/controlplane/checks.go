@@ -35,6 +35,7 @@ func Checks() []rule.Check {
 		rule.New("api-extension", "the API extension answers", apiExtension, "setup-record"),
 		rule.New("metrics-api", "the metrics API has Prometheus's samples of the controllers", metricsAnswer, "control-plane-pods",
 			"api-extension"),
+		rule.New("tap", "tap reaches the proxies", tapWorks, "control-plane-pods"),
 		rule.New("identity-anchors", "the trust anchors are valid", trust.CheckAnchors, "control-plane-record"),
 		rule.New("identity-issuer", "the issuer is valid and chains to a trust anchor", trust.CheckIssuer, "identity-anchors"),
 		rule.New("mesh-certificates", "each mesh replica serves the right chain, name and dates", meshCertificates, "identity-issuer",

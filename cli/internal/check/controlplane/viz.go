@@ -90,11 +90,14 @@ func apiExtension(ctx context.Context, s *snapshot.Snapshot) error {
 		if live, err := snapshot.LiveAs[withConditions](ctx, s, object); err == nil && live.unmet("Available") != "" {
 			cause = live.unmet("Available")
 		}
-		fix := s.RepairBoth()
+		fix, component, flag := s.RepairBoth(), names.API, remedy.Flag{CLI: "--viz"}
+		if group == names.TapGroup(s.Namespace) {
+			component, flag = names.Tap, remedy.Flag{CLI: "--tap"}
+		}
 		if _, err := s.ControlPlane(); apierrors.IsNotFound(err) {
-			fix = []remedy.Command{remedy.Install(names.StageControlPlane, s.Namespace, remedy.Flag{CLI: "--viz"})}
-		} else if has, err := s.HasViz(); err == nil && !has {
-			fix = []remedy.Command{remedy.Upgrade(names.StageControlPlane, s.Namespace, remedy.Flag{CLI: "--viz"})}
+			fix = []remedy.Command{remedy.Install(names.StageControlPlane, s.Namespace, flag)}
+		} else if has, err := s.HasComponent(component); err == nil && !has {
+			fix = []remedy.Command{remedy.Upgrade(names.StageControlPlane, s.Namespace, flag)}
 		}
 		return finding.Failf("%s %s; while it is registered but absent, "+
 			"discovery fails for every client and no namespace finishes deleting", objects.Describe(object), cause).

@@ -57,6 +57,9 @@ func webhookInjects(ctx context.Context, s *snapshot.Snapshot) error {
 		if setup.CNIEnabled {
 			flags = append(flags, remedy.EnableCNI())
 		}
+		if setup.Tap {
+			flags = append(flags, remedy.Flag{CLI: "--tap"})
+		}
 		if setup.Viz {
 			flags = append(flags, remedy.Flag{CLI: "--viz"})
 		}

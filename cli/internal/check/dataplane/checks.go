@@ -32,6 +32,7 @@ func Checks() []rule.Check {
 		rule.New("data-plane-refusals", "no proxy is refusing calls", noneRefused, "data-plane-scope"),
 		rule.New("data-plane-opaque-ports", "Services agree about opaque ports", opaquePortsAgree, "data-plane-scope"),
 		rule.New("data-plane-pod-security", "Pod Security admits injected pods", podSecurity, "data-plane-scope"),
+		rule.New("data-plane-tracing", "the proxies can send spans to the collector", collectorReachable, "data-plane-scope"),
 		rule.New("data-plane-quotas", "quotas admit injected pods", quotas, "data-plane-scope"),
 		rule.New("data-plane-metrics", "Prometheus scrapes the proxies", proxiesScraped, "data-plane-scope"),
 	}

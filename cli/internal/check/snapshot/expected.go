@@ -169,9 +169,12 @@ func (s *Snapshot) WithheldBindings(setup *config.Setup) (objects.List, error) {
 }
 
 // HasViz reports whether the control-plane stage was rendered with --viz.
-func (s *Snapshot) HasViz() (bool, error) {
+func (s *Snapshot) HasViz() (bool, error) { return s.HasComponent(names.API) }
+
+// HasComponent reports whether the control-plane stage was rendered with a component.
+func (s *Snapshot) HasComponent(component string) (bool, error) {
 	expected, err := s.ExpectedPlane()
-	return err == nil && expected.Find("Deployment", names.Workload(names.API)) != nil, err
+	return err == nil && expected.Find("Deployment", names.Workload(component)) != nil, err
 }
 
 // OtherOwner says why a shared object is not this release's to change, or returns "".

@@ -64,7 +64,7 @@ func Render(ctx context.Context, r Request) (*stage.Plan, error) {
 	}
 	if err := errors.Join(settings.Validate(r.Namespace), r.guardTrustDomain(running, settings),
 		r.checkProduction(setup, settings, plan),
-		r.checkViz(setup, settings, plan)); err != nil {
+		r.checkViz(setup, settings, plan), r.checkTap(setup, running, settings, plan)); err != nil {
 		return nil, err
 	}
 
@@ -261,7 +261,8 @@ func (r Request) checkViz(setup *config.Setup, settings *values.ControlPlane, pl
 	case !settings.Viz && setup.HasAPIExtension():
 		plan.Notef("The setup stage has --viz and this stage has not, so %s. "+
 			"Add --viz here, or have a cluster admin run:\n  %s\n  %s | kubectl delete -f -",
-			stage.ExtensionWarning(r.Namespace), r.ApplyCommand("upgrade setup --viz=false"), stage.Command("prune setup", r.Namespace))
+			stage.ExtensionWarning(names.APIService(r.Namespace)), r.ApplyCommand("upgrade setup --viz=false"),
+			stage.Command("prune setup", r.Namespace))
 	case settings.Prometheus.URL != "" && !settings.PodMonitor.Enabled:
 		plan.Notef("Your Prometheus must scrape the mesh: give it the output of '%s' or '%s'.",
 			stage.Command("viz scrape-config", r.Namespace), stage.Command("viz pod-monitors", r.Namespace))

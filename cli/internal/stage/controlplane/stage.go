@@ -80,8 +80,8 @@ func (s Stage) Uninstall(ctx context.Context, r stage.Request, _ []stage.Stage) 
 	if setup.HasWebhook() && len(plan.Objects) > 0 {
 		plan.Notef("The webhooks will refuse pods that ask for a proxy until a cluster admin runs: %s | kubectl delete "+
 			"--ignore-not-found -f -", stage.Command("uninstall setup", r.Namespace))
-		if setup.HasAPIExtension() {
-			plan.Notef("Until then, %s.", stage.ExtensionWarning(r.Namespace))
+		for _, extension := range setup.Extensions() {
+			plan.Notef("Until then, %s.", stage.ExtensionWarning(extension.APIService))
 		}
 	}
 	return plan, nil

@@ -33,7 +33,7 @@ func Flags(record *config.Setup) ([]string, error) {
 	case config.ScopeCluster:
 	}
 	// A self-service record is made with no choices, and has these as fields only.
-	for flag, set := range map[string]bool{"--linkerd-cni-enabled": record.CNIEnabled, "--viz": record.Viz} {
+	for flag, set := range map[string]bool{"--linkerd-cni-enabled": record.CNIEnabled, "--viz": record.Viz, "--tap": record.Tap} {
 		if set {
 			flags = append(flags, flag)
 		}
@@ -62,7 +62,7 @@ func choiceFlags(record *config.Setup, wanted func(key string) bool) ([]string, 
 	}
 	switches := map[string]string{
 		"failClosed": "--fail-closed", "createRBAC": "--no-rbac", "createNamespace": "--no-namespace",
-		"cniEnabled": "--linkerd-cni-enabled", "viz": "--viz", "highAvailability": "--ha",
+		"cniEnabled": "--linkerd-cni-enabled", "viz": "--viz", "tap": "--tap", "highAvailability": "--ha",
 	}
 	for _, key := range slices.Sorted(maps.Keys(choices)) {
 		reconciled := key == "scope" || key == "dataPlaneNamespaces" || key == "webhookCA"

@@ -133,7 +133,7 @@ func (r Request) describeScope(previous, record *config.Setup, plan *stage.Plan)
 		plan.Notef("Namespace %q is not labelled Pod Security restricted, as its meshed pods need a privileged init container; "+
 			"--linkerd-cni-enabled avoids that.", r.Namespace)
 	}
-	r.describeViz(previous, record, plan)
+	r.describeExtensions(previous, record, plan)
 	if previous == nil {
 		return
 	}
@@ -163,16 +163,20 @@ func optInOnly(record *config.Setup) bool {
 	return err == nil && choices["optInOnly"] == true
 }
 
-// describeViz warns of the APIService, which harms the cluster while only the setup stage has --viz.
-func (r Request) describeViz(previous, record *config.Setup, plan *stage.Plan) {
-	switch had := previous != nil && previous.HasAPIExtension(); {
-	case record.HasAPIExtension() && !had && previous != nil:
-		plan.Notef("Until the namespace's owner runs this, %s:\n  %s", stage.ExtensionWarning(r.Namespace),
-			r.ApplyCommand("upgrade control-plane --viz"))
-	case record.HasAPIExtension() && !had:
-		plan.Notef("Until the control-plane stage runs with --viz, %s.", stage.ExtensionWarning(r.Namespace))
-	case had && !record.HasAPIExtension():
-		plan.Notef("Remove APIService %s before the control plane stops serving it: %s | kubectl delete -f -",
-			names.APIService(r.Namespace), stage.Command("prune setup", r.Namespace))
+// describeExtensions warns of each APIService, which harms the cluster while only the setup stage has its flag.
+func (r Request) describeExtensions(previous, record *config.Setup, plan *stage.Plan) {
+	for _, extension := range record.Extensions() {
+		switch harm := stage.ExtensionWarning(extension.APIService); {
+		case previous == nil:
+			plan.Notef("Until the control-plane stage runs with %s, %s.", extension.Flag, harm)
+		case !slices.Contains(previous.Extensions(), extension):
+			plan.Notef("Until the namespace's owner runs this, %s:\n  %s", harm, r.ApplyCommand("upgrade control-plane "+extension.Flag))
+		}
+	}
+	for _, extension := range previous.Extensions() {
+		if !slices.Contains(record.Extensions(), extension) {
+			plan.Notef("Remove APIService %s before the control plane stops serving it: %s | kubectl delete -f -",
+				extension.APIService, stage.Command("prune setup", r.Namespace))
+		}
 	}
 }

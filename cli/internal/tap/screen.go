@@ -1,0 +1,111 @@
+package tap
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"example.com/linkerd/internal/viz/tapapi"
+)
+
+const (
+	redrawInterval = 500 * time.Millisecond
+
+	// The alternate screen leaves the terminal's history as it was.
+	enterScreen, leaveScreen    = "\x1b[?1049h", "\x1b[?1049l"
+	home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
+)
+
+// A Screen keeps a Top on a terminal while events arrive.
+type Screen struct {
+	top *Top
+	out io.Writer
+	fd  int
+
+	mu sync.Mutex
+	// notices holds the latest of each kind.
+	notices map[tapapi.NoticeKind]string
+}
+
+// NewScreen returns nil unless out is a terminal.
+func NewScreen(top *Top, out io.Writer) *Screen {
+	file, ok := out.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) {
+		return nil
+	}
+	return &Screen{top: top, out: out, fd: int(file.Fd()), notices: map[tapapi.NoticeKind]string{}}
+}
+
+// Show draws the table for as long as stream runs, and returns stream's error and the notices that were on the screen last.
+func (s *Screen) Show(ctx context.Context, stream func(handle func(tapapi.Message) error) error) ([]string, error) {
+	ctx, stop := context.WithCancel(ctx)
+	var drawing sync.WaitGroup
+	drawing.Go(func() {
+		fmt.Fprint(s.out, enterScreen)
+		defer fmt.Fprint(s.out, leaveScreen)
+		ticker := time.NewTicker(redrawInterval)
+		defer ticker.Stop()
+		for ctx.Err() == nil {
+			fmt.Fprint(s.out, s.frame())
+			select {
+			case <-ctx.Done():
+			case <-ticker.C:
+			}
+		}
+	})
+	err := stream(s.handle)
+	stop()
+	drawing.Wait()
+	delete(s.notices, tapapi.NoticePods)
+	return slices.Sorted(maps.Values(s.notices)), err
+}
+
+func (s *Screen) handle(message tapapi.Message) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if message.Notice != nil {
+		s.notices[message.Notice.Kind] = Sentence(message.Notice)
+	} else if message.Event != nil {
+		s.top.Add(message.Event)
+	}
+	return nil
+}
+
+func (s *Screen) frame() string {
+	width, height, err := term.GetSize(s.fd)
+	if err != nil || width == 0 || height == 0 {
+		width, height = 120, 24
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lines := []string{strings.TrimSpace(s.notices[tapapi.NoticePods] + " Press Ctrl-C to stop.")}
+	for _, kind := range slices.Sorted(maps.Keys(s.notices)) {
+		if kind != tapapi.NoticePods {
+			lines = append(lines, s.notices[kind])
+		}
+	}
+	lines = slices.Concat(lines, []string{""}, s.top.Lines())
+	lines = lines[:min(len(lines), height)]
+	for i := range lines {
+		lines[i] = clearLine + shorten(lines[i], width)
+	}
+	return home + strings.Join(lines, "\n") + clearBelow
+}
+
+// Sentence returns a notice's text, safe for a terminal. It may quote a proxy's error.
+func Sentence(notice *tapapi.Notice) string {
+	return strings.Map(func(r rune) rune {
+		if r < ' ' || r >= 0x7f && r < 0xa0 {
+			return ' '
+		}
+		return r
+	}, notice.Text)
+}

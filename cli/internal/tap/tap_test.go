@@ -1,0 +1,90 @@
+package tap
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"example.com/linkerd/internal/viz/tapapi"
+)
+
+// request returns the three events of a call from a pod to web-1.
+func request(n uint64, from, path string, status uint32, millis int32) []*tapapi.Event {
+	base := tapapi.Event{
+		Source:      tapapi.Endpoint{IP: "10.0.0.1", Port: 5000, Metadata: map[string]string{"pod": from, "tls": "true"}},
+		Destination: tapapi.Endpoint{IP: "fd00::2", Port: 80, Metadata: map[string]string{"pod": "web-1"}},
+		RouteMeta:   map[string]string{"route": "GET /a"}, ProxyDirection: tapapi.Inbound,
+	}
+	id, took := tapapi.ID{Base: 1, Stream: n}, &tapapi.Duration{Nanos: millis * 1e6}
+	start, response, end := base, base, base
+	start.RequestInit = &tapapi.RequestInit{ID: id, Method: "GET", Authority: "web", Path: path}
+	response.ResponseInit = &tapapi.ResponseInit{ID: id, HTTPStatus: status, SinceRequestInit: took}
+	end.ResponseEnd = &tapapi.ResponseEnd{ID: id, SinceRequestInit: took, SinceResponseInit: &tapapi.Duration{}, ResponseBytes: 12345678}
+	end.ResponseEnd.EndedBy = tapapi.EndedByGRPC
+	return []*tapapi.Event{&start, &response, &end}
+}
+
+func TestFormats(t *testing.T) {
+	const flow = "id=1:0 proxy=in  src=10.0.0.1:5000 dst=[fd00::2]:80 tls=true "
+	for output, want := range map[string]string{
+		"": "req " + flow + `:method=GET :authority=web :path="/a\u009b2J b"` + "\nrsp " + flow + ":status=200 latency=2000µs\nend " + flow +
+			"grpc-status=OK duration=0µs response-length=12345678B\n",
+		"wide": `B src_pod=a dst_pod=web-1 rt_route="GET /a"` + "\n",
+		"json": `"grpcStatusCode": 0,` + "\n    " + `"endedBy": "grpcStatus"` + "\n  }\n}\n",
+		"jsonpath={.responseEndEvent.responseBytes}": "12345678\n",
+	} {
+		printer, _, err := NewPrinter(output)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got strings.Builder
+		for _, event := range request(0, "a", "/a\u009b2J b", 200, 2) {
+			if err := printer(&got, event); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if !strings.HasSuffix(got.String(), want) || strings.HasPrefix(got.String(), "\n") {
+			t.Errorf("-o %s printed:\n%s\nwant it to end with:\n%s", output, got.String(), want)
+		}
+	}
+}
+
+func TestTop(t *testing.T) {
+	for _, test := range []struct {
+		top  Top
+		want []string
+	}{
+		{Top{}, []string{
+			"PROXY  SOURCE  DESTINATION  METHOD  PATH     COUNT  BEST  WORST  LAST  SUCCESS",
+			"in     a       web-1        GET     /a       2      3ms   9ms    3ms   50.00%",
+			`in     b       web-1        GET     "/\x1b"  1      5ms   5ms    5ms   100.00%`,
+		}},
+		{Top{HideSources: true, Routes: true}, []string{
+			"PROXY  DESTINATION  ROUTE   COUNT  BEST  WORST  LAST  SUCCESS",
+			"in     web-1        GET /a  3      3ms   9ms    5ms   66.66%",
+		}},
+	} {
+		for _, events := range [][]*tapapi.Event{request(0, "a", "/a", 503, 9), request(1, "a", "/a", 200, 3), request(2, "b", "/\x1b", 404, 5)} {
+			for _, event := range events {
+				test.top.Add(event)
+			}
+		}
+		if diff := cmp.Diff(test.want, test.top.Lines()); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestTopIsBounded(t *testing.T) {
+	var top Top
+	for n := range uint64(3 * maxRows) {
+		for _, event := range request(n, "a", fmt.Sprint("/", n), 200, 1) {
+			top.Add(event)
+		}
+	}
+	if first := strings.Fields(top.Lines()[1]); top.Len() != maxRows+1 || first[4] != other || first[5] != fmt.Sprint(2*maxRows) {
+		t.Errorf("%d rows, of which the first is %q", top.Len(), first)
+	}
+}
