@@ -29,6 +29,8 @@ require (
 
 require sigs.k8s.io/gateway-api v1.6.3
 
+require github.com/CycloneDX/cyclonedx-go v0.12.0
+
 require (
 	dario.cat/mergo v1.0.1 // indirect
 	github.com/BurntSushi/toml v1.6.0 // indirect

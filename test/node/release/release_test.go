@@ -34,6 +34,10 @@ func TestInstallFromARelease(t *testing.T) {
 	away(t, dir, c.Admin, `"$ROOT/bin/release" v`+version+` --platforms linux/`+runtime.GOARCH+` --output dist
 		(cd dist && sha256sum --check SHA256SUMS)
 		tar -xzf dist/linkerd-`+version+`-linux-*.tar.gz --strip-components 1
+		for file in dist/*.tar dist/*.tar.gz dist/*.tgz; do grep -q "$(sha256sum "$file" | cut -c-64)" "$file.cdx.json"; done
+		grep -q 'pkg:golang/helm.sh/helm/v3@' dist/*.tar.gz.cdx.json
+		grep -q 'pkg:golang/google.golang.org/grpc@' dist/*.tar.cdx.json
+		test -s SECURITY.md
 		test -s docs/troubleshooting.md
 		grep -q '^==== helm.sh/helm/v3@.*/LICENSE' NOTICES.txt`)
 
