@@ -16,6 +16,7 @@ import (
 
 	"example.com/linkerd/controller/internal/admission"
 	"example.com/linkerd/controller/internal/app"
+	"example.com/linkerd/internal/pki"
 	"example.com/linkerd/internal/textfile"
 	"example.com/linkerd/pkg/podmutation"
 )
@@ -117,7 +118,8 @@ func (o *options) start(ctx context.Context, a *app.App) error {
 		return admit(request, current, o.ignore)
 	}))
 	return a.Serve(ctx, a.Addr, admission.NewServer(mux, &tls.Config{
-		MinVersion: tls.VersionTLS12,
+		MinVersion:   tls.VersionTLS12,
+		CipherSuites: pki.WebhookCipherSuites(),
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			current, _ := certificate.Get()
 			return current, nil

@@ -13,6 +13,7 @@ import (
 	"example.com/linkerd/controller/internal/live"
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/pki"
 )
 
 // Start keeps a certificate for the named Service current until ctx ends, and returns the TLS settings that serve it.
@@ -50,6 +51,7 @@ func serve(ctx context.Context, a *app.App, service string, source *source) *tls
 	})
 	return &tls.Config{
 		MinVersion:     tls.VersionTLS12,
+		CipherSuites:   pki.WebhookCipherSuites(),
 		GetCertificate: m.certificate,
 		// A resumed session would hide which CA a replica serves now.
 		SessionTicketsDisabled: true,
