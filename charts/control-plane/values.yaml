@@ -167,6 +167,12 @@ identity:
   # Where the issuer in the manifests came from: generated or own. The CLI sets it.
   issuerSource: ""
 
+certManager:
+  # Your cert-manager Issuer or ClusterIssuer that signs the mesh's issuer, in any CA mode. An Issuer is in the control plane's namespace.
+  identityIssuerRef: {name: "", kind: Issuer, group: cert-manager.io}
+  # The one that signs the webhook CA, in the CA mode cert-manager. With no name, that CA is self-signed.
+  webhookIssuerRef: {name: "", kind: Issuer, group: cert-manager.io}
+
 proxy:
   image:
     # The image of the proxy and of its init container.
@@ -293,7 +299,7 @@ prometheus:
   scrapeInterval: 10s
   # The image of linkerd-prometheus.
   image: quay.io/prometheus/prometheus:v3.5.0
-  # How long it keeps samples. They are lost with its pod.
+  # How long it keeps samples, such as 6h or 7d. They are lost with its pod.
   retention: 6h
   # The Alertmanagers that it sends alerts to, as host:port.
   alertmanagers: []

@@ -128,6 +128,8 @@ const (
 	HandOffSecret   = "linkerd-setup-ca"
 	WebhookCASecret = "linkerd-webhook-ca"
 	IssuerSecret    = "linkerd-identity-issuer"
+	// AnchorSecret holds the self-signed trust anchor that cert-manager makes. Each Certificate is named after its Secret.
+	AnchorSecret = "linkerd-trust-anchor"
 	// CABundleKey holds the certificates that a Secret's CA chains to.
 	CABundleKey = "ca.crt"
 	// NextCertKey and NextKeyKey hold the CA that a rotation is about to switch to.

@@ -30,6 +30,13 @@ func (a *Authority) MeshPath(identity string, roots []*x509.Certificate, now tim
 	}), nil
 }
 
+// ContainsKey reports whether one of roots has the subject and the key of root, and so verifies all that root does.
+func ContainsKey(roots []*x509.Certificate, root *x509.Certificate) bool {
+	return slices.ContainsFunc(roots, func(other *x509.Certificate) bool {
+		return slices.Equal(root.RawSubjectPublicKeyInfo, other.RawSubjectPublicKeyInfo) && slices.Equal(root.RawSubject, other.RawSubject)
+	})
+}
+
 // FirstToExpire returns the certificate with the earliest expiry. There must be at least one.
 func FirstToExpire(certs []*x509.Certificate) *x509.Certificate {
 	return slices.MinFunc(certs, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })

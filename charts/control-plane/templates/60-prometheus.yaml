@@ -13,7 +13,12 @@
   args:
   - --config.file=/etc/linkerd/config/prometheus.yml
   - --storage.tsdb.path=/data
-  - --storage.tsdb.retention.time={{ .Values.prometheus.retention }}
+  {{- /* Prometheus exits on a fraction, or on units that are out of order. */}}
+  {{- $retention := .Values.prometheus.retention }}
+  {{- if not (regexMatch `^([0-9]+y)?([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?$` $retention) }}
+  {{- $retention = include "plane.seconds" $retention | float64 | printf "%.0fs" }}
+  {{- end }}
+  - --storage.tsdb.retention.time={{ $retention }}
   - --web.listen-address=127.0.0.1:9090
   - --web.enable-lifecycle
   - --web.cors.origin=^$

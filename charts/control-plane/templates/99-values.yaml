@@ -10,6 +10,7 @@ so this one comes first, and the others see the values as it has rewritten them.
 {{- include "plane.checkTap" $v }}
 {{- include "plane.checkTracing" ($v.proxy.tracing | default dict) }}
 {{- include "plane.checkKeys" . }}
+{{- include "plane.checkCertManager" . }}
 {{- range $index, $mutation := $v.podMutations }}{{ include "plane.checkPodMutation" (list (printf "podMutations[%d]" $index) $mutation) }}{{ end }}
 {{- end }}
 {{- include "plane.checkProduction" .Values }}

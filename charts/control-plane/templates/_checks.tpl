@@ -7,7 +7,7 @@
 
 {{/* The seconds in a duration. */}}
 {{- define "plane.seconds" }}
-{{- $units := dict "ns" 1e-9 "us" 1e-6 "µs" 1e-6 "ms" 1e-3 "s" 1 "m" 60 "h" 3600 }}
+{{- $units := dict "ns" 1e-9 "us" 1e-6 "µs" 1e-6 "ms" 1e-3 "s" 1 "m" 60 "h" 3600 "d" 86400 "w" 604800 "y" 31536000 }}
 {{- $total := 0.0 }}
 {{- range regexFindAll `[0-9.]+[^0-9.]+` . -1 }}{{ $total = mulf (regexFind `[0-9.]+` .) (get $units (regexFind `[^0-9.]+` .)) | addf $total }}{{ end }}
 {{- $total }}
@@ -59,7 +59,7 @@
       "prometheus.scrapeNetworks: is for your own Prometheus, and needs prometheus.url" (and $p.scrapeNetworks (not $p.url))
       "prometheus.alertmanagers: has no effect with prometheus.url; set them in your own Prometheus" (and $p.alertmanagers $p.url)
       "prometheus.scrapeInterval: use 1s to 30s, so that a minute holds two samples" (or (lt $scrape 1.0) (gt $scrape 30.0))
-      "prometheus.retention: use whole seconds, and 1m or more" (or (lt $retention 60.0) (ne $retention (floor $retention)))) }}
+      "prometheus.retention: use whole seconds, from 1m to 100y" (or (lt $retention 60.0) (gt $retention 31536e5) (ne $retention (floor $retention)))) }}
 {{- end }}
 
 {{/* The rules of pkg/inject. Takes the values. */}}

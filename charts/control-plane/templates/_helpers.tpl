@@ -35,7 +35,7 @@ annotations: {{ toJson . }}
 {{/* Who makes the issuer: provided, controller or external. */}}
 {{- define "plane.issuerMode" -}}
 {{- $v := .Values }}
-{{- if $v.identity.externalIssuer }}external
+{{- if or $v.identity.externalIssuer (include "plane.ownIssuer" (list . "identityIssuerRef")) }}external
 {{- else if or $v.pki.issuer.crt $v.identity.issuerSource (eq $v.webhookCA "generated") }}provided
 {{- else if or $v.selfService (eq $v.webhookCA "controller") }}controller
 {{- else }}external{{ end }}

@@ -12,7 +12,9 @@ apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata:
   name: {{ $name }}
-  {{- include "setup.metadata" (list (first .) (include "setup.caSource" (first .) | fromJson)) | nindent 2 }}
+  {{- /* Its server comes with the next stage, which Argo CD may hold back until this one is healthy. */}}
+  {{- $annotations := include "setup.caSource" (first .) | fromJson | merge (dict "argocd.argoproj.io/ignore-healthcheck" "true") }}
+  {{- include "setup.metadata" (list (first .) $annotations) | nindent 2 }}
 spec:
   group: {{ trimPrefix "v1alpha1." $name | quote }}
   version: v1alpha1

@@ -66,6 +66,7 @@ Takes a dict: values, formats (a tree with the same keys) and prefix.
       "count" (list `0|[1-9][0-9]?|100|(0|[1-9][0-9]?|100)%` "a number or a percentage from 0 to 100, such as 1 or 25%")
       "quantity" (list (printf `\+?%s([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]{1,2})?` $decimal) "a quantity, such as 100m or 64Mi")
       "duration" (list (printf `0|(%s(ns|us|µs|ms|s|m|h))+` $decimal) "a duration, such as 20s or 24h")
+      "retention" (list (printf `0|(%s(ns|us|µs|ms|s|m|h))+|([0-9]+y)?([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?` $decimal) "a duration, such as 6h or 7d")
       "image" (list (printf `%s(:%s)?%s` $repository $tag $digest) "an image, such as example.com/team/name:1.2")
       "repository" (list $repository "an image name without a tag, such as example.com/team/name")
       "registry" (list (printf `(%s|%s)(/%s)*` $host $folder $folder) "a registry and path, such as example.com/team")

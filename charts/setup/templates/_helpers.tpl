@@ -49,9 +49,11 @@ annotations: {{ toJson . }}
 
 {{/* The metadata of a webhook configuration. Takes the root and a suffix. */}}
 {{- define "setup.caConsumer" -}}
-{{- $root := first . -}}
+{{- $root := first . }}
+{{- /* Without this, AKS edits every namespaceSelector, and each later server-side apply conflicts with it. */}}
+{{- $annotations := include "setup.caSource" $root | fromJson | merge (dict "admissions.enforcer/disabled" "true") -}}
 name: linkerd-{{ $root.Values.namespace }}-{{ last . }}
-{{ include "setup.metadata" (list $root (include "setup.caSource" $root | fromJson)) }}
+{{ include "setup.metadata" (list $root $annotations) }}
 {{- end }}
 
 {{/* What every webhook entry shares. Takes the root and a path. An empty caBundle would wipe the real one, so it is left out. */}}

@@ -82,6 +82,7 @@ func sources(options check.Options) (all []source) {
 	add(home, "policy", "v1", "poddisruptionbudgets")
 	add(home, rbac, "v1", "roles", "rolebindings")
 	add(source{namespace: options.Namespace, optional: true}, "monitoring.coreos.com", "v1", "podmonitors")
+	add(source{namespace: options.Namespace, optional: true}, "cert-manager.io", "v1", "certificates", "certificaterequests")
 	// A Helm release holds every manifest, keys and all.
 	add(source{namespace: options.Namespace, fields: "type!=helm.sh/release.v1"}, "", "v1", "secrets")
 

@@ -184,7 +184,7 @@ func outlivesPrune(object *unstructured.Unstructured) bool {
 	name := object.GetName()
 	switch object.GetKind() {
 	case "Secret":
-		return name == names.WebhookCASecret || name == names.IssuerSecret || name == "linkerd-trust-anchor"
+		return name == names.WebhookCASecret || name == names.IssuerSecret || name == names.AnchorSecret
 	case "ConfigMap":
 		return name == names.TrustRootsConfigMap
 	}

@@ -46,7 +46,7 @@ func TestACommandAddressesItsTarget(t *testing.T) {
 		"linkerd" + to + "upgrade setup -l n | kubectl" + to + "apply -f -": Upgrade(names.StageSetup, "n", SwitchCA()),
 		"kubectl" + to + "annotate 'a=b | kubectl c'":                       Kubectl("annotate", "a=b | kubectl c"),
 		"sudo true": Sudo("true"),
-		`helm --kubeconfig k --kube-context 'it'\''s' upgrade r charts/setup -n n --reuse-values ` +
+		`helm --kubeconfig k --kube-context 'it'\''s' upgrade r charts/setup -n n --reset-then-reuse-values ` +
 			`--set a=b --set 'excludeNamespaces={x,y}'`: HelmUpgrade(
 			names.StageSetup, "r", "n", Set("a=b"), ExcludeNamespaces("x", "y")),
 	} {

@@ -64,6 +64,9 @@ func OwnRoot() Flag {
 	return Flag{"--identity-trust-anchors-file NEW_ROOT", "--set-file pki.trustAnchors=NEW_ROOT"}
 }
 
+// ExternalRoot is OwnRoot for a mesh whose issuer another tool keeps.
+func ExternalRoot() Flag { return Flag{OwnRoot().CLI, "--set-file identity.trustAnchorsPEM=NEW_ROOT"} }
+
 // OwnAnchors returns the flag that publishes the user's next root beside the present one.
 func OwnAnchors(externalIssuer bool) Flag {
 	value := "pki.trustAnchors"
@@ -111,9 +114,22 @@ func CNI(verb, namespace string) Command {
 	return Linkerd(verb, "cni", "--cni-namespace", namespace).Apply()
 }
 
-// HelmUpgrade is Upgrade for a stage that Helm manages.
+// HelmUpgrade is Upgrade for a stage that Helm manages. With --reuse-values, a newer chart would keep the older one's defaults.
 func HelmUpgrade(stage names.Stage, release, namespace string, flags ...Flag) Command {
-	c := Command{{"helm", "--kube-context", nil}}.With("upgrade", release, "charts/"+string(stage), "-n", namespace, "--reuse-values")
+	return Command{{"helm", "--kube-context", nil}}.
+		With("upgrade", release, "charts/"+string(stage), "-n", namespace, "--reset-then-reuse-values").withHelmFlags(flags)
+}
+
+// HelmTemplate is Upgrade for a stage that was rendered from its chart and applied by another tool, so that there is no release.
+func HelmTemplate(stage names.Stage, namespace string, flags ...Flag) Command {
+	return Command{{program: "helm"}}.With("template", "charts/"+string(stage), "-n", namespace, "-f", "VALUES_FILE").
+		withHelmFlags(flags).Apply()
+}
+
+// ForceConflicts returns the flag that lets Helm 4 take back a field that a controller or a person has written. Helm 3 does not know it.
+func ForceConflicts() Flag { return Flag{Helm: "--force-conflicts"} }
+
+func (c Command) withHelmFlags(flags []Flag) Command {
 	for _, flag := range flags {
 		c = c.withQuoted(cmp.Or(flag.Helm, flag.CLI))
 	}

@@ -95,6 +95,9 @@ func (r Mesh) Material(
 	}
 	inManifests := identity.IssuerSource != "" || r.Issuer != nil || setup.CAMode == config.CAGenerated ||
 		r.AnchorStep == RotateAnchor && setup.CAMode == config.CAController || changesIssuerManager(running, setup) && !r.Force
+	if settings.CertManager.IdentityIssuerRef.Name != "" {
+		return none, r.certManagerMeshCA(ctx, setup, identity, choices)
+	}
 	if identity.ExternalIssuer || !inManifests {
 		return none, r.keylessMeshCA(ctx, setup, identity, choices)
 	}

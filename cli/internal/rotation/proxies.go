@@ -44,10 +44,9 @@ func (r Mesh) guardProxies(ctx context.Context, setup *config.Setup, before, aft
 		return errors.New("this changes the mesh's issuer or drops a trust anchor, " +
 			"and without the cluster there is no telling whether a running proxy would be cut off; use the cluster, or --force")
 	}
-	pods, err := inventory.MeshedPods(ctx, r.Client, setup)
+	pods, err := r.meshedPods(ctx, setup)
 	if err != nil {
-		return fmt.Errorf("cannot tell whether a running proxy would be cut off: %w\n"+
-			"Ask someone who may list the meshed pods to run this, or go ahead with --force", err)
+		return err
 	}
 	problems := make([]error, len(pods))
 	var group errgroup.Group
@@ -59,6 +58,20 @@ func (r Mesh) guardProxies(ctx context.Context, setup *config.Setup, before, aft
 		})
 	}
 	_ = group.Wait() // the results are in problems
+	return r.refuseCutOff(pods, problems)
+}
+
+func (r Mesh) meshedPods(ctx context.Context, setup *config.Setup) ([]corev1.Pod, error) {
+	pods, err := inventory.MeshedPods(ctx, r.Client, setup)
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell whether a running proxy would be cut off: %w\n"+
+			"Ask someone who may list the meshed pods to run this, or go ahead with --force", err)
+	}
+	return pods, nil
+}
+
+// refuseCutOff returns an error with the restarts to do first, if any pod has a problem at its own index in problems.
+func (r Mesh) refuseCutOff(pods []corev1.Pod, problems []error) error {
 	var cutOff []corev1.Pod
 	var first error
 	for i, problem := range problems {

@@ -42,6 +42,9 @@ func checkFormat(format, text string) error {
 	case "duration":
 		duration, err := time.ParseDuration(text)
 		ok, want = err == nil && duration >= 0, "a duration, such as 20s or 24h"
+	case "retention":
+		duration, err := parseRetention(text)
+		ok, want = err == nil && duration >= 0, "a duration, such as 6h or 7d"
 	case "image":
 		ok, want = isImage(text), "an image, such as example.com/team/name:1.2"
 	case "repository":

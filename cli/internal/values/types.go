@@ -63,6 +63,7 @@ type ControlPlane struct {
 	Resources        ComponentResources            `json:"resources"`
 	Webhook          Webhook                       `json:"webhook"`
 	Identity         Identity                      `json:"identity"`
+	CertManager      CertManager                   `json:"certManager"`
 	PodMutations     []json.RawMessage             `json:"podMutations"`
 	IgnorePods       config.IgnorePod              `json:"ignorePods"`
 	TapServer        config.TapServer              `json:"tapServer"`

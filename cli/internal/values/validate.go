@@ -45,6 +45,7 @@ func (c *ControlPlane) Validate(namespace string) error {
 	refuseIf(c.Viz && (c.Webhook.Port == names.APIMeshPort || c.Webhook.Port == names.APILocalPort),
 		"webhook.port: linkerd-controller-api has another use for %d; choose another", c.Webhook.Port)
 	refuseIf(c.Tap && c.Webhook.Port == names.TapLocalPort, "webhook.port: linkerd-tap has another use for %d; choose another", c.Webhook.Port)
+	c.validateCertManager(refuseIf)
 	c.validateMetrics(refuseIf)
 
 	components := map[string]inject.Resources{

@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"github.com/prometheus/common/model"
 
 	"example.com/linkerd/internal/config"
 )
@@ -21,9 +21,9 @@ type Metrics struct {
 type Prometheus struct {
 	config.Prometheus
 
-	Secret    string          `json:"secret" format:"domain,optional"`
-	Image     string          `json:"image" format:"image"`
-	Retention metav1.Duration `json:"retention"`
+	Secret    string `json:"secret" format:"domain,optional"`
+	Image     string `json:"image" format:"image"`
+	Retention string `json:"retention" format:"retention"`
 }
 
 // Grafana configures linkerd-grafana.
@@ -46,6 +46,18 @@ func (m Metrics) validateMetrics(refuseIf func(bad bool, format string, args ...
 		"prometheus.alertmanagers: has no effect with --prometheus-url; set them in your own Prometheus")
 	refuseIf(p.ScrapeInterval.Duration < time.Second || p.ScrapeInterval.Duration > 30*time.Second,
 		"prometheus.scrapeInterval: use 1s to 30s, so that a minute holds two samples")
-	refuseIf(p.Retention.Duration < time.Minute || p.Retention.Duration%time.Second != 0,
-		"prometheus.retention: use whole seconds, and 1m or more")
+	retention, _ := parseRetention(p.Retention) // the schema has checked its form
+	refuseIf(retention < time.Minute || retention > longestRetention || retention%time.Second != 0,
+		"prometheus.retention: use whole seconds, from 1m to 100y")
+}
+
+// longestRetention is the most that Prometheus keeps.
+const longestRetention = 100 * 365 * 24 * time.Hour
+
+// parseRetention reads Prometheus's durations, which have days, and Go's, which have fractions. The chart rewrites Go's as seconds.
+func parseRetention(text string) (time.Duration, error) {
+	if duration, err := model.ParseDuration(text); err == nil {
+		return time.Duration(duration), nil
+	}
+	return time.ParseDuration(text)
 }

@@ -22,6 +22,9 @@ import (
 )
 
 func anchorRotation(ctx context.Context, s *snapshot.Snapshot) error {
+	if hasSelfSignedAnchor(s) {
+		return selfSignedAnchorRotation(ctx, s)
+	}
 	if mesh, err := s.Mesh(); err == nil && mesh.Identity.Issuer != config.IssuerProvided {
 		return finding.Skipf("the issuer is renewed for you")
 	}

@@ -137,6 +137,9 @@ func webhookCA(ctx context.Context, s *snapshot.Snapshot) error {
 	if recorded, _ := pki.ParseCerts([]byte(setup.CABundle)); len(recorded) > 1 && !recorded[0].Equal(ca.Cert) {
 		lifetime = trust.CheckLifetime(s, "Secret "+s.Namespace+"/"+names.WebhookCASecret, ca.Cert, s.Repair(names.StageControlPlane))
 	}
+	if err := cannotSignForMesh(ctx, s, setup, ca); err != nil {
+		return err
+	}
 	bundles, err := trust.Bundles(ctx, s)
 	if apierrors.IsForbidden(err) {
 		return finding.All(lifetime, finding.Notef("you may not read the CA bundle; webhook-injects shows whether the API server trusts "+

@@ -110,9 +110,7 @@ func proxiesTrust(ctx context.Context, s *snapshot.Snapshot) error {
 		switch {
 		case !slices.ContainsFunc(group.Roots, func(own *x509.Certificate) bool {
 			// An anchor that was renewed with its key verifies what the old one did.
-			return pki.CheckDates(own, s.Now()) == nil && slices.ContainsFunc(inUse, func(root *x509.Certificate) bool {
-				return sameKey(own, root)
-			})
+			return pki.CheckDates(own, s.Now()) == nil && pki.ContainsKey(inUse, own)
 		}):
 			problem, what = finding.Failf, "does not trust the present issuer, so it is cut off from the mesh"
 		case !trust.ContainsAll(group.Roots, roots):
@@ -128,10 +126,6 @@ func proxiesTrust(ctx context.Context, s *snapshot.Snapshot) error {
 		}
 		return finding.All(problems...)
 	}))
-}
-
-func sameKey(a, b *x509.Certificate) bool {
-	return slices.Equal(a.RawSubjectPublicKeyInfo, b.RawSubjectPublicKeyInfo) && slices.Equal(a.RawSubject, b.RawSubject)
 }
 
 func proxyCertificates(ctx context.Context, s *snapshot.Snapshot) error {

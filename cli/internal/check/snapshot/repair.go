@@ -3,8 +3,11 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/linkerd/cli/internal/objects"
@@ -69,9 +72,20 @@ func (s *Snapshot) HelmUpgrade(stage names.Stage, record *unstructured.Unstructu
 	// The record has been read already, so this makes no request.
 	if live, err := s.Get(context.Background(), record); err == nil {
 		owner = live.GetAnnotations()
+		if owner[annotationRelease] == "" && live.GetLabels()["app.kubernetes.io/managed-by"] != "Helm" {
+			return remedy.HelmTemplate(stage, cmp.Or(record.GetNamespace(), s.Namespace), flags...)
+		}
+		if slices.ContainsFunc(live.GetManagedFields(), appliedByHelm) {
+			flags = append([]remedy.Flag{remedy.ForceConflicts()}, flags...)
+		}
 	}
 	release, namespace := cmp.Or(owner[annotationRelease], "RELEASE"), cmp.Or(owner["meta.helm.sh/release-namespace"], "NAMESPACE")
 	return remedy.HelmUpgrade(stage, release, namespace, flags...)
+}
+
+// appliedByHelm recognizes a release that Helm 4 applies server-side. One that Helm 3 installed stays client-side under Helm 4.
+func appliedByHelm(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Operation == metav1.ManagedFieldsOperationApply && strings.HasPrefix(entry.Manager, "helm")
 }
 
 // Reinject returns the command that gives a workload the sidecar that a new pod would get now.

@@ -52,7 +52,7 @@ func Render(ctx context.Context, r Request) (*stage.Plan, error) {
 	}
 	choices, err := r.MergeChoices(values.SchemaOf[values.ControlPlane](), previous,
 		[]string{"clusterDomain", "identityTrustDomain", "identity.issuerSource", "identity.externalIssuer", "identity.externalCA",
-			"identity.trustAnchorsPEM"}, plan)
+			"identity.trustAnchorsPEM", "certManager"}, plan)
 	if err != nil {
 		return nil, err
 	}
@@ -93,6 +93,9 @@ func Render(ctx context.Context, r Request) (*stage.Plan, error) {
 		return nil, err
 	}
 	planned, err := stored.Mesh(ctx, stored.Manifests(plan.Objects), r.Namespace)
+	if err == nil {
+		err = mesh.GuardCertManager(ctx, setup, running, planned, plan)
+	}
 	if err != nil || running == nil {
 		return plan, err
 	}

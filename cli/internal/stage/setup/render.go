@@ -138,13 +138,15 @@ func (r Request) modeChangeSteps(ctx context.Context, previous *config.Setup, ch
 	}
 	// An install with --fail-closed is refused while the injector is not ready, which would leave the steps half done.
 	flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == "--fail-closed" })
-	holders := "secret"
+	deleteCA := fmt.Sprintf("kubectl -n %s delete secret %s", r.Namespace, names.WebhookCASecret)
 	if previous.CAMode == config.CACertManager {
-		holders = "certificate,secret"
+		// cert-manager would otherwise go on writing both Secrets. The last step brings back any Certificate that is still needed.
+		deleteCA = fmt.Sprintf("kubectl -n %s delete certificate -l %s=%s --cascade=orphan\n  %s",
+			r.Namespace, names.LabelStage, names.StageControlPlane, deleteCA)
 	}
 	steps := []string{
 		stage.Command("uninstall setup", r.Namespace) + " --force --keep-namespace | kubectl delete --ignore-not-found -f -",
-		fmt.Sprintf("kubectl -n %s delete %s %s", r.Namespace, holders, names.WebhookCASecret),
+		deleteCA,
 		r.ApplyCommand(strings.Join(append([]string{"install setup --force"}, flags...), " ")),
 		r.ApplyCommand("upgrade control-plane"),
 	}
