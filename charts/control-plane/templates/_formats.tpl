@@ -1,6 +1,7 @@
 {{/* Code generated from cli/internal/values. DO NOT EDIT. */}}
 
 {{- define "plane.formats" }}
+certManager: {"identityIssuerRef":{"group":"domain,optional","kind":"label,optional","name":"domain,optional"},"webhookIssuerRef":{"group":"domain,optional","kind":"label,optional","name":"domain,optional"}}
 clusterDomain: "domain"
 clusterNetworks: "cidrs"
 commonAnnotations: "entries:"
@@ -13,7 +14,7 @@ identity: {"clockSkewAllowance":"duration","issuanceLifetime":"duration","trustA
 identityTrustDomain: "domain,optional"
 ignorePods: {"withAnnotation":"entries:","withoutAnnotation":"entries:"}
 podMonitor: {"labels":"entries:label","namespaces":"items:namespace","scrapeInterval":"duration,optional","scrapeTimeout":"duration,optional"}
-prometheus: {"alertmanagers":"items:address","image":"image","retention":"duration","scrapeInterval":"duration","scrapeNetworks":"cidrs,optional","secret":"domain,optional","url":"url,optional"}
+prometheus: {"alertmanagers":"items:address","image":"image","retention":"retention","scrapeInterval":"duration","scrapeNetworks":"cidrs,optional","secret":"domain,optional","url":"url,optional"}
 proxy: {"gid":[-1,2147483647],"image":{"name":"repository","version":"tag"},"inboundConnectTimeout":"duration,optional","inboundDiscoveryCacheUnusedTimeout":"duration,optional","opaquePorts":"ports,optional","outboundConnectTimeout":"duration,optional","outboundDiscoveryCacheUnusedTimeout":"duration,optional","ports":{"admin":[1,65535],"control":[1,65535],"inbound":[1,65535],"outbound":[1,65535]},"resources":{"cpu":{"limit":"quantity,optional","request":"quantity,optional"},"ephemeralStorage":{"limit":"quantity,optional","request":"quantity,optional"},"memory":{"limit":"quantity,optional","request":"quantity,optional"}},"shutdownGracePeriod":"duration,optional","tracing":{"collector":{"endpoint":"address,optional","meshIdentity":{"namespace":"namespace,optional","serviceAccountName":"domain,optional"}},"labels":"entries:"},"uid":[1,2147483647],"waitBeforeExitSeconds":[0,86400]}
 proxyInit: {"ignoreInboundPorts":"ports,optional","ignoreOutboundPorts":"ports,optional","runAsGroup":[-1,2147483647],"runAsUser":[-1,2147483647],"skipSubnets":"cidrs,optional"}
 registry: "registry,optional"
@@ -81,6 +82,7 @@ Takes a dict: values, formats (a tree with the same keys) and prefix.
       "count" (list `0|[1-9][0-9]?|100|(0|[1-9][0-9]?|100)%` "a number or a percentage from 0 to 100, such as 1 or 25%")
       "quantity" (list (printf `\+?%s([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]{1,2})?` $decimal) "a quantity, such as 100m or 64Mi")
       "duration" (list (printf `0|(%s(ns|us|µs|ms|s|m|h))+` $decimal) "a duration, such as 20s or 24h")
+      "retention" (list (printf `0|(%s(ns|us|µs|ms|s|m|h))+|([0-9]+y)?([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?` $decimal) "a duration, such as 6h or 7d")
       "image" (list (printf `%s(:%s)?%s` $repository $tag $digest) "an image, such as example.com/team/name:1.2")
       "repository" (list $repository "an image name without a tag, such as example.com/team/name")
       "registry" (list (printf `(%s|%s)(/%s)*` $host $folder $folder) "a registry and path, such as example.com/team")

@@ -1,6 +1,7 @@
 package check_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,7 +18,24 @@ import (
 
 func TestHelmInstallInControllerMode(t *testing.T) {
 	t.Parallel()
-	c := start(t)
+	for _, major := range []int{3, 4} {
+		t.Run(fmt.Sprint("Helm ", major), func(t *testing.T) {
+			t.Parallel()
+			c := start(t)
+			if major == 4 {
+				c.UseHelm4(t)
+			}
+			testHelmInstall(t, c, major == 4)
+		})
+	}
+}
+
+func testHelmInstall(t *testing.T, c *harness.Cluster, serverSide bool) {
+	// A test's own upgrades need this flag only where they change who writes a key.
+	force := ""
+	if serverSide {
+		force = " --force-conflicts"
+	}
 	charts := "cd " + harness.Root(t) + "\n"
 	c.Admin.Shell(t, charts+"helm install crds charts/crds\nhelm install mesh-setup charts/setup").OK()
 	checktest.Green(t, c.Admin, "setup").Expect(t, "setup-ca-bundle", "skipped", "comes with the control plane")
@@ -37,6 +55,15 @@ func TestHelmInstallInControllerMode(t *testing.T) {
 	}
 	checktest.Green(t, c.Admin)
 
+	t.Run("the advice undoes an edit", func(t *testing.T) {
+		c.Admin.Shell(t, jsonPatch("clusterrole/linkerd-linkerd-destination", "replace", "/rules/0/verbs", `["list"]`)).OK()
+		edited := checktest.Await(t, c.Admin, "setup-drift", "error", "--reset-then-reuse-values"+force, "setup").Find("setup-drift")
+		if serverSide {
+			c.Admin.Shell(t, charts+strings.ReplaceAll(edited.Fix[0], force, "")).Fails("conflict")
+		}
+		followWith(t, c, edited.Fix, nil)
+		checktest.Green(t, c.Admin, "setup")
+	})
 	t.Run("a lost record comes back through Helm", func(t *testing.T) {
 		for _, lost := range [][2]string{
 			{"clusterrole/linkerd-linkerd-setup", "setup-record"}, {"configmap/linkerd-config", "control-plane-record"},
@@ -47,7 +74,7 @@ func TestHelmInstallInControllerMode(t *testing.T) {
 		checktest.Green(t, c.Admin)
 	})
 	t.Run("the advice rotates the trust anchor", func(t *testing.T) { rotateAnchorUnderHelm(t, c) })
-	t.Run("the advice rotates a webhook CA of the user's", func(t *testing.T) { rotateCAUnderHelm(t, c) })
+	t.Run("the advice rotates a webhook CA of the user's", func(t *testing.T) { rotateCAUnderHelm(t, c, force) })
 	t.Run("the advice publishes an external issuer's next root", func(t *testing.T) { publishRootUnderHelm(t, c) })
 	t.Run("the advice corrects a value that only the CLI refuses", func(t *testing.T) {
 		const misspelt = `podMutations=[{"apiVersion":"legion.planet.com/v1alpha1","kind":"PodMutation","metadata":{"name":"m"},` +
@@ -109,15 +136,17 @@ func rotateAnchorUnderHelm(t *testing.T, c *harness.Cluster) {
 	checktest.Run(t, c.Admin, "--wait", "0", longLived).Expect(t, "identity-anchors", "success")
 }
 
-func rotateCAUnderHelm(t *testing.T, c *harness.Cluster) {
+func rotateCAUnderHelm(t *testing.T, c *harness.Cluster, force string) {
 	old, next := newCA(t, 0, 400*day), newCA(t, 0, 2*pki.TenYears)
 	files := map[string][]byte{
 		"OLD_CERT": old.CertPEM(), "OLD_KEY": old.KeyPEM(), "NEW_CA_CERT": next.CertPEM(), "NEW_CA_KEY": next.KeyPEM(),
 		"NEW_AND_OLD_CAS": pki.EncodeCerts(next.Cert, old.Cert),
 	}
 	followWith(t, c, []string{
-		"helm upgrade mesh-setup charts/setup --set webhookCA=generated --set-file pki.caBundle=OLD_CERT,pki.handOff.crt=OLD_CERT,pki.handOff.key=OLD_KEY",
-		"helm upgrade mesh charts/control-plane -n linkerd --reuse-values --set webhookCA=generated --set-file pki.webhookCA.crt=OLD_CERT,pki.webhookCA.key=OLD_KEY",
+		"helm upgrade mesh-setup charts/setup --set webhookCA=generated" + force +
+			" --set-file pki.caBundle=OLD_CERT,pki.handOff.crt=OLD_CERT,pki.handOff.key=OLD_KEY",
+		"helm upgrade mesh charts/control-plane -n linkerd --reuse-values --set webhookCA=generated" + force +
+			" --set-file pki.webhookCA.crt=OLD_CERT,pki.webhookCA.key=OLD_KEY",
 	}, files)
 	checktest.Green(t, c.Admin)
 	followWith(t, c, checktest.Await(t, c.Admin, "setup-ca-bundle", "error", "sooner than", longLived).Find("setup-ca-bundle").Fix, files)
