@@ -3,7 +3,6 @@
 package authz
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 
@@ -45,12 +44,8 @@ func (c Cluster) oldestFirst(namespace string, of ...kinds.ID) (objects []*kinds
 	for _, kind := range of {
 		objects = append(objects, c.Objects(kind, namespace)...)
 	}
-	slices.SortFunc(objects, byAge)
+	slices.SortFunc(objects, kinds.ByAge)
 	return objects
-}
-
-func byAge(a, b *kinds.Object) int {
-	return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }
 
 // A List is a Source of objects that have all been read already, from a cluster or from files.

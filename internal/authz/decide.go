@@ -10,7 +10,11 @@ import (
 	netpb "github.com/linkerd/linkerd2-proxy-api/go/net"
 
 	"example.com/linkerd/internal/proxyapi"
+	"example.com/linkerd/internal/routeapi"
 )
+
+// A Request is what routes look at.
+type Request = routeapi.Request
 
 // A Call is one connection to a port, or one request on it.
 type Call struct {
@@ -53,13 +57,13 @@ func Decide(policy *inboundpb.Server, call Call) Verdict {
 		return Verdict{Outcome: WrongProtocol}
 	}
 	if protocol.GetGrpc() != nil {
-		route, rule := bestGRPCRoute(protocol.GetGrpc().GetRoutes(), call.Request)
+		route, rule := routeapi.BestGRPC(protocol.GetGrpc().GetRoutes(), call.Request)
 		if route == nil {
 			return Verdict{Outcome: NoRoute}
 		}
 		return call.judge(route.GetMetadata(), slices.Concat(route.GetAuthorizations(), policy.GetAuthorizations()), failsGRPC(rule))
 	}
-	route, rule := bestHTTPRoute(HTTPRoutes(policy), call.Request)
+	route, rule := routeapi.BestHTTP(HTTPRoutes(policy), call.Request)
 	if route == nil {
 		return Verdict{Outcome: NoRoute}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"example.com/linkerd/internal/meshpod"
 	"example.com/linkerd/internal/proxyapi"
+	"example.com/linkerd/internal/routeapi"
 )
 
 // withExemptions opens the exact requests of the kubelet and of Prometheus, whatever the port's policy. A port with no route
@@ -23,7 +24,7 @@ func (p Port) withExemptions(attached []*inboundpb.HttpRoute) []*inboundpb.HttpR
 		if probe.Port != p.Number {
 			continue
 		}
-		route, rule := bestHTTPRoute(attached, requestOf(probe))
+		route, rule := routeapi.BestHTTP(attached, requestOf(probe))
 		// The proxy ranks routes by host first, so only a route with the same hosts can come before this one.
 		own := builtInRoute("probe", everywhere(), addExemption(nil, probe.Method, probe.Path, rule))
 		own.Hosts = route.GetHosts()
@@ -43,7 +44,7 @@ func (p Port) withExemptions(attached []*inboundpb.HttpRoute) []*inboundpb.HttpR
 		exempt = append(exempt, builtInRoute("probe", everywhere(), probes))
 	}
 	if p.Scraped {
-		route, rule := bestHTTPRoute(attached, &Request{Method: http.MethodGet, Path: "/metrics"})
+		route, rule := routeapi.BestHTTP(attached, &Request{Method: http.MethodGet, Path: "/metrics"})
 		metrics := builtInRoute("metrics", p.Scrapers, addExemption(nil, http.MethodGet, "/metrics", rule))
 		// This route hides the user's own for the same path, so it takes over that one's authorizations.
 		if !fails(rule) {
@@ -99,7 +100,7 @@ func (p Port) withGRPCExemption(routes []*inboundpb.GrpcRoute) []*inboundpb.Grpc
 			continue
 		}
 		service, method, _ := strings.Cut(probe.Path[1:], "/")
-		route, rule := bestGRPCRoute(routes, requestOf(probe))
+		route, rule := routeapi.BestGRPC(routes, requestOf(probe))
 		named := slices.ContainsFunc(rule.GetMatches(), func(match *grpcpb.GrpcRouteMatch) bool { return match.GetRpc().GetService() == service })
 		grants := []*inboundpb.Authz{permit("probe", everywhere())}
 		if named && admitsUnmeshed(route.GetAuthorizations()) {

@@ -42,7 +42,7 @@ type Finding struct {
 	Reason, Message string
 }
 
-// Kinds returns the kinds that Inbound and Review read, which are those that get a status.
+// Kinds returns the kinds that get a status.
 func Kinds() []kinds.ID {
 	ids := routeKinds()
 	for _, kind := range kinds.All() {
@@ -55,11 +55,7 @@ func Kinds() []kinds.ID {
 
 // MeshParents returns the parents of a route that a mesh answers for, or that nobody does. The others belong to an ingress controller.
 func MeshParents(route policy.Route) []gatewayv1.ParentReference {
-	return slices.DeleteFunc(slices.Clone(route.Parents()), func(ref gatewayv1.ParentReference) bool {
-		parent := policy.Parent(ref)
-		return parent.ParentMistake() == nil &&
-			!slices.ContainsFunc([]string{policy.KindServer, policy.KindService, policy.KindEgressNetwork}, parent.Is)
-	})
+	return slices.DeleteFunc(slices.Clone(route.Parents()), func(ref gatewayv1.ParentReference) bool { return !policy.Parent(ref).IsMeshParent() })
 }
 
 // Review returns the findings about a namespace's policy objects, for status and for check. pods are its meshed pods.
@@ -77,14 +73,22 @@ func (c Cluster) Review(namespace string, pods []*meshpod.Pod) (findings []Findi
 }
 
 func effectOfFaults(object *kinds.Object) string {
-	switch object.Spec.(type) {
+	switch spec := object.Spec.(type) {
 	case *policy.Server:
 		if asServer(object).vague() {
 			return "every port that it may select admits no one"
 		}
 		return "the ports that it selects admit only authorized clients"
 	case policy.Route:
-		return "the requests that it may match on a Server fail"
+		switch {
+		case policy.IsInbound(spec):
+			return "the requests that it may match on a Server fail"
+		case policy.IsGuarded(spec):
+			return "the requests that it may match fail"
+		}
+		return "it has no effect"
+	case *policy.EgressNetwork:
+		return "it refuses all traffic to its networks and to addresses outside the cluster"
 	case *policy.HTTPLocalRateLimitPolicy:
 		return "it limits nothing"
 	}
@@ -194,34 +198,34 @@ func (r *review) limit(spec *policy.HTTPLocalRateLimitPolicy) {
 	}
 }
 
+// route leaves the parents that are Services and EgressNetworks to package routing.
 func (r *review) route(route policy.Route) {
-	parents, onlyServers := MeshParents(route), true
+	parents := MeshParents(route)
 	for i := range parents {
 		r.parent = &parents[i]
 		ref := policy.Parent(parents[i])
-		onlyServers = onlyServers && ref.Is(policy.KindServer)
 		if err := ref.ParentMistake(); err != nil {
 			r.reject(ReasonNoMatchingParent, "%v", err)
 			continue
 		} else if !ref.Is(policy.KindServer) {
-			r.reject(ReasonInvalid, "this mesh does not route by a %s, so the parent %s has no effect; use a ServiceProfile", ref.Kind, ref.Name)
 			continue
 		}
 		parent, err := r.resolve(ref, r.object.Namespace)
 		if err != nil {
 			r.reject(ReasonNoMatchingParent, "its parent %v", err)
 		} else if server := asServer(parent); !slices.Contains(server.routeKinds(), r.object.Kind) {
-			r.reject(ReasonInvalid, "it has no effect on Server %s, whose proxyProtocol is %s; a GRPCRoute needs gRPC, and an HTTPRoute "+
-				"needs HTTP/1, HTTP/2 or unknown", server.Name, cmp.Or(server.ProxyProtocol, policy.ProtocolUnknown))
+			r.reject(ReasonInvalid, "it has no effect on Server %s, whose proxyProtocol is %s; a GRPCRoute needs gRPC, an HTTPRoute "+
+				"needs HTTP/1, HTTP/2 or unknown, and other routes need a Service", server.Name, cmp.Or(server.ProxyProtocol, policy.ProtocolUnknown))
 		}
 	}
 	r.parent = nil
-	if adviser, ok := route.(kinds.Adviser); ok && onlyServers {
-		for _, warning := range adviser.Warnings(r.object.Namespace) {
-			r.warn(ReasonNoEffect, "%s", warning)
-		}
-		if len(parents) > 0 && len(r.object.UnknownFields) > 0 {
-			r.warn(ReasonNoEffect, "this release does not know %s, which therefore has no effect", strings.Join(r.object.UnknownFields, ", "))
-		}
+	if !policy.IsInbound(route) && !policy.IsOutbound(route) {
+		return
+	}
+	for _, warning := range route.Unused() {
+		r.warn(ReasonNoEffect, "%s", warning)
+	}
+	if len(r.object.UnknownFields) > 0 {
+		r.warn(ReasonNoEffect, "this release does not know %s, which therefore has no effect", strings.Join(r.object.UnknownFields, ", "))
 	}
 }

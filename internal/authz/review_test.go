@@ -97,8 +97,7 @@ func TestReview(t *testing.T) {
 		"an empty limit":  {[]object{open, limit("l", "")}, nil, []string{"l NoEffect sets no limit"}},
 		"a limit on gRPC": {[]object{db("gRPC"), limit("l", one)}, nil, []string{"l UnsupportedValue! set that to HTTP/2"}},
 		"a Service as parent": {
-			[]object{{kinds.GatewayHTTPRoute, "r", "parentRefs: [{group: '', kind: Service, name: web}]"}}, nil,
-			[]string{"r UnsupportedValue! ServiceProfile"},
+			[]object{{kinds.GatewayHTTPRoute, "r", "parentRefs: [{group: '', kind: Service, name: web}]"}}, nil, nil,
 		},
 		"a parent with no group": {
 			[]object{open, {kinds.GatewayHTTPRoute, "r", "parentRefs: [{kind: Server, name: web}]"}}, nil,

@@ -25,9 +25,12 @@ const (
 	NetworkAuthentication ID = "networkauthentications.policy.linkerd.io"
 	RateLimit             ID = "httplocalratelimitpolicies.policy.linkerd.io"
 	HTTPRoute             ID = "httproutes.policy.linkerd.io"
+	EgressNetwork         ID = "egressnetworks.policy.linkerd.io"
 
 	GatewayHTTPRoute ID = "httproutes.gateway.networking.k8s.io"
 	GRPCRoute        ID = "grpcroutes.gateway.networking.k8s.io"
+	TLSRoute         ID = "tlsroutes.gateway.networking.k8s.io"
+	TCPRoute         ID = "tcproutes.gateway.networking.k8s.io"
 )
 
 // A Group is an API group, with what the charts say about it.
@@ -67,7 +70,7 @@ func All() []Kind {
 	}
 	gateway := Group{
 		Name: policy.GatewayGroup, Status: true, Short: "gateway-routes",
-		Noun: "Gateway API routes", Why: "tell proxies the routes of their Servers",
+		Noun: "Gateway API routes", Why: "tell proxies the routes of Services and Servers",
 	}
 	alpha, betas := []string{"v1alpha1"}, []string{"v1beta3", "v1beta2", "v1beta1", "v1alpha1"}
 	return []Kind{
@@ -79,8 +82,11 @@ func All() []Kind {
 		{NetworkAuthentication, policies, "NetworkAuthentication", alpha, decoder[policy.NetworkAuthentication]},
 		{RateLimit, policies, "HTTPLocalRateLimitPolicy", alpha, decoder[policy.HTTPLocalRateLimitPolicy]},
 		{HTTPRoute, policies, "HTTPRoute", betas, decoder[policy.HTTPRoute]},
+		{EgressNetwork, policies, "EgressNetwork", alpha, decoder[policy.EgressNetwork]},
 		{GatewayHTTPRoute, gateway, "HTTPRoute", []string{"v1", "v1beta1"}, decoder[policy.HTTPRoute]},
 		{GRPCRoute, gateway, "GRPCRoute", []string{"v1", "v1alpha2"}, decoder[policy.GRPCRoute]},
+		{TLSRoute, gateway, "TLSRoute", []string{"v1", "v1alpha3", "v1alpha2"}, decoder[policy.TLSRoute]},
+		{TCPRoute, gateway, "TCPRoute", []string{"v1", "v1alpha2"}, decoder[policy.TCPRoute]},
 	}
 }
 

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -49,6 +50,11 @@ func (o *Object) Err() error {
 		return nil
 	}
 	return errors.New(strings.Join(o.Faults, "; "))
+}
+
+// ByAge orders objects as they take precedence: the oldest first, and then by name.
+func ByAge(a, b *Object) int {
+	return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }
 
 // Valid returns an object's Spec as T. It reports false if there is no object, or if it is not valid.
@@ -102,7 +108,7 @@ func decoder[T any, P interface {
 	// Metadata changes with every write, and would make each look like a change of the spec.
 	if meta, ok := any(typed).(metav1.ObjectMetaAccessor); ok {
 		if kept, ok := meta.GetObjectMeta().(*metav1.ObjectMeta); ok {
-			*kept = metav1.ObjectMeta{Namespace: kept.Namespace, Name: kept.Name}
+			*kept = metav1.ObjectMeta{Namespace: kept.Namespace, Name: kept.Name, Annotations: policy.TrafficAnnotations(kept.Annotations)}
 		}
 	}
 	return typed, unknownFields, err

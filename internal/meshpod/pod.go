@@ -62,7 +62,9 @@ type Proxy struct {
 	Policy string
 	// PolicyChosen says that it came from an annotation, and not from the install.
 	PolicyChosen bool
-	Probes       []Probe
+	// Predates says that release 0.1 injected it, whose control plane knew no routes and no appProtocol of HTTP.
+	Predates bool
+	Probes   []Probe
 	// Ports are the TCP ports that the pod's containers declare.
 	Ports []Port
 	// Watched are the ports whose policy the proxy asks for when it starts, and not when the first call comes.
@@ -138,6 +140,8 @@ func Read(pod *corev1.Pod, defaults Defaults) *Pod {
 	kept.Labels = pod.Labels
 	kept.Proxy.Watched, _ = inject.ParsePorts(Setting(pod, "INBOUND_PORTS"))
 	kept.Proxy.Policy, kept.Proxy.PolicyChosen = defaultPolicy(pod)
+	_, recorded := variable(pod, names.EnvPolicySource)
+	kept.Proxy.Predates = !recorded
 	if text, set := variable(pod, proxyPrefix+"INBOUND_PORTS_DISABLE_PROTOCOL_DETECTION"); set {
 		if opaque, err := inject.ParsePorts(text); err == nil {
 			kept.Opaque = opaque

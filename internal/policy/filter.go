@@ -12,11 +12,11 @@ import (
 )
 
 // validateHTTPFilters also refuses to replace a prefix that the rule does not have, for which the proxy would answer 500.
-func validateHTTPFilters(rule gatewayv1.HTTPRouteRule, path *field.Path) field.ErrorList {
-	onlyPrefixes := !slices.ContainsFunc(rule.Matches, func(match gatewayv1.HTTPRouteMatch) bool {
+func validateHTTPFilters(matches []gatewayv1.HTTPRouteMatch, filters []gatewayv1.HTTPRouteFilter, path *field.Path) field.ErrorList {
+	onlyPrefixes := !slices.ContainsFunc(matches, func(match gatewayv1.HTTPRouteMatch) bool {
 		return match.Path != nil && ptr.Deref(match.Path.Type, gatewayv1.PathMatchPathPrefix) != gatewayv1.PathMatchPathPrefix
 	})
-	return validateEach(path, rule.Filters, func(filter gatewayv1.HTTPRouteFilter, path *field.Path) field.ErrorList {
+	return validateEach(path, filters, func(filter gatewayv1.HTTPRouteFilter, path *field.Path) field.ErrorList {
 		redirect := ptr.Deref(filter.RequestRedirect, gatewayv1.HTTPRequestRedirectFilter{})
 		if !onlyPrefixes && redirect.Path != nil && redirect.Path.Type == gatewayv1.PrefixMatchHTTPPathModifier {
 			return field.ErrorList{field.Forbidden(path.Child("requestRedirect", "path", "replacePrefixMatch"),
@@ -27,21 +27,66 @@ func validateHTTPFilters(rule gatewayv1.HTTPRouteRule, path *field.Path) field.E
 }
 
 func validateHTTPFilter(filter gatewayv1.HTTPRouteFilter, path *field.Path) field.ErrorList {
-	switch headers, redirect := filter.RequestHeaderModifier, filter.RequestRedirect; {
-	case filter.Type == gatewayv1.HTTPRouteFilterResponseHeaderModifier:
-		return nil
-	case filter.Type == gatewayv1.HTTPRouteFilterRequestHeaderModifier && headers != nil:
-		path = path.Child("requestHeaderModifier")
-		return slices.Concat(validateEach(path.Child("add"), headers.Add, validateHeader),
-			validateEach(path.Child("set"), headers.Set, validateHeader),
-			validateEach(path.Child("remove"), headers.Remove, func(name string, path *field.Path) field.ErrorList {
-				return validateHeader(gatewayv1.HTTPHeader{Name: gatewayv1.HTTPHeaderName(name)}, path)
-			}))
-	case filter.Type == gatewayv1.HTTPRouteFilterRequestRedirect && redirect != nil:
-		return validateRedirect(redirect, path.Child("requestRedirect"))
+	switch {
+	case filter.Type == gatewayv1.HTTPRouteFilterRequestHeaderModifier && filter.RequestHeaderModifier != nil:
+		return validateModifier(filter.RequestHeaderModifier, path.Child("requestHeaderModifier"))
+	case filter.Type == gatewayv1.HTTPRouteFilterResponseHeaderModifier && filter.ResponseHeaderModifier != nil:
+		return validateModifier(filter.ResponseHeaderModifier, path.Child("responseHeaderModifier"))
+	case filter.Type == gatewayv1.HTTPRouteFilterRequestRedirect && filter.RequestRedirect != nil:
+		return validateRedirect(filter.RequestRedirect, path.Child("requestRedirect"))
 	}
-	return field.ErrorList{field.Invalid(path.Child("type"), filter.Type,
-		"on a Server the proxy can apply only a RequestHeaderModifier or, to HTTP, a RequestRedirect, each with the field of its name")}
+	return field.ErrorList{field.Invalid(path.Child("type"), filter.Type, "this filter is not supported; the proxy can apply only "+
+		"a RequestHeaderModifier, a ResponseHeaderModifier or a RequestRedirect, each with the field of its name")}
+}
+
+// validateGRPCFilters lets a route on a Server keep a filter of responses, of which it is only warned.
+func validateGRPCFilters(filters []gatewayv1.GRPCRouteFilter, path *field.Path, outbound bool) field.ErrorList {
+	return validateEach(path, filters, func(filter gatewayv1.GRPCRouteFilter, path *field.Path) field.ErrorList {
+		switch {
+		case filter.Type == gatewayv1.GRPCRouteFilterRequestHeaderModifier && filter.RequestHeaderModifier != nil:
+			return validateModifier(filter.RequestHeaderModifier, path.Child("requestHeaderModifier"))
+		case filter.Type == gatewayv1.GRPCRouteFilterResponseHeaderModifier && !outbound:
+			return nil
+		}
+		return field.ErrorList{field.Invalid(path.Child("type"), filter.Type,
+			"this filter is not supported; to gRPC the proxy can apply only a RequestHeaderModifier, with the field of that name")}
+	})
+}
+
+func validateModifier(headers *gatewayv1.HTTPHeaderFilter, path *field.Path) field.ErrorList {
+	return slices.Concat(validateEach(path.Child("add"), headers.Add, validateHeader),
+		validateEach(path.Child("set"), headers.Set, validateHeader),
+		validateEach(path.Child("remove"), headers.Remove, func(name string, path *field.Path) field.ErrorList {
+			return validateHeader(gatewayv1.HTTPHeader{Name: gatewayv1.HTTPHeaderName(name)}, path)
+		}))
+}
+
+// IsGuarded reports whether a route has a filter that may be there to refuse requests, which the Gateway API forbids skipping.
+func IsGuarded(route Route) bool {
+	var types []string
+	switch route := route.(type) {
+	case *HTTPRoute:
+		for _, rule := range route.Spec.Rules {
+			filters := slices.Clone(rule.Filters)
+			for _, backend := range rule.BackendRefs {
+				filters = append(filters, backend.Filters...)
+			}
+			for _, filter := range filters {
+				types = append(types, string(filter.Type))
+			}
+		}
+	case *GRPCRoute:
+		for _, rule := range route.Spec.Rules {
+			filters := slices.Clone(rule.Filters)
+			for _, backend := range rule.BackendRefs {
+				filters = append(filters, backend.Filters...)
+			}
+			for _, filter := range filters {
+				types = append(types, string(filter.Type))
+			}
+		}
+	}
+	return slices.Contains(types, "ExtensionRef") || slices.Contains(types, "ExternalAuth")
 }
 
 func validateRedirect(redirect *gatewayv1.HTTPRequestRedirectFilter, path *field.Path) (errs field.ErrorList) {

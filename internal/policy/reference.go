@@ -1,5 +1,5 @@
-// Package policy defines the resources that say who may call a pod, and what makes each one valid.
-// Their names and fields are upstream Linkerd's, so that its users' YAML works unchanged. Package authz acts on them.
+// Package policy defines the resources that say who may call a pod and where a request goes, and what makes each one valid.
+// Their names and fields are upstream Linkerd's, so that its users' YAML works unchanged. Packages authz and routing act on them.
 package policy
 
 import (

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -11,12 +12,21 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
-// A Route is an HTTPRoute of either API group, or a GRPCRoute.
+// maxWeight is the Gateway API's limit. It also keeps the sum of a rule's weights within the proxy's 32 bits.
+const maxWeight = 1_000_000
+
+// A Route is an HTTPRoute of either API group, a GRPCRoute, a TLSRoute or a TCPRoute.
 type Route interface {
+	metav1.Object
+
 	// Parents returns the route's parentRefs.
 	Parents() []gatewayv1.ParentReference
 	// ValidateMatches returns what keeps the route from saying which requests it is for.
 	ValidateMatches() field.ErrorList
+	// Backends returns the backendRefs of each rule.
+	Backends() [][]gatewayv1.BackendRef
+	// Unused describes what is allowed in the route and has no effect on its parents in the mesh.
+	Unused() []string
 }
 
 // An HTTPRoute of policy.linkerd.io has a subset of the fields of the Gateway API's, so one type serves both.
@@ -70,46 +80,99 @@ func hasParent(route Route, kinds ...string) bool {
 	return slices.ContainsFunc(route.Parents(), func(ref gatewayv1.ParentReference) bool { return slices.ContainsFunc(kinds, Parent(ref).Is) })
 }
 
-// Validate judges the rules only of a route on a Server. Any other route may be an ingress controller's.
-func (r *HTTPRoute) Validate() field.ErrorList {
-	if !hasParent(r, KindServer) {
-		return validateParents(r, r.Namespace)
+// IsOutbound reports whether a route has a parent on which the client's proxy applies it.
+func IsOutbound(route Route) bool { return hasParent(route, KindService, KindEgressNetwork) }
+
+// IsInbound reports whether a route has a Server as a parent.
+func IsInbound(route Route) bool { return hasParent(route, KindServer) }
+
+// IsShared reports whether a route has a parent that another controller answers for, such as an ingress's Gateway.
+func IsShared(route Route) bool {
+	return slices.ContainsFunc(route.Parents(), func(ref gatewayv1.ParentReference) bool { return !Parent(ref).IsMeshParent() })
+}
+
+// IsMeshParent reports whether a mesh answers for a route's parent, or nobody does.
+func (r Reference) IsMeshParent() bool {
+	return r.ParentMistake() != nil || slices.ContainsFunc([]string{KindServer, KindService, KindEgressNetwork}, r.Is)
+}
+
+// Backend returns a backendRef as a Reference, given the namespace of its route.
+func Backend(ref gatewayv1.BackendRef, namespace string) Reference {
+	return Reference{
+		Group: string(ptr.Deref(ref.Group, "")), Kind: string(ptr.Deref(ref.Kind, "Service")),
+		Name: string(ref.Name), Namespace: string(ptr.Deref(ref.Namespace, gatewayv1.Namespace(namespace))),
 	}
-	return slices.Concat(validateParents(r, r.Namespace), r.ValidateMatches(),
+}
+
+// Backends implements Route.
+func (r *HTTPRoute) Backends() [][]gatewayv1.BackendRef {
+	rules := make([][]gatewayv1.BackendRef, len(r.Spec.Rules))
+	for i, rule := range r.Spec.Rules {
+		for _, backend := range rule.BackendRefs {
+			rules[i] = append(rules[i], backend.BackendRef)
+		}
+	}
+	return rules
+}
+
+// Backends implements Route.
+func (r *GRPCRoute) Backends() [][]gatewayv1.BackendRef {
+	rules := make([][]gatewayv1.BackendRef, len(r.Spec.Rules))
+	for i, rule := range r.Spec.Rules {
+		for _, backend := range rule.BackendRefs {
+			rules[i] = append(rules[i], backend.BackendRef)
+		}
+	}
+	return rules
+}
+
+// Validate judges the rules only of a route that has a parent in the mesh. Any other route is an ingress controller's.
+func (r *HTTPRoute) Validate() field.ErrorList {
+	errs, outbound, gateway := validateParents(r), IsOutbound(r), strings.HasPrefix(r.APIVersion, GatewayGroup)
+	if !outbound && !IsInbound(r) {
+		return errs
+	}
+	if outbound || gateway {
+		errs = append(errs, validateBackends(r)...)
+	}
+	return slices.Concat(errs, r.ValidateMatches(),
 		validateEach(rulesPath(), r.Spec.Rules, func(rule gatewayv1.HTTPRouteRule, path *field.Path) field.ErrorList {
-			errs := validateHTTPFilters(rule, path.Child("filters"))
-			if !strings.HasPrefix(r.APIVersion, GatewayGroup) {
-				return append(errs, validateTimeouts(rule.Timeouts, path.Child("timeouts"))...)
+			errs := validateHTTPFilters(rule.Matches, rule.Filters, path.Child("filters"))
+			if outbound || !gateway {
+				errs = append(errs, validateTimeouts(rule.Timeouts, path.Child("timeouts"))...)
+			}
+			if !outbound {
+				return errs
 			}
 			for i, backend := range rule.BackendRefs {
-				errs = append(errs, validateBackend(backend.BackendRef, path.Child("backendRefs").Index(i))...)
+				errs = append(errs, validateHTTPFilters(rule.Matches, backend.Filters, path.Child("backendRefs").Index(i).Child("filters"))...)
 			}
-			return errs
+			return slices.Concat(errs, validateRetry(rule.Retry, path.Child("retry")), refuseSessions(rule.SessionPersistence, path))
 		}))
 }
 
-// Validate judges the rules only of a route on a Server. Any other route may be an ingress controller's.
+// Validate judges the rules only of a route that has a parent in the mesh. Any other route is an ingress controller's.
 func (r *GRPCRoute) Validate() field.ErrorList {
-	if !hasParent(r, KindServer) {
-		return validateParents(r, r.Namespace)
+	errs, outbound := validateParents(r), IsOutbound(r)
+	if !outbound && !IsInbound(r) {
+		return errs
 	}
-	return slices.Concat(validateParents(r, r.Namespace), r.ValidateMatches(),
+	return slices.Concat(errs, r.ValidateMatches(), validateBackends(r),
 		validateEach(rulesPath(), r.Spec.Rules, func(rule gatewayv1.GRPCRouteRule, path *field.Path) field.ErrorList {
-			errs := validateEach(path.Child("filters"), rule.Filters, func(filter gatewayv1.GRPCRouteFilter, path *field.Path) field.ErrorList {
-				return validateHTTPFilter(gatewayv1.HTTPRouteFilter{
-					Type: gatewayv1.HTTPRouteFilterType(filter.Type), RequestHeaderModifier: filter.RequestHeaderModifier,
-				}, path)
-			})
-			for i, backend := range rule.BackendRefs {
-				errs = append(errs, validateBackend(backend.BackendRef, path.Child("backendRefs").Index(i))...)
+			errs := validateGRPCFilters(rule.Filters, path.Child("filters"), outbound)
+			if !outbound {
+				return errs
 			}
-			return errs
+			for i, backend := range rule.BackendRefs {
+				errs = append(errs, validateGRPCFilters(backend.Filters, path.Child("backendRefs").Index(i).Child("filters"), true)...)
+			}
+			return append(errs, refuseSessions(rule.SessionPersistence, path)...)
 		}))
 }
 
 func rulesPath() *field.Path { return field.NewPath("spec", "rules") }
 
-func validateParents(route Route, namespace string) field.ErrorList {
+func validateParents(route Route) field.ErrorList {
 	path := field.NewPath("spec", "parentRefs")
 	return validateEach(path, route.Parents(), func(ref gatewayv1.ParentReference, path *field.Path) field.ErrorList {
 		switch parent := Parent(ref); {
@@ -120,33 +183,73 @@ func validateParents(route Route, namespace string) field.ErrorList {
 		case ref.Port != nil || ref.SectionName != nil:
 			return field.ErrorList{field.Forbidden(path, "a Server has one port, so remove port and sectionName")}
 		default:
-			return parent.validateLocal(path, namespace)
+			return parent.validateLocal(path, route.GetNamespace())
 		}
 	})
 }
 
+func validateBackends(route Route) field.ErrorList {
+	return validateEach(rulesPath(), route.Backends(), func(backends []gatewayv1.BackendRef, path *field.Path) field.ErrorList {
+		return validateEach(path.Child("backendRefs"), backends, validateBackend)
+	})
+}
+
 func validateBackend(backend gatewayv1.BackendRef, path *field.Path) field.ErrorList {
-	ref := Reference{Group: string(ptr.Deref(backend.Group, "")), Kind: string(ptr.Deref(backend.Kind, "Service"))}
-	if ref.Is(KindService) && backend.Port == nil {
+	switch port, weight := ptr.Deref(backend.Port, 1), ptr.Deref(backend.Weight, 1); {
+	case backend.Port == nil && Backend(backend, "").Is(KindService):
 		return field.ErrorList{field.Required(path.Child("port"), "a backend that is a Service needs a port")}
+	case port < 1 || port > math.MaxUint16:
+		return field.ErrorList{field.Invalid(path.Child("port"), port, "must be from 1 to 65535")}
+	case weight < 0 || weight > maxWeight:
+		return field.ErrorList{field.Invalid(path.Child("weight"), weight, "must be from 0 to 1000000")}
 	}
 	return nil
 }
 
-func validateTimeouts(timeouts *gatewayv1.HTTPRouteTimeouts, path *field.Path) (errs field.ErrorList) {
+// Duration reads a duration of a valid route. It returns zero for none.
+func Duration(text *gatewayv1.Duration) time.Duration {
+	parsed, _ := duration(0)(string(ptr.Deref(text, "0s")))
+	return parsed
+}
+
+func validateDuration(text *gatewayv1.Duration, path *field.Path) field.ErrorList {
+	if _, err := duration(0)(string(ptr.Deref(text, "0s"))); err != nil {
+		return field.ErrorList{field.Invalid(path, *text, "must be a duration such as 10s, from 0s to a year")}
+	}
+	return nil
+}
+
+func validateTimeouts(timeouts *gatewayv1.HTTPRouteTimeouts, path *field.Path) field.ErrorList {
 	if timeouts == nil {
 		return nil
 	}
-	parse := func(name string, text *gatewayv1.Duration) time.Duration {
-		duration, err := time.ParseDuration(string(ptr.Deref(text, "0s")))
-		if err != nil || duration < 0 {
-			errs = append(errs, field.Invalid(path.Child(name), *text, "must be a duration such as 10s, and not negative"))
-		}
-		return duration
+	if whole := Duration(timeouts.Request); whole > 0 && Duration(timeouts.BackendRequest) > whole {
+		return field.ErrorList{field.Invalid(path.Child("backendRequest"), *timeouts.BackendRequest, "must not be longer than request")}
 	}
-	whole, attempt := parse("request", timeouts.Request), parse("backendRequest", timeouts.BackendRequest)
-	if whole > 0 && attempt > whole {
-		errs = append(errs, field.Invalid(path.Child("backendRequest"), *timeouts.BackendRequest, "must not be longer than request"))
+	return append(validateDuration(timeouts.Request, path.Child("request")),
+		validateDuration(timeouts.BackendRequest, path.Child("backendRequest"))...)
+}
+
+func validateRetry(retry *gatewayv1.HTTPRouteRetry, path *field.Path) field.ErrorList {
+	if retry == nil {
+		return nil
 	}
-	return errs
+	errs := validateDuration(retry.Backoff, path.Child("backoff"))
+	if attempts := ptr.Deref(retry.Attempts, 1); attempts < 0 || attempts > MaxRetries {
+		errs = append(errs, field.Invalid(path.Child("attempts"), attempts, "must be from 0 to 65535"))
+	}
+	return append(errs, validateEach(path.Child("codes"), retry.Codes,
+		func(code gatewayv1.HTTPRouteRetryStatusCode, path *field.Path) field.ErrorList {
+			if code < 100 || code > 599 {
+				return field.ErrorList{field.Invalid(path, code, "must be from 100 to 599")}
+			}
+			return nil
+		})...)
+}
+
+func refuseSessions(sessions *gatewayv1.SessionPersistence, rule *field.Path) field.ErrorList {
+	if sessions == nil {
+		return nil
+	}
+	return field.ErrorList{field.Forbidden(rule.Child("sessionPersistence"), "the proxy cannot keep a client on one pod; remove this field")}
 }

@@ -109,7 +109,7 @@ func TestWarnings(t *testing.T) {
 			{"parentRefs: [{kind: Server, name: a}]", ""},
 			{"parentRefs: [{name: a}]", "spec.parentRefs[0]"},
 			{"parentRefs: [{kind: Service, name: a}]", "spec.parentRefs[0]"},
-			{"parentRefs: [{group: core, kind: Service, name: a}]", "spec.parentRefs"},
+			{"parentRefs: [{group: core, kind: Service, name: a}], rules: [{timeouts: {request: 1s}}]", ""},
 			{onServer + "rules: []", "spec.rules"},
 			{match("path: {value: '/books/{id}'}"), atMatch + ".path"},
 			{match("path: {value: '/a?b=c'}"), atMatch + ".path"},

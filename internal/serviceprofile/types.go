@@ -3,6 +3,8 @@ package serviceprofile
 
 import (
 	"cmp"
+	"net/http"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,6 +37,12 @@ type Spec struct {
 	OpaquePorts map[uint32]struct{} `json:"opaquePorts,omitempty"`
 }
 
+// IsOpaque reports whether the profile lists a port as opaque.
+func (s *Spec) IsOpaque(port uint16) bool {
+	_, listed := s.OpaquePorts[uint32(port)]
+	return listed
+}
+
 // A Route names a class of requests.
 type Route struct {
 	Name            string          `json:"name"`
@@ -43,6 +51,16 @@ type Route struct {
 	IsRetryable     bool            `json:"isRetryable,omitempty"`
 	// Timeout is a duration in Go's syntax. Empty or zero means none.
 	Timeout string `json:"timeout,omitempty"`
+}
+
+// IsFailure reports whether a response with a status counts as a failure. The first class that matches decides.
+func (r Route) IsFailure(status uint32) bool {
+	for _, class := range r.ResponseClasses {
+		if class.Condition.holds(status) {
+			return class.IsFailure
+		}
+	}
+	return status >= http.StatusInternalServerError
 }
 
 // A RequestMatch holds when every field that is set holds.
@@ -67,6 +85,17 @@ type ResponseMatch struct {
 	Any    []ResponseMatch `json:"any,omitempty"`
 	Not    *ResponseMatch  `json:"not,omitempty"`
 	Status *Range          `json:"status,omitempty"`
+}
+
+func (m ResponseMatch) holds(status uint32) bool {
+	holds := func(part ResponseMatch) bool { return part.holds(status) }
+	if m.Status != nil {
+		if lowest, highest := m.Status.Bounds(); status < lowest || status > highest {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(m.All, func(part ResponseMatch) bool { return !holds(part) }) &&
+		(len(m.Any) == 0 || slices.ContainsFunc(m.Any, holds)) && (m.Not == nil || !holds(*m.Not))
 }
 
 // A Range of status codes includes both ends. With one end given, it is that code alone.

@@ -19,6 +19,7 @@ func (c *Cluster) ApplyGatewayCRDs(t testing.TB) {
 	defer c.sharing.Unlock()
 	files := filepath.Join(module, "config", "crd", "standard", "gateway.networking.k8s.io_")
 	// A client-side apply would copy each schema into an annotation, which has a size limit.
-	c.own.Kubectl(t, "apply", "--server-side", "-f", files+"httproutes.yaml", "-f", files+"grpcroutes.yaml").OK()
+	c.own.Kubectl(t, "apply", "--server-side", "-f", files+"httproutes.yaml", "-f", files+"grpcroutes.yaml",
+		"-f", files+"tlsroutes.yaml", "-f", files+"tcproutes.yaml").OK()
 	c.AwaitCRDs(t)
 }

@@ -26,7 +26,8 @@
       "meshtlsauthentications",
       "networkauthentications",
       "httplocalratelimitpolicies",
-      "httproutes"
+      "httproutes",
+      "egressnetworks"
     ],
     "statuses": [
       "servers/status",
@@ -35,7 +36,8 @@
       "meshtlsauthentications/status",
       "networkauthentications/status",
       "httplocalratelimitpolicies/status",
-      "httproutes/status"
+      "httproutes/status",
+      "egressnetworks/status"
     ]
   },
   {
@@ -44,14 +46,18 @@
     "status": true,
     "short": "gateway-routes",
     "noun": "Gateway API routes",
-    "why": "tell proxies the routes of their Servers",
+    "why": "tell proxies the routes of Services and Servers",
     "resources": [
       "httproutes",
-      "grpcroutes"
+      "grpcroutes",
+      "tlsroutes",
+      "tcproutes"
     ],
     "statuses": [
       "httproutes/status",
-      "grpcroutes/status"
+      "grpcroutes/status",
+      "tlsroutes/status",
+      "tcproutes/status"
     ]
   }
 ]

@@ -32,7 +32,7 @@
 {{- $object := include "crds.object" . }}
 {{- $anyPath := "{type: PathPrefix, value: /}" }}
 { {{ $object }}, properties: {
-  parentRefs: {description: The Servers that have this route., type: array, maxItems: 32, items: {{ include "crds.parent" . }} },
+  parentRefs: {description: "The Servers, Services and EgressNetworks that have this route.", type: array, maxItems: 32, items: {{ include "crds.parent" . }} },
   hostnames: {description: "A request must be for one of these hosts, if there are any.", {{ include "crds.strings" . }}, maxItems: 16},
   rules: {type: array, maxItems: 16, default: [{matches: [{path: {{ $anyPath }} }]}], items: { {{ $object }}, properties: {
     matches: {description: A request must meet every field of one of these., type: array, maxItems: 8, default: [{path: {{ $anyPath }} }],
@@ -44,9 +44,9 @@
         headers: {{ include "crds.pairs" true }},
         queryParams: {{ include "crds.pairs" true }} } } },
     filters: {{ include "crds.filters" false }},
-    timeouts: {description: These have no effect on a Server., type: object, properties: {
+    timeouts: {description: How long the client waits. These have no effect on a Server., type: object, properties: {
       request: {type: string, format: duration}, backendRequest: {type: string, format: duration} } },
-    backendRefs: {description: These have no effect on a Server., type: array, maxItems: 16, items: {type: object, required: [name], properties: {
+    backendRefs: {description: Where the requests go. These have no effect on a Server., type: array, maxItems: 16, items: {type: object, required: [name], properties: {
       group: {type: string, default: ""}, kind: {type: string, default: Service}, name: {type: string},
       namespace: {type: string{{ if has . (list "v1alpha1" "v1beta1") }}, default: default{{ end }} }, port: {{ include "crds.port" . }},
       weight: {type: integer, format: int32, minimum: 0, maximum: 1000000, default: 1},
@@ -56,7 +56,7 @@
 {{- define "crds.HTTPRoute" }}
 name: httproutes.policy.linkerd.io
 kind: HTTPRoute
-description: Names some of a Server's requests, so that they can be authorized by themselves.
+description: Names some of a Server's requests, so that they can be authorized by themselves, or says where a Service's requests go.
 versions: [v1alpha1, v1beta1, v1beta2, v1beta3]
 columns: [[Parent, ".spec.parentRefs[0].name"], [Hostnames, .spec.hostnames]]
 conditions: .status.parents[*].conditions

@@ -6,6 +6,20 @@ rules:
 - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
 {{- end }}
 
+{{/* Takes the root, an API group and its resources. */}}
+{{- define "setup.validator" -}}
+{{ include "setup.webhook" (list (first .) "/validate") }}
+sideEffects: None
+rules:
+- {apiGroups: [{{ index . 1 | quote }}], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: {{ last . | toJson }}, scope: Namespaced}
+objectSelector:
+  matchExpressions:
+  - {key: linkerd.io/stage, operator: DoesNotExist}
+namespaceSelector:
+  matchExpressions:
+  {{- include "setup.inScope" (first .) | nindent 2 }}
+{{- end }}
+
 {{- define "setup.workloadPods" -}}
 objectSelector:
   matchExpressions:
@@ -83,27 +97,30 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "setup.caConsumer" (list . "sp-validator") | nindent 2 }}
+{{- $parents := "object.?spec.?parentRefs.orValue([])" }}
+{{- $meshKind := "p.?kind.orValue('').lowerAscii() in ['server', 'service', 'egressnetwork']" }}
+{{- $server := "p.?kind.orValue('').lowerAscii() == 'server' && p.?group.orValue('').lowerAscii() == 'policy.linkerd.io'" }}
+{{- $guards := printf "%s.exists(p, %s) && %s.all(p, %s)" $parents $server $parents $meshKind }}
 webhooks:
 {{- range include "setup.kinds" . | fromJsonArray }}
 - name: {{ .short }}.sp-validator.linkerd.io
   failurePolicy: Fail
-  {{- include "setup.webhook" (list $ "/validate") | nindent 2 }}
-  sideEffects: None
-  rules:
-  - {apiGroups: [{{ .name }}], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: {{ toJson .resources }}, scope: Namespaced}
-  objectSelector:
-    matchExpressions:
-    - {key: linkerd.io/stage, operator: DoesNotExist}
-  namespaceSelector:
-    matchExpressions:
-    {{- include "setup.inScope" $ | nindent 4 }}
-  {{- if not .installed }}
-  {{- /* Any other route may be an ingress controller's, which must not depend on this webhook being up. */}}
+  {{- include "setup.validator" (list $ .name .resources) | nindent 2 }}
+{{- if not .installed }}
+  {{- /* A route that an ingress controller may own must not depend on this webhook being up, so the next entry takes it. */}}
   matchConditions:
-  - name: server-parent
-    expression: >-
-      object.?spec.?parentRefs.orValue([]).exists(p,
-      p.?kind.orValue('').lowerAscii() == 'server' && p.?group.orValue('').lowerAscii() == 'policy.linkerd.io')
-  {{- end }}
+  - {name: server-parent, expression: {{ quote $guards }}}
+- name: other-{{ .short }}.sp-validator.linkerd.io
+  failurePolicy: Ignore
+  {{- include "setup.validator" (list $ .name .resources) | nindent 2 }}
+  matchConditions:
+  - {name: mesh-parent, expression: {{ printf "%s.exists(p, %s) && !(%s)" $parents $meshKind $guards | quote }}}
 {{- end }}
+{{- end }}
+{{- /* This entry only warns. */}}
+- name: services.sp-validator.linkerd.io
+  failurePolicy: Ignore
+  {{- include "setup.validator" (list . "" (list "services")) | nindent 2 }}
+  matchConditions:
+  - {name: annotated, expression: "object.metadata.?annotations.orValue({}).exists(key, key.contains('.link'))"}
 {{- end }}

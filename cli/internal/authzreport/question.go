@@ -95,7 +95,7 @@ func (f Flags) parse() (q question, err error) {
 	case !slices.Contains([]string{"", protocolHTTP1, protocolHTTP2, protocolGRPC, protocolTCP}, q.protocol):
 		err = fmt.Errorf("--protocol %q: use http, http2, grpc or tcp", f.Protocol)
 	case q.protocol != protocolTCP:
-		q.request, err = f.request(q.protocol == protocolGRPC)
+		q.request, err = f.Request(q.protocol == protocolGRPC)
 	case q.specific || f.Host != "" || len(f.Headers) > 0:
 		err = errors.New("a TCP connection has no method, path, host or headers; leave them out, or leave out --protocol tcp")
 	}
@@ -137,7 +137,8 @@ func (f Flags) caller() (c caller, err error) {
 	return c, nil
 }
 
-func (f Flags) request(grpc bool) (*authz.Request, error) {
+// Request returns the request that the flags describe. Its method is empty if they give none.
+func (f Flags) Request(grpc bool) (*authz.Request, error) {
 	if len(f.Method)+len(f.Path)+len(f.Host)+len(strings.Join(f.Headers, "")) > maxRequest {
 		return nil, fmt.Errorf("the method, path, host and headers pass the limit of %d KiB", maxRequest>>10)
 	}

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -14,8 +15,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"sigs.k8s.io/yaml"
 
+	"example.com/linkerd/cli/internal/authzreport"
 	"example.com/linkerd/cli/internal/discovery"
-	"example.com/linkerd/cli/internal/inspect"
 )
 
 // discoveryOptions are shared by the commands that ask linkerd-destination.
@@ -145,29 +146,67 @@ func newProfileDiagnostic(e *env) *cobra.Command {
 
 func newPolicyDiagnostic(e *env) *cobra.Command {
 	var o discoveryOptions
+	var call authzreport.Flags
 	cmd := &cobra.Command{
-		Use:   "policy (pod/NAME | svc/NAME) PORT",
-		Short: "Show the inbound policy of a pod's port, or the outbound policy of a Service's",
-		Example: `  linkerd diagnostics policy -n shop pod/web-6d4b75cb6d-x2k7p 8080
-  linkerd diagnostics policy -n shop svc/web 80`,
+		Use:   "policy (KIND/NAME | IP) PORT",
+		Short: "Show the policy of a workload's port or a Service's, or the route that a request takes",
+		Long: `Show the inbound policy of a workload's port, or the outbound policy that clients get for a Service or an address.
+
+With --path, --method, --host, --header or -o text, say in words which route that request takes, and what is done with it.`,
+		Example: `  linkerd diagnostics policy -n shop deploy/web 8080
+  linkerd diagnostics policy -n shop svc/web 80 --path /books/1 -H 'x-canary: always'
+  linkerd diagnostics policy -n shop 203.0.113.7 443 --host api.example.com`,
 		Args: needArgs(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			target, err := inspect.ParseTarget(args[0], "")
-			if err != nil || target.Kind != inspect.KindPod && target.Kind != inspect.KindService {
-				return fmt.Errorf("%q is neither pod/NAME nor svc/NAME", args[0])
+			q, err := discovery.ParsePolicyQuestion(args[0], args[1])
+			if err != nil {
+				return err
 			}
-			port, err := strconv.ParseUint(args[1], 10, 16)
-			if err != nil || port == 0 {
-				return fmt.Errorf("the port %q is not a number from 1 to 65535", args[1])
+			if call.FromNamespace != "" && !q.IsOutbound() {
+				return errors.New("--from-namespace needs svc/NAME or an address, since a pod's inbound policy is the same for every client")
 			}
-			return o.show(cmd.Context(), e, func(client *discovery.Client) (proto.Message, error) {
-				target.Namespace = o.namespace
-				return client.Policy(cmd.Context(), target, uint16(port))
-			})
+			ask := func(client *discovery.Client) (proto.Message, error) {
+				q.Target.Namespace, q.ClientNamespace = o.namespace, cmp.Or(call.FromNamespace, o.namespace)
+				return client.Policy(cmd.Context(), q)
+			}
+			if !slices.ContainsFunc([]string{"path", "method", "host", "header"}, cmd.Flags().Changed) && o.output != "text" {
+				return o.show(cmd.Context(), e, ask)
+			}
+			if cmd.Flags().Changed("output") && o.output != "text" {
+				return fmt.Errorf("--output %s prints the whole policy, so leave out --path, --method, --host and --header", o.output)
+			}
+			return o.showRoute(cmd.Context(), e, call, ask)
 		},
 	}
-	o.register(cmd, "yaml", "json")
-	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "",
-		"the namespace of the pod or Service (default: that of the kubeconfig's context)")
+	o.register(cmd, "yaml", "json", "text")
+	flags := cmd.Flags()
+	flags.StringVarP(&o.namespace, "namespace", "n", "", "the namespace of the workload or Service (default: that of the kubeconfig's context)")
+	flags.StringVar(&call.FromNamespace, "from-namespace", "", "the client's namespace, which may have routes of its own (default: --namespace)")
+	flags.StringVar(&call.Method, "method", "", "the request's method (default: GET)")
+	flags.StringVar(&call.Path, "path", "", "the request's path, with any query; for gRPC, /SERVICE/METHOD (default: /)")
+	flags.StringVar(&call.Host, "host", "", "the request's host, or the server name of a TLS connection")
+	flags.StringArrayVarP(&call.Headers, "header", "H", nil, "a header of the request, as 'NAME: VALUE' (repeatable)")
 	return cmd
+}
+
+func (o *discoveryOptions) showRoute(ctx context.Context, e *env, call authzreport.Flags, ask func(*discovery.Client) (proto.Message, error)) error {
+	request, err := call.Request(false)
+	if err != nil {
+		return err
+	}
+	request.Method = cmp.Or(request.Method, http.MethodGet)
+	client, err := o.connect(ctx, e)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	policy, err := ask(client)
+	if err != nil {
+		return err
+	}
+	table := tabwriter.NewWriter(e.Out, 0, 0, 2, ' ', 0)
+	for _, line := range discovery.Route(policy, request) {
+		fmt.Fprintf(table, "%s:\t%s\n", line.Label, line.Text)
+	}
+	return table.Flush()
 }

@@ -28,12 +28,15 @@ func TestInspectingWithNoCluster(t *testing.T) {
 		"identity -l app=web":         {1, "", "never a selector"},
 		"identity web":                {1, "", "no kubeconfig"},
 
-		"diagnostics endpionts":                {1, "", `unknown command "endpionts"`},
-		"diagnostics endpoints":                {1, "", "usage: linkerd diagnostics endpoints SERVICE"},
-		"diagnostics endpoints a.b -o wide":    {1, "", "table, json, yaml"},
-		"diagnostics policy deploy/web 80":     {1, "", "neither pod/NAME nor svc/NAME"},
-		"diagnostics policy pod/web 65536":     {1, "", "from 1 to 65535"},
-		"diagnostics policy pod/web 80 excess": {1, "", "usage:"},
+		"diagnostics endpionts":                               {1, "", `unknown command "endpionts"`},
+		"diagnostics endpoints":                               {1, "", "usage: linkerd diagnostics endpoints SERVICE"},
+		"diagnostics endpoints a.b -o wide":                   {1, "", "table, json, yaml"},
+		"diagnostics policy ingress/web 80":                   {1, "", "the kind must be one of"},
+		"diagnostics policy svc/web 80 --path books":          {1, "", "starting with /"},
+		"diagnostics policy svc/web 80 --path / -o json":      {1, "", "prints the whole policy"},
+		"diagnostics policy deploy/web 80 --from-namespace a": {1, "", "needs svc/NAME"},
+		"diagnostics policy pod/web 65536":                    {1, "", "from 1 to 65535"},
+		"diagnostics policy pod/web 80 excess":                {1, "", "usage:"},
 	} {
 		t.Run(line, func(t *testing.T) {
 			var stdout, stderr strings.Builder

@@ -9,13 +9,10 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	destinationpb "github.com/linkerd/linkerd2-proxy-api/go/destination"
-	inboundpb "github.com/linkerd/linkerd2-proxy-api/go/inbound"
-	outboundpb "github.com/linkerd/linkerd2-proxy-api/go/outbound"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -35,6 +32,7 @@ const answerTimeout = 20 * time.Second
 // A Client talks to one replica of linkerd-destination.
 type Client struct {
 	conn          *grpc.ClientConn
+	cluster       *cluster.Client
 	pod           string
 	clusterDomain string
 }
@@ -69,7 +67,7 @@ func Connect(ctx context.Context, client *cluster.Client, namespace, podName str
 	if err != nil {
 		return nil, err
 	}
-	return &Client{conn: conn, pod: namespace + "/" + pod, clusterDomain: mesh.ClusterDomain}, nil
+	return &Client{conn: conn, cluster: client, pod: namespace + "/" + pod, clusterDomain: mesh.ClusterDomain}, nil
 }
 
 func pick(pods []corev1.Pod, name string) (string, error) {
@@ -103,23 +101,6 @@ func (c *Client) Profile(ctx context.Context, authority, namespace string) (prot
 	}
 	profile, err := stream.Recv()
 	return profile, c.explain(err)
-}
-
-// Policy returns the inbound policy of a pod's port, or the outbound policy of a Service's.
-func (c *Client) Policy(ctx context.Context, target inspect.Target, port uint16) (proto.Message, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	var policy proto.Message
-	var err error
-	if target.Kind == inspect.KindPod {
-		policy, err = inboundpb.NewInboundServerPoliciesClient(c.conn).GetPort(ctx,
-			&inboundpb.PortSpec{Workload: workload(target.Namespace, target.Name), Port: uint32(port)})
-	} else {
-		authority := c.qualify(net.JoinHostPort(target.Name+"."+target.Namespace, strconv.Itoa(int(port))))
-		policy, err = outboundpb.NewOutboundPoliciesClient(c.conn).Get(ctx,
-			&outboundpb.TrafficSpec{SourceWorkload: workload(target.Namespace, ""), Target: &outboundpb.TrafficSpec_Authority{Authority: authority}})
-	}
-	return policy, c.explain(err)
 }
 
 // qualify completes SERVICE.NAMESPACE and SERVICE.NAMESPACE.svc as a pod's resolver would.

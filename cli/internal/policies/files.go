@@ -213,9 +213,7 @@ func misspelt(gvk schema.GroupVersionKind) error {
 		strings.Contains(gvk.Group, "linkerd")):
 		return fmt.Errorf("the apiVersion %q has no such kind; a GRPCRoute is in %s, and the other kinds of policy are in %s",
 			gvk.GroupVersion(), policy.GatewayGroup, policy.Group)
-	case gvk.Group == policy.Group && gvk.Kind != "EgressNetwork",
-		gvk.Group == policy.GatewayGroup && !slices.Contains([]string{"TCPRoute", "TLSRoute", "UDPRoute"}, gvk.Kind) &&
-			suggest.Near(gvk.Kind, known) != "":
+	case gvk.Group == policy.Group, gvk.Group == policy.GatewayGroup && gvk.Kind != "UDPRoute" && suggest.Near(gvk.Kind, known) != "":
 		return fmt.Errorf("%s has no such kind%s", gvk.Group, suggest.Hint(gvk.Kind, known))
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 	"example.com/linkerd/internal/names"
 )
 
-// WarnOfUnenforcedServers names the Servers that an upgrade brings into effect. Either stage can be the one that completes it.
+// WarnOfUnenforcedServers names the Servers and the routes that an upgrade brings into effect. Either stage can be the one that completes it.
 func (r Request) WarnOfUnenforcedServers(ctx context.Context, setup *config.Setup, plan *Plan) error {
 	if predates, err := r.predatesPolicy(ctx); err != nil || !predates {
 		return err
@@ -36,7 +36,15 @@ func (r Request) WarnOfUnenforcedServers(ctx context.Context, setup *config.Setu
 		plan.Warnf("this upgrade starts to enforce any Servers in the mesh, and not all of them could be listed. %s "+
 			"A cluster admin can list them with 'kubectl get %s -A'.", effect, kinds.Server)
 	}
-	return nil
+	if r.Client == nil {
+		return nil
+	}
+	routes, err := inventory.Routing(ctx, r.Client, setup)
+	if len(routes) > 0 {
+		plan.Warnf("this upgrade starts to apply routes, EgressNetworks, the annotations for retries, timeouts and balancing, and "+
+			"an appProtocol that names a version of HTTP. These have had no such effect so far: %s. See docs/upgrade.md.", inventory.Summarize(routes))
+	}
+	return err
 }
 
 // predatesPolicy reports a control plane that ignores Servers, which is known by its having destination's Role and not the policy Role.

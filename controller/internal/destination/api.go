@@ -12,7 +12,6 @@ import (
 	"example.com/linkerd/controller/internal/destination/catalog"
 	"example.com/linkerd/controller/internal/destination/inbound"
 	"example.com/linkerd/controller/internal/destination/outbound"
-	"example.com/linkerd/controller/internal/destination/profiles"
 	"example.com/linkerd/controller/internal/destination/target"
 	"example.com/linkerd/internal/proxyapi"
 )
@@ -51,7 +50,8 @@ func (a destinationAPI) GetProfile(request *destinationpb.GetDestination, out de
 	if err := a.settle(out.Context(), t.Addr); err != nil {
 		return err
 	}
-	return follow(stream, a.profiles, profiles.Question{Target: t, ClientNamespace: parseCaller(request.GetContextToken()).Namespace}, nil)
+	client := parseCaller(request.GetContextToken())
+	return stream.followAs(client, a.profiles, t, nil, a.watchBinding(client))
 }
 
 type outboundAPI struct {
@@ -67,7 +67,8 @@ func (a outboundAPI) Get(ctx context.Context, request *outboundpb.TrafficSpec) (
 	if err := a.settle(ctx, t.Addr); err != nil {
 		return nil, err
 	}
-	policy := catalog.Read(a.catalog, nil, func(view catalog.View) *outboundpb.OutboundPolicy { return outbound.Policy(view, t) })
+	q := outbound.Question{Target: t, Client: a.clientOf(parseCaller(request.GetSourceWorkload()))}
+	policy := catalog.Read(a.catalog, nil, func(view catalog.View) *outboundpb.OutboundPolicy { return outbound.Policy(view, q) })
 	if policy != nil {
 		return policy, nil
 	}
@@ -90,7 +91,7 @@ func (a outboundAPI) Watch(request *outboundpb.TrafficSpec, out outboundpb.Outbo
 	if t.Addr.Addr().IsLoopback() {
 		return stream.answerSelfTest(t)
 	}
-	return follow(stream, a.outbound, t, func() error { return missingService(t.Name) })
+	return stream.followAs(parseCaller(request.GetSourceWorkload()), a.outbound, t, func() error { return missingService(t.Name) }, nil)
 }
 
 func (a outboundAPI) trafficTarget(request *outboundpb.TrafficSpec) (target.Target, error) {
@@ -140,7 +141,12 @@ func (a inboundAPI) WatchPort(request *inboundpb.PortSpec, out inboundpb.Inbound
 		return err
 	}
 	defer stream.close()
-	return follow(stream, a.inbound, q, func() error { return missingPod(q) })
+	answers := a.inbound.Open(q)
+	defer answers.Close()
+	return stream.follow(func() (encoded, <-chan struct{}, <-chan struct{}) {
+		current, stale := answers.Current()
+		return current, stale, nil
+	}, func() error { return missingPod(q) }, nil)
 }
 
 func parsePortSpec(request *inboundpb.PortSpec) (inbound.Question, error) {

@@ -2,6 +2,12 @@ package destination
 
 import (
 	"encoding/json"
+
+	destinationpb "github.com/linkerd/linkerd2-proxy-api/go/destination"
+	"google.golang.org/protobuf/proto"
+
+	"example.com/linkerd/controller/internal/destination/catalog"
+	"example.com/linkerd/internal/routing"
 )
 
 const maxToken = 1024
@@ -22,4 +28,29 @@ func parseCaller(token string) caller {
 		return caller{}
 	}
 	return parsed
+}
+
+func (c caller) pod() catalog.Key { return catalog.Key{Namespace: c.Namespace, Name: c.Pod} }
+
+// clientOf records no dependency, because what it reads of a pod never changes.
+func (s *server) clientOf(from caller) routing.Client {
+	return catalog.Read(s.catalog, nil, func(view catalog.View) routing.Client {
+		pod := view.Pod(from.pod())
+		return routing.Client{Namespace: from.Namespace, Detects: pod.Meshed() && pod.Proxy.Predates}
+	})
+}
+
+// watchBinding returns a function to call with each profile that a client is sent. A profile that loses its name no longer
+// has routes, and a client that was following it stays bound to it.
+func (s *server) watchBinding(from caller) func(encoded) {
+	named := false
+	return func(message encoded) {
+		var profile destinationpb.DestinationProfile
+		_ = proto.Unmarshal(message, &profile) // This process encoded it.
+		wasNamed := named
+		named = profile.GetFullyQualifiedName() != "" && len(profile.GetRoutes()) > 0
+		if service := profile.GetParentRef().GetResource(); wasNamed && !named && service != nil {
+			s.catalog.MarkBound(catalog.Key{Namespace: service.GetNamespace(), Name: service.GetName()}, from.pod())
+		}
+	}
 }

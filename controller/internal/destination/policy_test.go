@@ -137,7 +137,7 @@ func TestProfileThatIsNotValidIsIgnored(t *testing.T) {
 				"metadata":{"namespace":"shop","name":"web.shop.svc.cluster.local","resourceVersion":"2"},"spec":{"routes":` + routes + `}}`)); err != nil {
 				r.t.Fatal(err)
 			}
-			if r.put(profile); len(p.last().GetRoutes()) != want || p.last().GetFullyQualifiedName() == "" {
+			if r.put(profile); len(p.last().GetRoutes()) != want || (p.last().GetFullyQualifiedName() != "") != (want > 0) {
 				r.t.Errorf("routes %s: got %v", routes, p.last())
 			}
 		}

@@ -53,6 +53,11 @@ type rig struct {
 
 func withRig(t *testing.T, test func(*rig), edits ...func(*config.Mesh)) {
 	t.Helper()
+	withRigIn(t, &config.Setup{Scope: config.ScopeNamespaces, DataPlaneNamespaces: []string{"shop"}}, test, edits...)
+}
+
+func withRigIn(t *testing.T, scope *config.Setup, test func(*rig), edits ...func(*config.Mesh)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		mesh, err := config.DefaultMesh("linkerd")
 		if err != nil {
@@ -72,7 +77,7 @@ func withRig(t *testing.T, test func(*rig), edits ...func(*config.Mesh)) {
 		})
 		r.contact = r
 		setup := &live.Value[*config.Setup]{}
-		setup.Set(&config.Setup{Scope: config.ScopeNamespaces, DataPlaneNamespaces: []string{"shop"}})
+		setup.Set(scope)
 		go r.catalog.Run(t.Context(), setup, &r.latest)
 		synctest.Wait()
 		test(r)

@@ -32,9 +32,11 @@ type server struct {
 	unknownAddrs *cache.LRUExpireCache
 
 	endpoints *feed.Group[target.Name, *snapshot]
-	profiles  *feed.Group[profiles.Question, encoded]
-	outbound  *feed.Group[target.Target, encoded]
+	profiles  *feed.Group[outbound.Question, encoded]
+	outbound  *feed.Group[outbound.Question, encoded]
 	inbound   *feed.Group[inbound.Question, encoded]
+	// consumers says whether the clients in a namespace need answers of their own.
+	consumers *feed.Group[string, bool]
 	serial    atomic.Uint64
 
 	quota quota
@@ -67,6 +69,9 @@ func newServer(ctx context.Context, options catalog.Options) *server {
 	s.profiles = messageGroup(hub, objects, profiles.Profile)
 	s.outbound = messageGroup(hub, objects, outbound.Policy)
 	s.inbound = messageGroup(hub, objects, inbound.Policy)
+	s.consumers = feed.NewGroup(hub, func(tracker *feed.Tracker, namespace string) bool {
+		return catalog.Read(objects, tracker, func(view catalog.View) bool { return view.HasConsumers(namespace) })
+	})
 	go func() {
 		for live.Sleep(ctx, s.clock, heartbeatInterval); ctx.Err() == nil; live.Sleep(ctx, s.clock, heartbeatInterval) {
 			s.heartbeat.Set(struct{}{})

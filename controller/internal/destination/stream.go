@@ -104,32 +104,61 @@ func (s *stream) await(stale <-chan struct{}, heartbeats bool) error {
 // answerSelfTest ends its stream after one answer and a short pause. A proxy keeps that answer for as long as linkerd check keeps
 // asking, and only its reopening of the stream then shows that it still reaches destination.
 func (s *stream) answerSelfTest(t target.Target) error {
-	policy := catalog.Read(s.catalog, nil, func(view catalog.View) *outboundpb.OutboundPolicy { return outbound.Policy(view, t) })
+	policy := catalog.Read(s.catalog, nil, func(view catalog.View) *outboundpb.OutboundPolicy {
+		return outbound.Policy(view, outbound.Question{Target: t})
+	})
 	err := s.send(encode(policy))
 	live.Sleep(s.out.Context(), s.clock, selfTestPause)
 	return err
 }
 
-// follow sends each new answer to a question. While there is none the proxy keeps its last;
-// if there is none at first, and the cache does not catch up soon, the stream fails with missing.
-func follow[Q comparable](s *stream, group *feed.Group[Q, encoded], question Q, missing func() error) error {
-	answers := group.Open(question)
-	defer answers.Close()
+// followAs follows the answers about a target for one client. Clients share those answers across namespaces, except while
+// their own namespace has an object that may change them.
+func (s *stream) followAs(
+	from caller, group *feed.Group[outbound.Question, encoded], t target.Target, missing func() error, onSend func(encoded),
+) error {
+	consumers := s.consumers.Open(from.Namespace)
+	defer consumers.Close()
+	q := outbound.Question{Target: t, Client: s.clientOf(from)}
+	answers := group.Open(q)
+	defer func() { answers.Close() }()
+	return s.follow(func() (encoded, <-chan struct{}, <-chan struct{}) {
+		namespace := ""
+		own, changed := consumers.Current()
+		if own {
+			namespace = from.Namespace
+		}
+		if namespace != q.Client.Namespace {
+			answers.Close()
+			q.Client.Namespace = namespace
+			answers = group.Open(q)
+		}
+		current, stale := answers.Current()
+		return current, stale, changed
+	}, missing, onSend)
+}
+
+// follow sends each new answer that next returns, and asks again when one of its channels closes. While there is no answer the proxy
+// keeps its last; if there is none at first, and the cache does not catch up soon, the stream fails with missing.
+func (s *stream) follow(next func() (answer encoded, stale, alsoStale <-chan struct{}), missing func() error, onSend func(encoded)) error {
 	var sent encoded
 	var deadline <-chan time.Time
 	for {
-		current, stale := answers.Current()
+		current, stale, alsoStale := next()
 		switch {
 		case current != nil && (sent == nil || !bytes.Equal(current, sent)):
 			if err := s.send(current); err != nil {
 				return err
 			}
-			sent, deadline = current, nil
+			if sent, deadline = current, nil; onSend != nil {
+				onSend(current)
+			}
 		case sent == nil && deadline == nil:
 			deadline = s.clock.After(watchLag)
 		}
 		select {
 		case <-stale:
+		case <-alsoStale:
 		case <-deadline:
 			return missing()
 		case <-s.out.Context().Done():

@@ -1,6 +1,7 @@
 package destination
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -23,11 +24,12 @@ import (
 	"example.com/linkerd/controller/internal/destination/profiles"
 	"example.com/linkerd/controller/internal/destination/target"
 	"example.com/linkerd/internal/config"
+	"example.com/linkerd/internal/routing"
 	"example.com/linkerd/pkg/inject"
 	"example.com/linkerd/test/golden"
 )
 
-// Each testdata/NAME.in.yaml holds a list of questions, such as "inbound web-0:8080", and then objects of the namespace shop.
+// Each testdata/NAME.in.yaml holds a list of questions, such as "inbound web-0:8080", and then objects, by default of the namespace shop.
 // Pods go through the injector. NAME.out.yaml holds the proxy's messages; UPDATE_DOCS=1 writes it again.
 func TestTranslators(t *testing.T) {
 	inputs, _ := filepath.Glob("testdata/*.in.yaml")
@@ -39,7 +41,7 @@ func TestTranslators(t *testing.T) {
 			documents := strings.Split(string(must(os.ReadFile(input))(t)), "\n---\n")
 			var questions []string
 			unmarshal(t, documents[0], &questions)
-			withRig(t, func(r *rig) {
+			withRigIn(t, &config.Setup{Scope: config.ScopeCluster}, func(r *rig) {
 				for _, document := range documents[1:] {
 					r.put(decodeObject(r.t, document))
 				}
@@ -63,12 +65,13 @@ func translate(t *testing.T, view catalog.View, question string) (messages []pro
 		unmarshal(t, port, &q.Port)
 		return []proto.Message{inbound.Policy(view, q)}
 	}
-	asked := must(target.Parse(subject, view.Settings.ClusterDomain))(t)
+	subject, client, _ := strings.Cut(subject, " from ")
+	asked := outbound.Question{Target: must(target.Parse(subject, view.Settings.ClusterDomain))(t), Client: routing.Client{Namespace: client}}
 	switch api {
 	case "outbound":
 		return []proto.Message{outbound.Policy(view, asked)}
 	case "profile":
-		return []proto.Message{profiles.Profile(view, profiles.Question{Target: asked})}
+		return []proto.Message{profiles.Profile(view, asked)}
 	}
 	for _, update := range endpoints.Updates(nil, endpoints.Take(view, asked.Name)) {
 		messages = append(messages, update)
@@ -87,7 +90,7 @@ func decodeObject(t *testing.T, document string) runtime.Object {
 	t.Helper()
 	object := &unstructured.Unstructured{}
 	unmarshal(t, document, &object.Object)
-	object.SetNamespace("shop")
+	object.SetNamespace(cmp.Or(object.GetNamespace(), "shop"))
 	object.SetResourceVersion("2")
 	typed := map[string]runtime.Object{"Pod": &corev1.Pod{}, "Service": &corev1.Service{}, "EndpointSlice": &discoveryv1.EndpointSlice{}}[object.GetKind()]
 	if typed == nil {

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,8 +16,12 @@ import (
 	"example.com/linkerd/internal/kinds"
 )
 
-// discoveryMaxAge lets the watches of every namespace share one answer.
-const discoveryMaxAge = 2 * time.Second
+const (
+	// discoveryMaxAge lets the watches of every namespace share one answer.
+	discoveryMaxAge = 2 * time.Second
+	// startingRefusals is how long an API server that has just started may refuse everyone, while it reads its RBAC rules.
+	startingRefusals = time.Minute
+)
 
 // ErrNotServed says that the cluster has no CRD for a kind, at any version that can be decoded.
 var ErrNotServed = errors.New("the cluster does not serve this kind")
@@ -34,6 +39,30 @@ type discovered struct {
 	at   time.Time
 	body []byte
 	err  error
+	// unreachable is the error of the latest request, if that says nothing about what is served.
+	unreachable error
+	// refusedSince is the time of the first of the latest refusals.
+	refusedSince time.Time
+}
+
+// update keeps an earlier answer through a short run of refusals. Otherwise a restart of the API server would turn
+// a kind that does not exist into one that may not be read, which closes every port that has a Server.
+func (d discovered) update(body []byte, err error, now time.Time) discovered {
+	if !apierrors.IsForbidden(err) {
+		if err != nil && !apierrors.IsNotFound(err) {
+			d.at, d.unreachable, d.refusedSince = now, err, time.Time{}
+			return d
+		}
+		return discovered{at: now, body: body, err: err}
+	}
+	if d.refusedSince.IsZero() {
+		d.refusedSince = now
+	}
+	if answered := d.body != nil || d.err != nil; !answered || now.Sub(d.refusedSince) > startingRefusals {
+		d.body, d.err = nil, err
+	}
+	d.at, d.unreachable = now, nil
+	return d
 }
 
 // NewServed returns a Served that has asked nothing yet.
@@ -76,15 +105,15 @@ func (s *Served) get(ctx context.Context, path string, into any) error {
 	defer s.mu.Unlock()
 	answer := s.answers[path]
 	if time.Since(answer.at) > discoveryMaxAge {
-		answer.body, answer.err = s.client.Core.Get().AbsPath(path).SetHeader("Accept", "application/json").Do(ctx).Raw()
+		body, err := s.client.Core.Get().AbsPath(path).SetHeader("Accept", "application/json").Do(ctx).Raw()
 		if ctx.Err() != nil {
 			return ctx.Err() // One caller's end says nothing about the cluster.
 		}
-		answer.at = time.Now()
+		answer = answer.update(body, err, time.Now())
 		s.answers[path] = answer
 	}
-	if answer.err != nil {
-		return answer.err
+	if err := cmp.Or(answer.unreachable, answer.err); err != nil {
+		return err
 	}
 	return json.Unmarshal(answer.body, into)
 }

@@ -7,14 +7,15 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"example.com/linkerd/controller/internal/destination/catalog"
+	"example.com/linkerd/controller/internal/destination/outbound"
 	"example.com/linkerd/internal/authz"
 	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/meshpod"
 	"example.com/linkerd/internal/policy"
+	"example.com/linkerd/internal/routing"
 )
 
 // The types of the conditions. Any other type in a status belongs to someone else.
@@ -27,6 +28,7 @@ const (
 const (
 	reasonNoWarnings = "NoWarnings"
 	reasonUnreadable = "PolicyUnreadable"
+	reasonRestart    = "ClientsMayNeedRestart"
 	// maxMessage is in bytes. A message quotes what the user wrote, which has no limit of its own.
 	maxMessage = 2048
 )
@@ -96,7 +98,7 @@ func findingsIn(view catalog.View, namespace string) map[*kinds.Object][]authz.F
 	if len(view.Objects(kinds.Server, namespace)) > 0 {
 		pods = view.MeshedPods(namespace)
 	}
-	for _, finding := range view.Cluster().Review(namespace, pods) {
+	for _, finding := range slices.Concat(view.Cluster().Review(namespace, pods), outbound.Mesh(view).Review(namespace)) {
 		findings[finding.Object] = append(findings[finding.Object], finding)
 	}
 	return findings
@@ -120,9 +122,20 @@ func routeReport(view catalog.View, object *kinds.Object, route policy.Route, fi
 		relevant := slices.DeleteFunc(slices.Clone(findings), func(finding authz.Finding) bool {
 			return finding.Parent != nil && !reflect.DeepEqual(*finding.Parent, parent)
 		})
+		var unresolved, others []authz.Finding
+		for _, finding := range relevant {
+			if routing.IsUnresolved(finding) {
+				unresolved = append(unresolved, finding)
+			} else {
+				others = append(others, finding)
+			}
+		}
+		if !slices.ContainsFunc(others, func(finding authz.Finding) bool { return finding.Rejected }) {
+			others = append(others, restartWarning(view, object, parent)...)
+		}
 		r.parents = append(r.parents, gatewayv1.RouteParentStatus{
 			ParentRef: parent, ControllerName: gatewayv1.GatewayController(controller),
-			Conditions: append(conditionsOf(object, relevant), resolvedRefs(view, object, parent)),
+			Conditions: append(conditionsOf(object, others), resolvedRefs(object, unresolved)),
 		})
 	}
 	return r
@@ -162,41 +175,32 @@ func condition(object *kinds.Object, kind string, status metav1.ConditionStatus,
 	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: message, ObservedGeneration: object.Generation}
 }
 
-// resolvedRefs says whether a route's backends exist. A Server sends every request to its own pod, and needs none.
-func resolvedRefs(view catalog.View, object *kinds.Object, parent gatewayv1.ParentReference) metav1.Condition {
-	var backends []gatewayv1.BackendObjectReference
-	if !policy.Parent(parent).Is(policy.KindServer) {
-		backends = backendsOf(object)
-	}
-	for _, backend := range backends {
-		ref := policy.Reference{Group: string(ptr.Deref(backend.Group, "")), Kind: string(ptr.Deref(backend.Kind, "Service"))}
-		key := catalog.Key{Namespace: string(ptr.Deref(backend.Namespace, gatewayv1.Namespace(object.Namespace))), Name: string(backend.Name)}
-		switch {
-		case !ref.Is(policy.KindService):
-			return condition(object, conditionResolvedRefs, metav1.ConditionFalse, string(gatewayv1.RouteReasonInvalidKind),
-				fmt.Sprintf("the backend %s is a %s, and only a Service can be one", key.Name, ref.Kind))
-		case view.Service(key) == nil:
-			return condition(object, conditionResolvedRefs, metav1.ConditionFalse, string(gatewayv1.RouteReasonBackendNotFound),
-				fmt.Sprintf("there is no Service %s in the control plane's scope", key))
-		}
+// resolvedRefs says whether a route's backends exist.
+func resolvedRefs(object *kinds.Object, unresolved []authz.Finding) metav1.Condition {
+	if reason, message := summarize(unresolved, false); reason != "" {
+		return condition(object, conditionResolvedRefs, metav1.ConditionFalse, reason, message)
 	}
 	return condition(object, conditionResolvedRefs, metav1.ConditionTrue, conditionResolvedRefs, "")
 }
 
-func backendsOf(object *kinds.Object) (backends []gatewayv1.BackendObjectReference) {
-	switch route := object.Spec.(type) {
-	case *policy.HTTPRoute:
-		for _, rule := range route.Spec.Rules {
-			for _, ref := range rule.BackendRefs {
-				backends = append(backends, ref.BackendObjectReference)
-			}
-		}
-	case *policy.GRPCRoute:
-		for _, rule := range route.Spec.Rules {
-			for _, ref := range rule.BackendRefs {
-				backends = append(backends, ref.BackendObjectReference)
-			}
-		}
+// restartWarning says that some clients may not follow a route on a Service. Only the proxies know, so it sends the reader to check.
+func restartWarning(view catalog.View, object *kinds.Object, ref gatewayv1.ParentReference) []authz.Finding {
+	parent, ok := routing.ParentOf(ref, object.Namespace)
+	if !ok || parent.Egress {
+		return nil
 	}
-	return backends
+	clients, who := "", ""
+	if parent.Namespace != object.Namespace {
+		clients = object.Namespace
+	}
+	switch {
+	case view.HasBoundClients(parent.Key, clients):
+		who = "some pods were calling %s under its ServiceProfile"
+	case view.HasEarlierProxies(clients):
+		who = "some pods are older than the upgrade from release 0.1, and may have been calling %s since then"
+	default:
+		return nil
+	}
+	return []authz.Finding{{Object: object, Reason: reasonRestart, Message: fmt.Sprintf(who, parent) +
+		". Each follows this route only after a restart, or five seconds with no connection to the Service; `linkerd check data-plane` names them"}}
 }

@@ -1,4 +1,4 @@
-// Package validator refuses the custom resources that a proxy would misread.
+// Package validator refuses the custom resources that a proxy would misread, and warns of a Service's annotations that have no effect.
 package validator
 
 import (
@@ -9,10 +9,12 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 
 	"example.com/linkerd/controller/internal/admission"
 	"example.com/linkerd/internal/kinds"
+	"example.com/linkerd/internal/policy"
 )
 
 // maxFaults keeps a refusal short enough to read.
@@ -20,6 +22,9 @@ const maxFaults = 20
 
 // Admit is the validating webhook.
 func Admit(_ context.Context, request *admission.Request) admission.Response {
+	if request.Kind.Group == "" && request.Kind.Kind == "Service" {
+		return admission.Response{Warnings: serviceWarnings(request.Object)}
+	}
 	kind, registered := kinds.Find(request.Kind.Group, request.Kind.Kind)
 	if !registered || len(request.Object) == 0 || string(request.Object) == "null" {
 		return admission.Response{}
@@ -39,6 +44,9 @@ func Admit(_ context.Context, request *admission.Request) admission.Response {
 	}
 	if len(faults) > 0 {
 		invalid := fmt.Errorf("%s %q is invalid: %s", kind.Name, object.Name, strings.Join(faults, "; "))
+		if route, ok := object.Spec.(policy.Route); ok && policy.IsShared(route) {
+			return admission.Response{Warnings: []string{"for the mesh, " + invalid.Error()}}
+		}
 		// One that got in while the webhook was away must still be able to change its labels, owners and finalizers.
 		if request.Operation == admissionv1.Update && bytes.Equal(specOf(request.OldObject), specOf(request.Object)) {
 			return admission.Response{Warnings: []string{invalid.Error()}}
@@ -49,6 +57,16 @@ func Admit(_ context.Context, request *admission.Request) admission.Response {
 		return admission.Response{Warnings: adviser.Warnings(request.Namespace)}
 	}
 	return admission.Response{}
+}
+
+// serviceWarnings never refuses, as a Service with a bad annotation is still better than none.
+func serviceWarnings(object []byte) []string {
+	var service metav1.PartialObjectMetadata
+	if kjson.UnmarshalCaseSensitivePreserveInts(object, &service) != nil {
+		return nil
+	}
+	_, warnings := policy.ReadTraffic(service.Annotations, policy.OnService)
+	return warnings[:min(len(warnings), maxFaults)]
 }
 
 // specOf returns the spec as it was sent. The API server sorts the keys, so equal specs have equal bytes.

@@ -161,7 +161,7 @@ func upstreamCRDs(t *testing.T, c *harness.Cluster) {
 	const servers = "crd/servers.policy.linkerd.io"
 	replaceServers := func(served string) {
 		admin.Kubectl(t, "delete", "--ignore-not-found", servers).OK()
-		admin.Apply(t, foreignCRD("Server", "servers", served)+foreignCRD("EgressNetwork", "egressnetworks", "v1alpha1"))
+		admin.Apply(t, foreignCRD("Server", "servers", served)+foreignCRD("Firewall", "firewalls", "v1alpha1"))
 		c.AwaitCRDs(t)
 	}
 	replaceServers("v9")
@@ -172,16 +172,16 @@ func upstreamCRDs(t *testing.T, c *harness.Cluster) {
 	checktest.Green(t, admin).Expect(t, "data-plane-policy-kinds", "success")
 	checktest.Run(t, admin, "pre", "setup").Expect(t, "pre-crds", "success", "is left as it is")
 	stored := policyObject("Server", "v1beta1", "old", "podSelector: {matchLabels: {app: wbe}}, port: 80") +
-		policyObject("EgressNetwork", "v1alpha1", "internet", "trafficPolicy: Deny")
+		policyObject("Firewall", "v1alpha1", "internet", "trafficPolicy: Deny")
 	harness.Eventually(t, "kubectl to find the new kinds", func() error {
 		return admin.WithStdin(stored).Kubectl(t, "apply", "-f", "-").Err()
 	})
 	report := checktest.Run(t, admin)
 	report.Expect(t, "data-plane-policy", "warning", "Server shop/old: it selects no port")
-	checktest.Follow(t, admin, report.Expect(t, "data-plane-policy-kinds", "warning", "EgressNetwork shop/internet has no effect"))
+	checktest.Follow(t, admin, report.Expect(t, "data-plane-policy-kinds", "warning", "Firewall shop/internet has no effect"))
 
 	checktest.Breakage{
-		Script: "kubectl delete " + servers + " crd/egressnetworks.policy.linkerd.io", ID: "setup-crds", Cause: "does not serve servers",
+		Script: "kubectl delete " + servers + " crd/firewalls.policy.linkerd.io", ID: "setup-crds", Cause: "does not serve servers",
 	}.Verify(t, admin)
 }
 

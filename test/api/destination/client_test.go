@@ -117,6 +117,8 @@ func (s space) profile(path string) *watch[*destinationpb.DestinationProfile] {
 		var parts []string
 		if name := profile.GetFullyQualifiedName(); name != "" {
 			parts = append(parts, name)
+		} else if service := profile.GetParentRef().GetResource(); service != nil {
+			parts = append(parts, s.host(service.GetName()))
 		}
 		if endpoint := profile.GetEndpoint(); endpoint != nil {
 			parts = append(parts, describeEndpoint(endpoint))

@@ -144,7 +144,7 @@ func testGatewayRoutesWhileDown(t *testing.T, c *harness.Cluster) {
 	for _, kind := range []string{"HTTPRoute", "GRPCRoute"} {
 		for _, server := range []string{"Server", "server"} {
 			harness.Eventually(t, "a route on a Server to need the webhook", func() error {
-				got := create(kind, "{parentRefs: [{name: ingress}, {group: policy.linkerd.io, kind: "+server+", name: a}]}")
+				got := create(kind, "{parentRefs: [{group: policy.linkerd.io, kind: "+server+", name: a}]}")
 				if !strings.Contains(got.Stderr, `failed calling webhook "gateway-routes.sp-validator.linkerd.io"`) {
 					return fmt.Errorf("%s", got)
 				}
@@ -153,6 +153,7 @@ func testGatewayRoutesWhileDown(t *testing.T, c *harness.Cluster) {
 		}
 		for _, spec := range []string{
 			"{}", "{parentRefs: [{name: ingress}]}", "{parentRefs: [{group: '', kind: Service, name: a}]}",
+			"{parentRefs: [{name: ingress}, {group: policy.linkerd.io, kind: Server, name: a}]}",
 			"{parentRefs: [{group: other.example, kind: Server, name: a}]}",
 		} {
 			create(kind, spec).OK()

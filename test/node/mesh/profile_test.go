@@ -40,7 +40,7 @@ func (m mesh) testRetries(t *testing.T) {
 `)
 	harness.Eventually(t, "retries", func() error { return answered(m.call(t, 10, flaky), "all-unauthenticated") })
 	check(t, "failures that the application never saw",
-		atLeast(scrape(t, m.client).sum("route_actual_response_total", "rt_route", `GET "retried"`, "classification", "failure"), 5))
+		atLeast(scrape(t, m.client).sum("outbound_http_route_retry_successes_total", "route_name", `GET "retried"`), 4))
 
 	if report := m.call(t, 1, slow); report.Errors["HTTP 504"] != 1 {
 		t.Errorf("want the route's timeout, got %+v", report)

@@ -115,6 +115,7 @@ func (p *releasedPods) testAfterUpgrade(t *testing.T, traffic *steadyTraffic) {
 			}
 		}
 	})
+	t.Run("a released proxy that never went idle is named for a restart", p.testRoutes)
 	t.Run("no request failed", func(t *testing.T) {
 		report := traffic.stop(t)
 		if report.Failed > 0 || report.Servers[old] == 0 || report.Servers[fresh] == 0 {

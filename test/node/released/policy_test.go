@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"example.com/linkerd/test/checktest"
 	"example.com/linkerd/test/harness"
 )
 
@@ -49,4 +50,26 @@ func (p *releasedPods) testPolicy(t *testing.T) {
 	}
 	p.Admin.WithStdin(string(manifest)).Kubectl(t, "-n", shop, "delete", "-f", "-").OK()
 	p.awaitAnswers(t, fresh, old, old)
+}
+
+const routeManifest = `
+apiVersion: policy.linkerd.io/v1beta3
+kind: HTTPRoute
+metadata: {name: to-fresh}
+spec:
+  parentRefs: [{group: core, kind: Service, name: old, port: 80}]
+  rules: [{backendRefs: [{name: fresh, port: 80}]}]
+`
+
+// testRoutes runs while the client is still calling the Service old, as it has been since before the upgrade.
+func (p *releasedPods) testRoutes(t *testing.T) {
+	p.Admin.Apply(t, routeManifest, "-n", shop)
+	checktest.Await(t, p.Admin, "data-plane-route-clients", "warning", "Pod shop/client does not follow the routes", "data-plane", "-n", shop)
+	p.Admin.Kubectl(t, "-n", shop, "wait", "httproutes.policy.linkerd.io/to-fresh", "--timeout=1m",
+		`--for=jsonpath={.status.parents[0].conditions[?(@.type=="Warning")].reason}=ClientsMayNeedRestart`).OK()
+	// The pod old has a released proxy too, and has made no call to this Service.
+	if got := p.Exec(t, shop, old, "app", "wget", "-qO-", "http://old/").OK(); got != fresh+"\n" {
+		t.Errorf("a released proxy's first call went to %q, want it to follow the route", got)
+	}
+	p.Admin.WithStdin(routeManifest).Kubectl(t, "-n", shop, "delete", "-f", "-").OK()
 }

@@ -4,6 +4,7 @@ package load
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -95,12 +96,16 @@ func newCall(text string) (call, error) {
 	case "http":
 		return func(ctx context.Context) (string, error) { return callHTTP(ctx, text) }, nil
 	case "tcp":
-		return func(ctx context.Context) (string, error) { return callTCP(ctx, target.Host) }, nil
+		return func(ctx context.Context) (string, error) { return callTCP(ctx, new(net.Dialer), target.Host) }, nil
+	case "tls":
+		// The user of tls://NAME@ADDRESS is the server name. Only where the connection goes is under test.
+		dialer := &tls.Dialer{Config: &tls.Config{ServerName: target.User.Username(), InsecureSkipVerify: true}}
+		return func(ctx context.Context) (string, error) { return callTCP(ctx, dialer, target.Host) }, nil
 	case "grpc":
 		conn, err := grpc.NewClient("passthrough:///"+target.Host, grpc.WithTransportCredentials(insecure.NewCredentials()))
 		return func(ctx context.Context) (string, error) { return callGRPC(ctx, conn) }, err
 	}
-	return nil, fmt.Errorf("%s: use an http://, grpc:// or tcp:// URL", text)
+	return nil, fmt.Errorf("%s: use an http://, grpc://, tcp:// or tls:// URL", text)
 }
 
 func callHTTP(ctx context.Context, target string) (string, error) {
@@ -127,8 +132,11 @@ func callGRPC(ctx context.Context, conn *grpc.ClientConn) (string, error) {
 	return strings.Join(header.Get(NameHeader), ","), err
 }
 
-func callTCP(ctx context.Context, addr string) (string, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+func callTCP(ctx context.Context, dialer interface {
+	DialContext(ctx context.Context, network, addr string) (net.Conn, error)
+}, addr string,
+) (string, error) {
+	conn, err := dialer.DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return "", err
 	}

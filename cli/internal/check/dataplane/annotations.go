@@ -13,6 +13,7 @@ import (
 	"example.com/linkerd/cli/internal/check/snapshot"
 	"example.com/linkerd/cli/internal/remedy"
 	"example.com/linkerd/cli/internal/stored"
+	"example.com/linkerd/internal/policy"
 	"example.com/linkerd/pkg/inject"
 )
 
@@ -44,7 +45,7 @@ func annotationsValid(ctx context.Context, s *snapshot.Snapshot) error {
 				if s.Covers(service.Namespace) {
 					owner := snapshot.Workload{Namespace: service.Namespace, Kind: "Service", Name: service.Name}
 					problems = append(problems, annotationWarnings(owner.String(), owner.Kubectl("edit"),
-						inject.CheckMetadata(service.ObjectMeta, inject.OnService, nil)))
+						inject.CheckMetadata(service.ObjectMeta, inject.OnService, nil)), trafficWarnings(owner, service.Annotations, policy.OnService))
 				}
 			}
 			return finding.All(problems...)
@@ -62,14 +63,27 @@ func annotationWarnings(where string, fix remedy.Command, problems []inject.Prob
 	return finding.All(found...)
 }
 
+// trafficWarnings is about the annotations for retries, timeouts and balancing.
+func trafficWarnings(owner snapshot.Workload, annotations map[string]string, place policy.Place) error {
+	_, warnings := policy.ReadTraffic(annotations, place)
+	return finding.Each(warnings, func(warning string) error {
+		return finding.Warnf("%s: %s", owner, warning).FixedBy(owner.Kubectl("edit"))
+	})
+}
+
 func namespaceAndPodAnnotations(s *snapshot.Snapshot, allowedEnv []string) error {
 	plane := s.DataPlane()
 	problems := []error{plane.Unread}
 	for _, namespace := range coveredNamespaces(s) {
 		problems = append(problems, annotationWarnings("Namespace "+namespace.Name, remedy.On("edit", "namespace", "", namespace.Name),
 			inject.CheckMetadata(namespace, inject.OnNamespace, allowedEnv)))
+		_, misplaced := policy.ReadTraffic(namespace.Annotations, policy.Elsewhere)
+		for _, warning := range misplaced {
+			problems = append(problems, finding.Warnf("Namespace %s: %s", namespace.Name, warning).FixedBy(remedy.On("edit", "namespace", "", namespace.Name)))
+		}
 	}
 	for _, g := range snapshot.ByWorkload(slices.Concat(plane.Meshed, plane.Plain)) {
+		problems = append(problems, trafficWarnings(g.Workload, g.Newest().Annotations, policy.Elsewhere))
 		if found := inject.CheckMetadata(*g.Newest(), inject.OnPod, allowedEnv); len(found) > 0 {
 			problems = append(problems, annotationWarnings(g.String(), g.Kubectl("edit"), found))
 		}
@@ -82,8 +96,13 @@ func workloadAnnotations(ctx context.Context, s *snapshot.Snapshot) error {
 	suspects := slices.DeleteFunc(slices.Clone(workloads), func(d snapshot.WorkloadMeta) bool {
 		return len(inject.CheckMetadata(d.Meta, inject.OnWorkload, nil)) == 0
 	})
+	misplaced := []error{err}
+	for _, d := range workloads {
+		owner := snapshot.Workload{Namespace: d.Meta.Namespace, Kind: d.Kind.Kind, Name: d.Meta.Name}
+		misplaced = append(misplaced, trafficWarnings(owner, d.Meta.Annotations, policy.Elsewhere))
+	}
 	examined := spread(suspects, maxExamined)
-	return finding.All(err, sampled(len(examined), len(suspects), "workloads with a setting in their own metadata"),
+	return finding.All(finding.All(misplaced...), sampled(len(examined), len(suspects), "workloads with a setting in their own metadata"),
 		finding.Each(examined, func(d snapshot.WorkloadMeta) error {
 			live, err := s.Get(ctx, d.Reference())
 			if apierrors.IsNotFound(err) {

@@ -28,6 +28,8 @@ func Checks() []rule.Check {
 		rule.New("data-plane-policy-access", "destination may read the authorization policy", policyReadable, "data-plane-scope"),
 		rule.New("data-plane-policy", "every policy object does what it says", policyApplies, "data-plane-scope"),
 		rule.New("data-plane-policy-kinds", "no policy is of a kind that this mesh does not enforce", noneUnenforced, "data-plane-scope"),
+		rule.New("data-plane-routes", "every route, EgressNetwork and Service annotation takes effect", routesApply, "data-plane-scope"),
+		rule.New("data-plane-route-clients", "no client needs a restart to follow a route", clientsFollow, "data-plane-scope"),
 		rule.New("data-plane-denied-ports", "no Service leads to a port that is denied by default", servicesReachable, "data-plane-scope"),
 		rule.New("data-plane-refusals", "no proxy is refusing calls", noneRefused, "data-plane-scope"),
 		rule.New("data-plane-opaque-ports", "Services agree about opaque ports", opaquePortsAgree, "data-plane-scope"),

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -105,7 +104,7 @@ func destinationMayList(ctx context.Context, s *snapshot.Snapshot, namespace str
 	for _, id := range authz.Kinds() {
 		resource, served := current.Served[id]
 		// A port that has a Server is closed unless every kind of route can be read.
-		isRoute := strings.HasSuffix(kinds.Get(id).Name, "Route")
+		isRoute := slices.Contains([]string{"HTTPRoute", "GRPCRoute"}, kinds.Get(id).Name)
 		matters := slices.ContainsFunc(current.Objects(id, namespace), snapshot.ForMesh) || isRoute && s.Policy().HasServers(namespace)
 		if !served || !matters {
 			continue
@@ -159,8 +158,7 @@ func unenforced(ctx context.Context, s *snapshot.Snapshot, resource schema.Group
 	problems := []error{unread}
 	for _, object := range stored {
 		if s.Covers(object.Namespace) {
-			problems = append(problems, finding.Warnf("%s %s/%s has no effect, because this mesh does not enforce that kind; "+
-				"a NetworkPolicy can restrict what pods call", kind, object.Namespace, object.Name).
+			problems = append(problems, finding.Warnf("%s %s/%s has no effect, because this mesh does not enforce that kind", kind, object.Namespace, object.Name).
 				FixedBy(remedy.On("describe", resource.GroupResource().String(), object.Namespace, object.Name)))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"example.com/linkerd/controller/internal/live"
@@ -43,6 +44,7 @@ type Catalog struct {
 	settings atomic.Pointer[Settings]
 	setup    atomic.Pointer[config.Setup]
 	guarded  atomic.Pointer[[]string]
+	bound    boundClients
 	// scoped is set once the store has shards for the first scope.
 	scoped atomic.Bool
 }
@@ -57,6 +59,7 @@ func New(ctx context.Context, options Options) *Catalog {
 		store:   store.New[*shard](store.Options{Hub: options.Hub, Log: options.Log, Clock: options.Clock, Failing: failing}),
 		hosts:   &hosts{running: ctx, resolver: options.DNS, hub: options.Hub, clock: options.Clock, entries: map[string]hostEntry{}},
 	}
+	c.bound.pods = map[Key]map[Key]types.UID{}
 	c.settings.Store(options.Settings)
 	options.Metrics.MustRegister(failing)
 	for _, resource := range Resources() {

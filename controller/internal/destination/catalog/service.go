@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"example.com/linkerd/internal/meshpod"
+	"example.com/linkerd/internal/routing"
 	"example.com/linkerd/internal/serviceport"
 	"example.com/linkerd/pkg/inject"
 )
@@ -28,6 +29,7 @@ type Service struct {
 	// NodeLocal says that a client may use only the endpoints on its own node.
 	NodeLocal       bool
 	PublishNotReady bool
+	Routing         *routing.Service
 }
 
 // A Port is a TCP port of a Service or of a Slice. They correspond by name.
@@ -72,6 +74,7 @@ func (s *shard) readService(service *corev1.Service) *Service {
 		PrimaryIPv6:     len(spec.IPFamilies) > 0 && spec.IPFamilies[0] == corev1.IPv6Protocol,
 		NodeLocal:       ptr.Deref(spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal,
 		PublishNotReady: spec.PublishNotReadyAddresses,
+		Routing:         routing.ReadService(service),
 	}
 	if spec.Type == corev1.ServiceTypeExternalName {
 		kept.ExternalName = strings.TrimSuffix(spec.ExternalName, ".")

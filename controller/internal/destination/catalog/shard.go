@@ -46,6 +46,7 @@ type shard struct {
 	meshedIn      *store.Index[meshedKey, meshpod.Pod]
 	objectsIn     map[kinds.ID]*store.Index[objectsKey, kinds.Object]
 	slicesListing *store.Index[podKey, Slice]
+	routing       routeIndexes
 
 	released map[netip.Addr]release
 	// unplaced holds the meshed pods that are on a node and have not reported an address, and since when.
@@ -87,6 +88,7 @@ func (c *Catalog) newShard(ctx context.Context, base *store.Shard) *shard {
 	s.servicesAt = store.NewIndex(s.services, func(service *Service) []netip.Addr { return service.IPs })
 	s.slicesOf = store.NewIndex(s.slices, func(slice *Slice) []serviceKey { return []serviceKey{serviceKey(slice.Service)} })
 	s.slicesListing = store.NewIndex(s.slices, (*Slice).listedPods)
+	s.indexRoutes()
 	s.followAddresses()
 	s.followOpaquePorts()
 	return s

@@ -11,18 +11,17 @@ import (
 	"example.com/linkerd/internal/meshpod"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/proxyapi"
+	"example.com/linkerd/internal/routing"
 )
 
 const (
-	// EvenWeight is the weight of every endpoint, and of a Service that is its own only backend.
-	EvenWeight   = 10000
 	pingInterval = 10 * time.Second
 	pingTimeout  = 3 * time.Second
 )
 
 // Address returns what a proxy is told about an endpoint.
 func (e Endpoint) Address(settings *catalog.Settings) *destinationpb.WeightedAddr {
-	addr := &destinationpb.WeightedAddr{Addr: proxyapi.TCPAddress(e.addr), Weight: EvenWeight}
+	addr := &destinationpb.WeightedAddr{Addr: proxyapi.TCPAddress(e.addr), Weight: routing.EvenWeight}
 	if e.workload != nil {
 		addr.MetricLabels = metricLabels(e.workload)
 	}

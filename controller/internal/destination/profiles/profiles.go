@@ -13,9 +13,10 @@ import (
 
 	"example.com/linkerd/controller/internal/destination/catalog"
 	"example.com/linkerd/controller/internal/destination/endpoints"
+	"example.com/linkerd/controller/internal/destination/outbound"
 	"example.com/linkerd/controller/internal/destination/target"
-	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/proxyapi"
+	"example.com/linkerd/internal/routing"
 	"example.com/linkerd/internal/serviceprofile"
 )
 
@@ -26,57 +27,66 @@ const (
 	defaultRetryTTL         = 10 * time.Second
 )
 
-// A Question has the client's namespace, where a ServiceProfile outranks the Service's own.
-type Question struct {
-	target.Target
-
-	ClientNamespace string
-}
-
 // Profile returns the answer to a question.
-func Profile(view catalog.View, q Question) *destinationpb.DestinationProfile {
+func Profile(view catalog.View, q outbound.Question) *destinationpb.DestinationProfile {
 	if !q.Addr.IsValid() {
-		service := view.Service(q.Service)
-		if q.Instance != "" && service != nil {
-			if found := endpoints.ResolveService(view, service, q.Name).Usable(""); len(found) > 0 {
-				opaque := found[0].Opaque() || endpoints.OpaqueService(view, service, q.Port)
-				return &destinationpb.DestinationProfile{Endpoint: found[0].Address(view.Settings), OpaqueProtocol: opaque}
-			}
-		}
-		return serviceProfile(view, service, q.Name, q.ClientNamespace)
+		return byName(view, q)
 	}
 	holder, addr := view.At(q.Addr)
-	if holder.Service != nil {
+	switch {
+	case holder.Service != nil:
 		if _, declared := holder.Service.Port(addr.Port()); !declared {
 			return &destinationpb.DestinationProfile{}
 		}
-		return serviceProfile(view, holder.Service, target.Name{Service: holder.Service.Key, Port: addr.Port()}, q.ClientNamespace)
+		return byClusterIP(view, q.Client, target.Name{Service: holder.Service.Key, Port: addr.Port()})
+	case holder.Pod == nil:
+		opaque := outbound.Mesh(view).ExternalIsOpaque(q.Client, addr, view.Settings.OpaqueByDefault(addr.Port()))
+		return &destinationpb.DestinationProfile{OpaqueProtocol: opaque}
 	}
-	profile := &destinationpb.DestinationProfile{OpaqueProtocol: endpoints.OpaqueAddress(view, holder.Pod, addr.Port())}
-	if holder.Pod != nil {
-		profile.Endpoint = endpoints.New(view, holder.Pod, addr).Address(view.Settings)
+	return &destinationpb.DestinationProfile{
+		OpaqueProtocol: endpoints.OpaqueAddress(view, holder.Pod, addr.Port()), Endpoint: endpoints.New(view, holder.Pod, addr).Address(view.Settings),
+	}
+}
+
+// byName answers an ingress proxy, which routes only HTTP by name.
+func byName(view catalog.View, q outbound.Question) *destinationpb.DestinationProfile {
+	if service := view.Service(q.Service); q.Instance != "" && service != nil {
+		if found := endpoints.ResolveService(view, service, q.Name).Usable(""); len(found) > 0 {
+			opaque := found[0].Opaque() || endpoints.OpaqueService(view, service, q.Port)
+			return &destinationpb.DestinationProfile{Endpoint: found[0].Address(view.Settings), OpaqueProtocol: opaque}
+		}
+	}
+	return serviceProfile(view, q.Client, q.Name)
+}
+
+// byClusterIP serves two sorts of proxy with one message.
+//
+// When traffic to an address starts, a proxy follows the profile if that has a name and a route or a backend, and otherwise the policy.
+// It keeps to its choice while the traffic flows. So the name is given only where the profile has routes, which a policy cannot
+// carry in full. And there is always a backend, since a proxy that chose the profile earlier would fail every TCP connection without one.
+func byClusterIP(view catalog.View, client routing.Client, n target.Name) *destinationpb.DestinationProfile {
+	profile := serviceProfile(view, client, n)
+	if len(profile.GetRoutes()) == 0 || profile.GetOpaqueProtocol() {
+		profile.FullyQualifiedName = ""
+	}
+	if len(profile.GetDstOverrides()) == 0 {
+		profile.DstOverrides = []*destinationpb.WeightedDst{
+			{Authority: n.Authority(view.Settings.ClusterDomain), Weight: routing.EvenWeight, BackendRef: n.Meta()},
+		}
 	}
 	return profile
 }
 
-// serviceProfile describes a name. Its Service may be nil: a split needs only a profile.
-func serviceProfile(view catalog.View, service *catalog.Service, n target.Name, clientNamespace string) *destinationpb.DestinationProfile {
+// serviceProfile describes a name. It need not be a Service's: a split needs only a profile.
+func serviceProfile(view catalog.View, client routing.Client, n target.Name) *destinationpb.DestinationProfile {
+	mesh := outbound.Mesh(view)
 	profile := &destinationpb.DestinationProfile{
-		FullyQualifiedName: n.Host(view.Settings.ClusterDomain), ParentRef: n.Meta(),
-		OpaqueProtocol: service != nil && endpoints.OpaqueService(view, service, n.Port),
+		FullyQualifiedName: n.Host(view.Settings.ClusterDomain), ParentRef: n.Meta(), OpaqueProtocol: mesh.ServiceIsOpaque(client, n.Service, n.Port),
 	}
-	for _, namespace := range []string{clientNamespace, n.Service.Namespace} {
-		key := catalog.Key{Namespace: namespace, Name: profile.FullyQualifiedName}
-		if stored, ok := kinds.Valid[*serviceprofile.ServiceProfile](view.Object(kinds.ServiceProfile, key)); ok {
-			profile.ProfileRef = proxyapi.ResourceMeta(serviceprofile.Group, serviceprofile.Kind, key, 0)
-			applySpec(view, profile, stored, n.Port)
-			break
-		}
-	}
-	if len(profile.DstOverrides) == 0 {
-		// A proxy chooses between profile and policy when traffic starts, and keeps to that while it flows.
-		// Naming the Service as its own backend makes it choose the profile, so one created later applies at once.
-		profile.DstOverrides = []*destinationpb.WeightedDst{{Authority: n.Authority(view.Settings.ClusterDomain), Weight: endpoints.EvenWeight, BackendRef: n.Meta()}}
+	if stored := mesh.Profile(client, n.Service, profile.GetFullyQualifiedName()); stored != nil {
+		key := catalog.Key{Namespace: stored.Namespace, Name: stored.Name}
+		profile.ProfileRef = proxyapi.ResourceMeta(serviceprofile.Group, serviceprofile.Kind, key, 0)
+		applySpec(view, profile, stored, n.Port)
 	}
 	return profile
 }
@@ -84,9 +94,6 @@ func serviceProfile(view catalog.View, service *catalog.Service, n target.Name, 
 // applySpec adds a ServiceProfile that has passed validation.
 func applySpec(view catalog.View, profile *destinationpb.DestinationProfile, stored *serviceprofile.ServiceProfile, port uint16) {
 	spec := &stored.Spec
-	if _, opaque := spec.OpaquePorts[uint32(port)]; opaque {
-		profile.OpaqueProtocol = true
-	}
 	profile.RetryBudget = &destinationpb.RetryBudget{
 		RetryRatio: defaultRetryRatio, MinRetriesPerSecond: defaultRetriesPerSecond, Ttl: durationpb.New(defaultRetryTTL),
 	}

@@ -42,16 +42,6 @@ routes:
   timeout: 0.300s
 ---
 # profile broken.shop.svc.cluster.local:80
-dstOverrides:
-- authority: broken.shop.svc.cluster.local:80
-  backendRef:
-    resource:
-      group: core
-      kind: Service
-      name: broken
-      namespace: shop
-      port: 80
-  weight: 10000
 fullyQualifiedName: broken.shop.svc.cluster.local
 parentRef:
   resource:

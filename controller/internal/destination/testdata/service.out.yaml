@@ -52,7 +52,6 @@ dstOverrides:
       namespace: shop
       port: 80
   weight: 10000
-fullyQualifiedName: web.shop.svc.cluster.local
 parentRef:
   resource:
     group: core

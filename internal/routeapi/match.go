@@ -1,4 +1,4 @@
-package authz
+package routeapi
 
 import (
 	"net/http"
@@ -9,7 +9,6 @@ import (
 
 	grpcpb "github.com/linkerd/linkerd2-proxy-api/go/grpc_route"
 	routepb "github.com/linkerd/linkerd2-proxy-api/go/http_route"
-	inboundpb "github.com/linkerd/linkerd2-proxy-api/go/inbound"
 	"google.golang.org/protobuf/proto"
 
 	"example.com/linkerd/internal/proxyapi"
@@ -36,11 +35,17 @@ func best[T any](items []T, rankOf func(T) rank) (chosen T, top rank) {
 	return chosen, top
 }
 
+// A route is an inbound or an outbound one, and so is a rule.
+type (
+	route[Rule any] interface {
+		GetHosts() []*routepb.HostMatch
+		GetRules() []Rule
+	}
+	rule[Match any] interface{ GetMatches() []Match }
+)
+
 // bestRoute ranks by host first, and then by the best match of the best rule. A rule with no matches has the rank implicit.
-func bestRoute[Route interface {
-	GetHosts() []*routepb.HostMatch
-	GetRules() []Rule
-}, Rule interface{ GetMatches() []Match }, Match any](routes []Route, request *Request, implicit rank, rankOf func(Match) rank) (Route, Rule) {
+func bestRoute[Route route[Rule], Rule rule[Match], Match any](routes []Route, request *Request, implicit rank, rankOf func(Match) rank) (Route, Rule) {
 	rankRule := func(rule Rule) rank {
 		if len(rule.GetMatches()) == 0 {
 			return implicit
@@ -48,26 +53,39 @@ func bestRoute[Route interface {
 		_, top := best(rule.GetMatches(), rankOf)
 		return top
 	}
-	route, _ := best(routes, func(route Route) rank {
-		host := rank{0, 0}
-		if len(route.GetHosts()) > 0 {
-			_, host = best(route.GetHosts(), request.rankHost)
-		}
+	chosen, _ := best(routes, func(route Route) rank {
+		host := request.rankHosts(route.GetHosts())
 		if _, top := best(route.GetRules(), rankRule); host != nil && top != nil {
 			return slices.Concat(host, top)
 		}
 		return nil
 	})
-	rule, _ := best(route.GetRules(), rankRule)
-	return route, rule
+	winner, _ := best(chosen.GetRules(), rankRule)
+	return chosen, winner
 }
 
-func bestHTTPRoute(routes []*inboundpb.HttpRoute, request *Request) (*inboundpb.HttpRoute, *inboundpb.HttpRoute_Rule) {
-	return bestRoute(routes, request, rank{len("/"), 0, 0, 0}, request.rankHTTP)
+// BestHTTP returns the route and the rule that the proxy picks for a request. Both are nil if none matches.
+func BestHTTP[R route[Rule], Rule rule[*routepb.HttpRouteMatch]](routes []R, request *Request) (R, Rule) {
+	return bestRoute[R, Rule](routes, request, rank{len("/"), 0, 0, 0}, request.rankHTTP)
 }
 
-func bestGRPCRoute(routes []*inboundpb.GrpcRoute, request *Request) (*inboundpb.GrpcRoute, *inboundpb.GrpcRoute_Rule) {
-	return bestRoute(routes, request, rank{0, 0, 0}, request.rankGRPC)
+// BestGRPC is BestHTTP for gRPC routes.
+func BestGRPC[R route[Rule], Rule rule[*grpcpb.GrpcRouteMatch]](routes []R, request *Request) (R, Rule) {
+	return bestRoute[R, Rule](routes, request, rank{0, 0, 0}, request.rankGRPC)
+}
+
+// BestHost returns the first of the items whose hosts fit a name most closely. An item with no hosts fits any name.
+func BestHost[T any](items []T, hostsOf func(T) []*routepb.HostMatch, name string) T {
+	chosen, _ := best(items, func(item T) rank { return (&Request{Host: name}).rankHosts(hostsOf(item)) })
+	return chosen
+}
+
+func (r *Request) rankHosts(hosts []*routepb.HostMatch) rank {
+	if len(hosts) == 0 {
+		return rank{0, 0}
+	}
+	_, top := best(hosts, r.rankHost)
+	return top
 }
 
 func (r *Request) rankHost(match *routepb.HostMatch) rank {
