@@ -33,6 +33,7 @@ func TestMesh(t *testing.T) {
 			"Job":                 m.testJob,
 			"default policies":    m.testPolicies,
 			"retries and timeout": m.testRetries,
+			"retry budget":        m.testBudget,
 			"short authority":     m.testShortAuthority,
 			"opaque by Service":   m.testOpaqueByService,
 			"frozen peer":         m.testFrozenPeer,

@@ -50,6 +50,18 @@ func (m mesh) testRetries(t *testing.T) {
 	}
 }
 
+// A client that starts after the profile gets all of it, such as a budget that allows no retry.
+func (m mesh) testBudget(t *testing.T) {
+	m.applyProfile(t, "budgeted", `
+  routes: [{name: 'GET "retried"', condition: {pathRegex: /retried}, isRetryable: true}]
+  retryBudget: {retryRatio: 0, minRetriesPerSecond: 0, ttl: 10s}
+`)
+	m.alias(t, "budgeted", "all-unauthenticated")
+	m.call(t, 5, "http://budgeted/retried?fail=1")
+	check(t, "retries that the budget refused",
+		atLeast(scrape(t, m.client).sum("route_retryable_total", "rt_route", `GET "retried"`, "skipped", "no_budget"), 5))
+}
+
 func (m mesh) testSplit(t *testing.T) {
 	m.alias(t, "split", "web")
 	m.applyProfile(t, "split", `

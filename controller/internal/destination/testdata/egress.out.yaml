@@ -88,28 +88,22 @@ protocol:
 ---
 # outbound 203.0.113.7:3306 from other
 metadata:
-  default: egress
+  resource:
+    group: policy.linkerd.io
+    kind: EgressNetwork
+    name: mistyped
+    namespace: linkerd-egress
+    port: 3306
 protocol:
   opaque:
     routes:
     - metadata:
-        default: opaque
+        default: tcp-egress-deny
       rules:
       - backends:
-          firstAvailable:
-            backends:
-            - backend:
-                forward:
-                  addr:
-                    ip:
-                      ipv4: 3405803783
-                    port: 3306
-                  weight: 10000
-                metadata:
-                  default: egress
-                queue:
-                  capacity: 100
-                  failfastTimeout: 3s
+          empty: {}
+        filters:
+        - forbidden: {}
 ---
 # profile 203.0.113.7:5432 from shop
 {}
