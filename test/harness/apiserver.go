@@ -13,10 +13,7 @@ import (
 )
 
 const (
-	loopback    = "127.0.0.1"
-	serviceCIDR = "10.96.0.0/16"
-	// apiServiceIP is the address of the "kubernetes" Service.
-	apiServiceIP = "10.96.0.1"
+	loopback = "127.0.0.1"
 	// startTimeout allows for several clusters starting at once on a small machine.
 	startTimeout = 3 * time.Minute
 
@@ -60,7 +57,7 @@ func (c *Cluster) startControlPlane(ip string, extraFlags []string) error {
 	c.apiServerFlags = append([]string{
 		"--etcd-servers=" + etcdURL,
 		"--bind-address=" + ip, "--advertise-address=" + ip, "--secure-port=" + ports[2],
-		"--service-cluster-ip-range=" + serviceCIDR,
+		"--service-cluster-ip-range=" + joinFamilies(func(f Family) string { return f.ServiceCIDR }),
 		"--allow-privileged", "--authorization-mode=Node,RBAC",
 		"--client-ca-file=ca.crt", "--tls-cert-file=apiserver.crt", "--tls-private-key-file=apiserver.key",
 		"--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key",

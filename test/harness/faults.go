@@ -51,31 +51,32 @@ func (c *Cluster) CutFromAPIServer(t testing.TB, pod *corev1.Pod) (undo func()) 
 	t.Helper()
 	server, err := url.Parse(c.url)
 	must(t, err)
-	return c.drop(t, pod.Status.PodIP, NodeIP, server.Port())
+	return c.drop(t, pod.Status.PodIP, Primary().NodeIP, server.Port())
 }
 
 // BlockAPIServerCalls silently drops what the API server sends to a port of a pod, as a firewall in front of the nodes would.
 // The tests share the API server's address, so they lose that port too. It needs [NodesMain].
 func (c *Cluster) BlockAPIServerCalls(t testing.TB, pod *corev1.Pod, port int) (undo func()) {
 	t.Helper()
-	return c.drop(t, NodeIP, pod.Status.PodIP, strconv.Itoa(port))
+	return c.drop(t, Primary().NodeIP, pod.Status.PodIP, strconv.Itoa(port))
 }
 
 // CutFromPods silently drops all traffic between a pod and the other pods.
 // Its kubelet, the API server, cluster DNS and the tests are not affected. It needs [NodesMain].
 func (c *Cluster) CutFromPods(t testing.TB, pod *corev1.Pod) (undo func()) {
 	t.Helper()
-	return c.drop(t, PodCIDR, pod.Status.PodIP, "")
+	return c.drop(t, Primary().PodCIDR, pod.Status.PodIP, "")
 }
 
 // BlockPort silently drops all traffic from any pod to a TCP port of any other, as a NetworkPolicy that leaves the port out would.
 // It needs [NodesMain].
 func (c *Cluster) BlockPort(t testing.TB, port int) (undo func()) {
 	t.Helper()
-	return c.drop(t, PodCIDR, PodCIDR, strconv.Itoa(port))
+	return c.drop(t, Primary().PodCIDR, Primary().PodCIDR, strconv.Itoa(port))
 }
 
 // drop discards packets in both directions between clients and a TCP port of servers, or all their packets if the port is empty.
+// On a dual-stack cluster it leaves the second family alone.
 // The FORWARD chain sees a Service's traffic with the pod's address, and does not see the kubelet's probes.
 // The mangle table comes before kube-proxy's rule that accepts established connections.
 func (c *Cluster) drop(t testing.TB, clients, servers, port string) (undo func()) {
@@ -88,7 +89,7 @@ func (c *Cluster) drop(t testing.TB, clients, servers, port string) (undo func()
 	change := func(action string) error {
 		var errs []error
 		for _, n := range c.nodes {
-			errs = append(errs, feed(n.command("iptables-restore", "--wait", "--noflush"),
+			errs = append(errs, feed(n.command(Primary().Iptables+"-restore", "--wait", "--noflush"),
 				"*mangle", action+" FORWARD "+request+" -j DROP", action+" FORWARD "+reply+" -j DROP", "COMMIT"))
 		}
 		return errors.Join(errs...)

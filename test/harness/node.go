@@ -20,9 +20,9 @@ import (
 const (
 	// NodeName is the name of the one node of [NodeMain].
 	NodeName = "node"
-	// NodeIP is its address, where the API server and cluster DNS also answer. Under [NodesMain] they still do, but no kubelet does.
+	// NodeIP is its IPv4 address, where the API server and cluster DNS also answer. Under [NodesMain] they still do, but no kubelet does.
 	NodeIP = "10.200.0.1"
-	// PodCIDR holds every pod's address.
+	// PodCIDR holds every pod's IPv4 address. [Families] has the addresses of a cluster with IPv6.
 	PodCIDR = "10.244.0.0/16"
 	// CNIConfDir is private to the cluster, and tests see it at this path too.
 	CNIConfDir = "/etc/cni/net.d"
@@ -38,6 +38,7 @@ const (
 	programsEnv    = "LINKERD_TEST_NODE_PROGRAMS"
 	cgroupEnv      = "LINKERD_TEST_NODE_CGROUP"
 	workersEnv     = "LINKERD_TEST_NODE_WORKERS"
+	lateEnv        = "LINKERD_TEST_NODE_LATE"
 	unavailableEnv = "LINKERD_TEST_NODE_UNAVAILABLE"
 
 	stageInit   = "init"
@@ -58,7 +59,12 @@ func NodeMain(m interface{ Run() int }, needs ...StockImage) int {
 // NodesMain is [NodeMain] with up to nine nodes. If there are several, each has its own network namespace, containerd,
 // kubelet and kube-proxy, and the control plane and the tests run outside all of them.
 func NodesMain(m interface{ Run() int }, nodes int, needs ...StockImage) int {
-	code, err := runStage(m, nodes, needs)
+	return LayoutMain(m, Layout{Nodes: nodes}, needs...)
+}
+
+// LayoutMain is [NodeMain] for any [Layout].
+func LayoutMain(m interface{ Run() int }, layout Layout, needs ...StockImage) int {
+	code, err := runStage(m, layout, needs)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "node tier:", err)
 		return 1
@@ -69,9 +75,9 @@ func NodesMain(m interface{ Run() int }, nodes int, needs ...StockImage) int {
 // Sealed reports whether this process runs in the namespaces of [NodeMain], where /run is its own.
 func Sealed() bool { return os.Getenv(stageEnv) == stageSealed }
 
-func runStage(m interface{ Run() int }, nodes int, needs []StockImage) (int, error) {
-	if nodes < 1 || nodes > maxNodes {
-		return 0, fmt.Errorf("TestMain asks for %d nodes; ask for 1 to %d", nodes, maxNodes)
+func runStage(m interface{ Run() int }, layout Layout, needs []StockImage) (int, error) {
+	if err := layout.validate(); err != nil {
+		return 0, err
 	}
 	switch os.Getenv(stageEnv) {
 	case stageInit:
@@ -92,7 +98,10 @@ func runStage(m interface{ Run() int }, nodes int, needs []StockImage) (int, err
 	if err != nil {
 		return 0, err
 	}
-	env := []string{builtEnv + "=" + built, programsEnv + "=" + string(found), workersEnv + "=" + strconv.Itoa(nodes)}
+	env := []string{
+		builtEnv + "=" + built, programsEnv + "=" + string(found),
+		workersEnv + "=" + strconv.Itoa(layout.Nodes), lateEnv + "=" + strconv.Itoa(layout.Late), familiesEnv + "=" + layout.families(),
+	}
 	for _, image := range needs {
 		env = append(env, image.fetch())
 	}
@@ -157,7 +166,7 @@ func startNode() (*Cluster, error) {
 	loaded := make(chan error, 1)
 	go func() { loaded <- c.loadBaseImages() }()
 
-	if err := c.startControlPlane(NodeIP, []string{
+	if err := c.startControlPlane(Primary().NodeIP, []string{
 		"--kubelet-preferred-address-types=InternalIP",
 		"--kubelet-client-certificate=apiserver.crt", "--kubelet-client-key=apiserver.key",
 		// The not-ready taint would outlast the node's start by seconds.
@@ -186,37 +195,60 @@ type daemon struct {
 	ready func(context.Context) error
 }
 
+func (c *Cluster) kubeProxyFlags(n *node) []string {
+	return []string{
+		"--kubeconfig=" + c.own.Kubeconfig, "--hostname-override=" + n.name,
+		"--cluster-cidr=" + joinFamilies(func(f Family) string { return f.PodCIDR }),
+		"--conntrack-max-per-core=0", "--oom-score-adj=0", "--iptables-min-sync-period=100ms",
+	}
+}
+
+// daemonsOf returns the programs whose start makes a node join the cluster.
+func (c *Cluster) daemonsOf(n *node) []daemon {
+	daemons := []daemon{{n, "kubelet", []string{
+		"--kubeconfig=" + c.own.Kubeconfig, "--config=" + n.name + "-kubelet.yaml", "--node-ip=" + joinFamilies(n.ip), "--housekeeping-interval=1m",
+	}, func(ctx context.Context) error { return c.nodeReady(ctx, n.name) }}}
+	if n.isWorker() {
+		daemons = append(daemons, daemon{n, "kube-proxy", c.kubeProxyFlags(n), n.routesServices})
+	}
+	return daemons
+}
+
+// Join starts the kubelet and kube-proxy of a node that the [Layout] made late, and waits until the node is ready.
+func (c *Cluster) Join(t testing.TB, name string) {
+	t.Helper()
+	n := c.worker(t, name)
+	if !n.late {
+		t.Fatalf("%s was in the cluster from the start; set Late in the Layout", name)
+	}
+	must(t, c.startAll(c.daemonsOf(n)))
+}
+
 func (c *Cluster) nodeDaemons() []daemon {
 	kubeconfig := "--kubeconfig=" + c.own.Kubeconfig
-	kubeProxy := func(n *node) []string {
-		return []string{
-			kubeconfig, "--hostname-override=" + n.name, "--cluster-cidr=" + PodCIDR,
-			"--conntrack-max-per-core=0", "--oom-score-adj=0", "--iptables-min-sync-period=100ms",
-		}
-	}
 	var daemons []daemon
 	for _, n := range c.nodes {
-		daemons = append(daemons, daemon{n, "kubelet", []string{
-			kubeconfig, "--config=" + n.name + "-kubelet.yaml", "--node-ip=" + n.ip, "--housekeeping-interval=1m",
-		}, func(ctx context.Context) error { return c.nodeReady(ctx, n.name) }})
-		if n.isWorker() {
-			daemons = append(daemons, daemon{n, "kube-proxy", kubeProxy(n), n.routesServices})
+		if !n.late {
+			daemons = append(daemons, c.daemonsOf(n)...)
 		}
 	}
 	return append(daemons,
 		daemon{nil, "kube-scheduler", []string{kubeconfig, "--leader-elect=false", "--secure-port=0"},
 			func(context.Context) error { return nil }},
 		// The API server and the tests dial Services too. Their kube-proxy needs some Node to exist, so it takes the first one's name.
-		daemon{nil, "kube-proxy", kubeProxy(c.nodes[0]), dials(apiServiceIP + ":443")},
+		daemon{nil, "kube-proxy", c.kubeProxyFlags(c.nodes[0]), dials(net.JoinHostPort(Primary().apiServiceIP, "443"))},
 		daemon{nil, "coredns", []string{"-conf", "Corefile"}, resolves("kubernetes.default.svc.cluster.local.")},
 	)
 }
 
 func (c *Cluster) startNodeDaemons() error {
-	if err := c.writeFiles(map[string]string{"Corefile": fmt.Sprintf(corefile, c.own.Kubeconfig)}); err != nil {
+	if err := c.writeFiles(map[string]string{"Corefile": fmt.Sprintf(corefile, Primary().NodeIP, c.own.Kubeconfig)}); err != nil {
 		return err
 	}
-	daemons := c.nodeDaemons()
+	return c.startAll(c.nodeDaemons())
+}
+
+func (c *Cluster) startAll(daemons []daemon) error {
 	var started []*Process
 	for _, d := range daemons {
 		p, err := c.startOn(d.node, d.name, d.args...)
@@ -258,7 +290,7 @@ func dials(addr string) func(context.Context) error {
 
 func resolves(name string) func(context.Context) error {
 	resolver := &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, network, NodeIP+":53")
+		return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(Primary().NodeIP, "53"))
 	}}
 	return func(ctx context.Context) error {
 		_, err := resolver.LookupHost(ctx, name)

@@ -8,7 +8,7 @@ const (
   "name": "pods",
   "plugins": [
     {"type": "bridge", "bridge": "cni0", "isDefaultGateway": true, "hairpinMode": true,
-     "ipam": {"type": "host-local", "subnet": "%s"}},
+     "ipam": {"type": "host-local", "ranges": [%s]}},
     {"type": "portmap", "capabilities": {"portMappings": true}}
   ]
 }
@@ -36,7 +36,7 @@ tlsPrivateKeyFile: ` + nodeStateDir + `/apiserver.key
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 cgroupDriver: cgroupfs
 cgroupRoot: /%s
-clusterDNS: [` + NodeIP + `]
+clusterDNS: ["%s"]
 clusterDomain: cluster.local
 resolvConf: ` + resolvConfPath + `
 volumePluginDir: /run/volume-plugins
@@ -49,8 +49,8 @@ evictionHard: {memory.available: 50Mi}
 `
 
 	corefile = `.:53 {
-  bind ` + NodeIP + `
-  kubernetes cluster.local in-addr.arpa {
+  bind %s
+  kubernetes cluster.local in-addr.arpa ip6.arpa {
     kubeconfig %s
     pods insecure
   }

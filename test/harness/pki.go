@@ -64,7 +64,7 @@ func (c *Cluster) writeCredentials(ip string) error {
 		// The API server also shows this certificate to the kubelet.
 		Subject:     pkix.Name{CommonName: "kube-apiserver", Organization: []string{mastersGroup}},
 		DNSNames:    []string{"localhost", "kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"},
-		IPAddresses: []net.IP{net.ParseIP(ip), net.ParseIP(apiServiceIP)},
+		IPAddresses: []net.IP{net.ParseIP(ip), net.ParseIP(Primary().apiServiceIP)},
 	})
 	if err != nil {
 		return err

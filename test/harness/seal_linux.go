@@ -143,7 +143,7 @@ func sealMounts() error {
 			return err
 		}
 	}
-	return shadow("/etc/resolv.conf", resolvConfPath, []byte("nameserver "+NodeIP+"\n"))
+	return shadow("/etc/resolv.conf", resolvConfPath, []byte("nameserver "+Primary().NodeIP+"\n"))
 }
 
 // shadow covers target with a new file.
@@ -165,22 +165,20 @@ func sealNetwork() error {
 	if err := syscall.Sethostname([]byte(NodeName)); err != nil {
 		return err
 	}
-	// Service addresses need a route before kube-proxy can rewrite them. This one leads nowhere.
+	for _, f := range Families() {
+		for _, setting := range f.sysctls() {
+			if err := os.WriteFile(setting[0], []byte(setting[1]), 0); err != nil {
+				return fmt.Errorf("%w; the kernel needs %s, and modprobe br_netfilter", err, f.Name)
+			}
+		}
+	}
 	// The bridge has a fixed MAC address, as it would otherwise take a new one whenever a worker joins or leaves.
-	ip := exec.Command("ip", "-batch", "-")
-	ip.Stdin = strings.NewReader(`link set lo up
-link add node0 address 02:00:00:00:00:01 type bridge
-addr add ` + NodeIP + `/24 dev node0
-link set node0 up
-route add default dev node0
-`)
-	if _, err := output(ip); err != nil {
-		return err
+	errs := []error{feed(exec.Command("ip", "-batch", "-"), "link set lo up", "link add node0 address 02:00:00:00:00:01 type bridge", "link set node0 up")}
+	for _, f := range Families() {
+		// Service addresses need a route before kube-proxy can rewrite them. This one leads nowhere.
+		errs = append(errs, feed(exec.Command("ip", f.ip()...), "addr add "+f.NodeIP+f.linkBits+" dev node0", "route add default dev node0"))
 	}
-	if err := os.WriteFile(bridgeFilterSetting, []byte("1"), 0); err != nil {
-		return fmt.Errorf("%w; run modprobe br_netfilter", err)
-	}
-	return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0)
+	return errors.Join(errs...)
 }
 
 // cgroupHierarchies is the one root of cgroup v2, or each root of cgroup v1.

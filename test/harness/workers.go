@@ -12,12 +12,11 @@ import (
 )
 
 const (
-	maxNodes            = 9
-	bridgeFilterSetting = "/proc/sys/net/bridge/bridge-nf-call-iptables"
+	maxNodes = 9
 
 	// workerScript runs in a worker's new namespaces. It hides the paths that Kubernetes has one of on each machine,
 	// makes a link to the tests' network namespace, and becomes containerd.
-	workerScript = `name=$1 address=$2 containerd_dir=$3 network=$4 tests=$5
+	workerScript = `name=$1 sysctls=$2 containerd_dir=$3 network=$4 tests=$5
 for dir in /run/containerd-root /run/containerd-opt /run/netns /var/log /var/lib/cni /var/lib/kubelet ` + CNIConfDir + `; do
   mkdir -p $dir
   mount -t tmpfs tmpfs $dir
@@ -27,11 +26,9 @@ mount --bind "$containerd_dir" /run/containerd
 mount --make-rshared /
 echo "$network" >` + podNetworkPath + `
 echo "$name" >/proc/sys/kernel/hostname
-echo 1 >/proc/sys/net/ipv4/ip_forward
-echo 1 >` + bridgeFilterSetting + `
+for setting in $sysctls; do echo "${setting#*=}" >"${setting%=*}"; done
 ip link set lo up
 ip link add eth0 type veth peer name "$name" netns "$tests"
-ip addr add "$address/24" dev eth0
 ip link set eth0 up
 exec containerd --config=containerd.toml
 `
@@ -41,7 +38,10 @@ exec containerd --config=containerd.toml
 // A node is where one kubelet runs. The only node of a cluster shares the tests' namespaces.
 // Each of several nodes is a worker, which has network, mount and UTS namespaces of its own.
 type node struct {
-	name, ip, podCIDR, cgroup string
+	name, cgroup string
+	// number counts the workers from 1.
+	number int
+	late   bool
 	// containerd is the first process of a worker's namespaces.
 	containerd *Process
 }
@@ -51,19 +51,18 @@ func plannedNodes() []*node {
 	cgroup := os.Getenv(cgroupEnv)
 	count, err := strconv.Atoi(os.Getenv(workersEnv))
 	if err != nil || count == 1 {
-		return []*node{{name: NodeName, ip: NodeIP, podCIDR: PodCIDR, cgroup: cgroup}}
+		return []*node{{name: NodeName, cgroup: cgroup}}
 	}
+	late, _ := strconv.Atoi(os.Getenv(lateEnv))
 	var nodes []*node
 	for i := 1; i <= count; i++ {
 		name := fmt.Sprintf("%s-%d", NodeName, i)
-		nodes = append(nodes, &node{
-			name: name, ip: fmt.Sprintf("10.200.0.%d", 10+i), podCIDR: fmt.Sprintf("10.244.%d.0/24", i), cgroup: cgroup + "/" + name,
-		})
+		nodes = append(nodes, &node{name: name, cgroup: cgroup + "/" + name, number: i, late: i > count-late})
 	}
 	return nodes
 }
 
-// Nodes returns the names of the nodes that have a kubelet.
+// Nodes returns the names of the nodes that have a kubelet, or will have one after [Cluster.Join].
 func (c *Cluster) Nodes() []string {
 	var names []string
 	for _, n := range c.nodes {
@@ -73,6 +72,20 @@ func (c *Cluster) Nodes() []string {
 }
 
 func (n *node) isWorker() bool { return n.name != NodeName }
+
+func (n *node) ip(f Family) string {
+	if n.isWorker() {
+		return fmt.Sprintf(f.workerIP, n.number)
+	}
+	return f.NodeIP
+}
+
+func (n *node) podCIDR(f Family) string {
+	if n.isWorker() {
+		return fmt.Sprintf(f.workerPods, n.number)
+	}
+	return f.PodCIDR
+}
 
 // containerdDir is where the tests see the node's /run/containerd.
 func (n *node) containerdDir() string {
@@ -97,11 +110,11 @@ func (c *Cluster) startOn(n *node, name string, args ...string) (*Process, error
 }
 
 func (c *Cluster) startContainerd(n *node) error {
-	err := c.writeFiles(map[string]string{n.name + "-kubelet.yaml": fmt.Sprintf(kubeletConfig, n.cgroup)})
+	err := c.writeFiles(map[string]string{n.name + "-kubelet.yaml": fmt.Sprintf(kubeletConfig, n.cgroup, Primary().NodeIP)})
 	if err != nil {
 		return err
 	}
-	network := fmt.Sprintf(podNetwork, n.podCIDR)
+	network := fmt.Sprintf(podNetwork, joinFamilies(func(f Family) string { return `[{"subnet": "` + n.podCIDR(f) + `"}]` }))
 	if !n.isWorker() {
 		if err := os.WriteFile(podNetworkPath, []byte(network), 0o644); err != nil {
 			return err
@@ -112,8 +125,14 @@ func (c *Cluster) startContainerd(n *node) error {
 	if err := createChildCgroup(n.cgroup); err != nil {
 		return err
 	}
+	var sysctls []string
+	for _, f := range Families() {
+		for _, setting := range f.sysctls() {
+			sysctls = append(sysctls, setting[0]+"="+setting[1])
+		}
+	}
 	n.containerd, err = c.startDaemonCommand(n.name+"-containerd", exec.Command("unshare", "--net", "--mount", "--uts",
-		"sh", "-ec", workerScript, "sh", n.name, n.ip, n.containerdDir(), network, strconv.Itoa(os.Getpid())))
+		"sh", "-ec", workerScript, "sh", n.name, strings.Join(sysctls, " "), n.containerdDir(), network, strconv.Itoa(os.Getpid())))
 	return err
 }
 
@@ -122,28 +141,34 @@ func (c *Cluster) connectWorkers() error {
 	if !c.nodes[0].isWorker() {
 		return nil
 	}
-	// The bridge stands for a switch, so the tests' kube-proxy must not see what passes between workers.
-	errs := []error{os.WriteFile(bridgeFilterSetting, []byte("0"), 0)}
+	var errs []error
 	for _, n := range c.nodes {
-		errs = append(errs, feed(exec.Command("ip", "-batch", "-"), "link set "+n.name+" master node0 up", n.route()))
-		// As in the tests' namespace, the default route is there for Service addresses and leads nowhere.
-		routes := []string{"route add default dev eth0"}
-		for _, other := range c.nodes {
-			if other != n {
-				routes = append(routes, other.route())
+		errs = append(errs, feed(exec.Command("ip", "-batch", "-"), "link set "+n.name+" master node0 up"))
+	}
+	for _, f := range Families() {
+		// The bridge stands for a switch, so the tests' kube-proxy must not see what passes between workers.
+		errs = append(errs, os.WriteFile(f.bridgeFilter, []byte("0"), 0))
+		for _, n := range c.nodes {
+			errs = append(errs, feed(exec.Command("ip", f.ip()...), n.route(f)))
+			// As in the tests' namespace, the default route is there for Service addresses and leads nowhere.
+			steps := []string{"addr add " + n.ip(f) + f.linkBits + " dev eth0", "route add default dev eth0"}
+			for _, other := range c.nodes {
+				if other != n {
+					steps = append(steps, other.route(f))
+				}
 			}
+			errs = append(errs, feed(n.command("ip", f.ip()...), steps...))
 		}
-		errs = append(errs, feed(n.command("ip", "-batch", "-"), routes...))
 	}
 	return errors.Join(errs...)
 }
 
-func (n *node) route() string { return "route add " + n.podCIDR + " via " + n.ip }
+func (n *node) route(f Family) string { return "route add " + n.podCIDR(f) + " via " + n.ip(f) }
 
 // routesServices passes once a worker's kube-proxy has written its rules.
 func (n *node) routesServices(context.Context) error {
-	rules, err := output(n.command("iptables-save", "-t", "nat"))
-	if err == nil && !strings.Contains(rules, apiServiceIP) {
+	rules, err := output(n.command(Primary().Iptables+"-save", "-t", "nat"))
+	if err == nil && !strings.Contains(rules, Primary().apiServiceIP) {
 		return errors.New("there is no rule for the API server's Service")
 	}
 	return err

@@ -4,7 +4,9 @@ package authz_test
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"strings"
 	"testing"
@@ -15,7 +17,9 @@ import (
 	"example.com/linkerd/test/harness"
 )
 
-func TestMain(m *testing.M) { os.Exit(harness.NodeMain(m, harness.NeedsProxy)) }
+func TestMain(m *testing.M) {
+	os.Exit(harness.LayoutMain(m, harness.Layout{Nodes: 1, Families: "ipv4"}, harness.NeedsProxy))
+}
 
 func TestAuthorization(t *testing.T) {
 	m := mesh{harness.Node(t), map[string]*corev1.Pod{}}
@@ -68,8 +72,11 @@ func (m mesh) install(t *testing.T) {
 	m.ApplyShared(t)
 	m.Admin.Apply(t, invalidRoutes()) // There is no webhook yet to refuse them.
 	m.Admin.LinkerdApply(t, "install", "setup", "--viz", "--data-plane-namespaces", strings.Join([]string{shop, other, hello}, ","))
-	m.OwnerOf(t, "linkerd").LinkerdApply(t, "install", "control-plane", "--viz", "--prometheus-url", "http://127.0.0.1:9090",
-		"--set", "grafana.enabled=false,prometheus.scrapeNetworks="+harness.NodeIP+"/32")
+	node := netip.MustParseAddr(harness.Primary().NodeIP)
+	m.OwnerOf(t, "linkerd").LinkerdApply(t, append([]string{
+		"install", "control-plane", "--viz", "--prometheus-url", "http://127.0.0.1:9090",
+		"--set", "grafana.enabled=false,prometheus.scrapeNetworks=" + netip.PrefixFrom(node, node.BitLen()).String(),
+	}, harness.NetworkFlags()...)...)
 	m.Admin.Kubectl(t, "-n", "linkerd", "rollout", "status", "deployment", "--timeout=3m").OK()
 	m.ApplyGatewayCRDs(t)
 	harness.Eventually(t, "the injector", func() error {
@@ -81,6 +88,11 @@ func (m mesh) install(t *testing.T) {
 func (m mesh) testIdentity(t *testing.T, app string) {
 	m.Admin.Apply(t, guardAll(app)+allowAll(app, account(alice)))
 	m.expectOnAll(t, app, map[string]string{alice: allowed, bob: refused, unmeshed: refused})
+	for _, ip := range m.pods[app].Status.PodIPs {
+		for scheme, port := range map[string]string{"http": "8080", "grpc": "9090", "tcp": "7070"} {
+			m.expect(t, scheme+"://"+net.JoinHostPort(ip.IP, port), map[string]string{alice: allowed, bob: refused, unmeshed: refused})
+		}
+	}
 	m.awaitCounted(t, app, "inbound_http_authz_allow_total",
 		`srv_kind="server"`, `srv_name="identity-http"`, `authz_kind="authorizationpolicy"`, `authz_name="identity-http"`)
 }
@@ -93,10 +105,10 @@ func (m mesh) testNamespace(t *testing.T, app string) {
 }
 
 func (m mesh) testNetwork(t *testing.T, app string) {
-	ranges := fmt.Sprintf("networks: [{cidr: %s, except: [%s]}, {cidr: 'fd00::/8'}]", harness.PodCIDR, m.pods[bob].Status.PodIP)
+	ranges := fmt.Sprintf("networks: [{cidr: '%s', except: ['%s']}, {cidr: 'fd00::/8'}]", harness.Primary().PodCIDR, m.pods[bob].Status.PodIP)
 	m.Admin.Apply(t, guardAll(app)+networks.object(app, ranges)+allowAll(app, networks.ref(app)))
 	m.expectOnAll(t, app, map[string]string{alice: allowed, unmeshed: allowed, bob: refused})
-	awaitStatus(t, harness.NodeIP, "http://"+m.pods[app].Status.PodIP+":8080/", http.StatusForbidden)
+	awaitStatus(t, harness.Primary().NodeIP, "http://"+net.JoinHostPort(m.pods[app].Status.PodIP, "8080"), http.StatusForbidden)
 }
 
 func (m mesh) testServerAuthorization(t *testing.T, app string) {

@@ -225,7 +225,7 @@ func (m mesh) awaitCounted(t *testing.T, app, metric string, labels ...string) {
 	t.Helper()
 	harness.EventuallyWithin(t, patience, fmt.Sprint(metric, labels), func() error {
 		var others []error
-		for line := range strings.Lines(get(t, harness.NodeIP, m.adminURL(app, "/metrics"), nil).body) {
+		for line := range strings.Lines(get(t, harness.Primary().NodeIP, m.adminURL(app, "/metrics"), nil).body) {
 			if !strings.HasPrefix(line, metric+"{") {
 				continue
 			}

@@ -1,6 +1,7 @@
 package authz_test
 
 import (
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -46,7 +47,7 @@ func (m mesh) testFilters(t *testing.T, app string) {
 		redirect("/secure", "scheme: https"),
 		redirect("/away", "hostname: a.example, port: 81, path: {type: ReplaceFullPath, replaceFullPath: /there}"),
 	}, ", ")))
-	host := m.pods[app].Status.PodIP
+	host := strings.TrimSuffix(net.JoinHostPort(m.pods[app].Status.PodIP, ""), ":")
 	base := "http://" + host + ":8080"
 	for path, want := range map[string]answer{
 		"/old/1?a=b": {status: http.StatusMovedPermanently, location: base + "/new/1?a=b"},
@@ -76,7 +77,7 @@ func (m mesh) testProbes(t *testing.T, app string) {
 	}
 	awaitStatus(t, "", m.url("http", app, "/healthz"), http.StatusOK)
 	awaitStatus(t, "", m.adminURL(app, "/ready"), http.StatusOK)
-	awaitStatus(t, harness.NodeIP, m.adminURL(app, "/metrics"), http.StatusOK)
+	awaitStatus(t, harness.Primary().NodeIP, m.adminURL(app, "/metrics"), http.StatusOK)
 	awaitStatus(t, "", m.adminURL(app, "/metrics"), http.StatusForbidden)
 	if refusals := m.Admin.Kubectl(t, "-n", shop, "get", "events", "--field-selector", "involvedObject.name="+app+",reason=Unhealthy",
 		"-o", "jsonpath={.items[*].message}").OK(); strings.Contains(refusals, "statuscode: 40") || strings.Contains(refusals, "NotFound") {

@@ -45,6 +45,7 @@ apiVersion: v1
 kind: Service
 metadata: {namespace: %[1]s, name: %[2]s}
 spec:
+  ipFamilyPolicy: PreferDualStack
   selector: {app: %[2]s}
   ports:
   - {name: http, port: 80, targetPort: http}

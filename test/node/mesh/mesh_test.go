@@ -13,7 +13,9 @@ import (
 	"example.com/linkerd/test/harness"
 )
 
-func TestMain(m *testing.M) { os.Exit(harness.NodeMain(m, harness.NeedsProxy)) }
+func TestMain(m *testing.M) {
+	os.Exit(harness.LayoutMain(m, harness.Layout{Nodes: 1, Families: "ipv4"}, harness.NeedsProxy))
+}
 
 const (
 	injected = "linkerd.io/inject: enabled"
@@ -26,6 +28,8 @@ func TestMesh(t *testing.T) {
 		for name, test := range map[string]func(*testing.T){
 			"by Service":          m.testByService,
 			"by pod IP":           m.testByPodIP,
+			"every IP family":     m.testEveryFamily,
+			"large headers":       m.testLargeHeaders,
 			"unmeshed peers":      m.testUnmeshed,
 			"off-cluster peer":    m.testOffCluster,
 			"undeclared port":     m.testUndeclaredPort,
@@ -62,7 +66,7 @@ func install(t *testing.T) mesh {
 	m.ProxyImage(t)
 	m.Admin.LinkerdApply(t, "install", "setup")
 	// The node's address is left out of the cluster's networks, to stand for the world outside.
-	m.Admin.LinkerdApply(t, "install", "control-plane", "--set", "clusterNetworks="+harness.PodCIDR+`\,10.96.0.0/16`)
+	m.Admin.LinkerdApply(t, append([]string{"install", "control-plane"}, harness.NetworkFlags()...)...)
 	m.Namespace(t, shop)
 	m.Namespace(t, outside)
 	m.ReadyPods(t, names.DefaultNamespace, names.LabelComponent, 3)
@@ -140,7 +144,7 @@ func (m mesh) testUnmeshed(t *testing.T) {
 }
 
 func (m mesh) testOffCluster(t *testing.T) {
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", net.JoinHostPort(harness.NodeIP, "0"))
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", net.JoinHostPort(harness.Primary().NodeIP, "0"))
 	if err != nil {
 		t.Fatal(err)
 	}

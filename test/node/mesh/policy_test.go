@@ -40,7 +40,7 @@ func (p policy) app() app {
 func (m mesh) testPolicies(t *testing.T) {
 	remote := &http.Client{Transport: &http.Transport{
 		DisableKeepAlives: true,
-		DialContext:       (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(harness.NodeIP)}}).DialContext,
+		DialContext:       (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(harness.Primary().NodeIP)}}).DialContext,
 	}}
 	for _, p := range policies() {
 		t.Run(p.name, func(t *testing.T) {

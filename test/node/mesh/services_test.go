@@ -64,7 +64,8 @@ func (m mesh) testBlockedPaths(t *testing.T) {
 		component, port := blocked.component, blocked.port
 		server := m.ReadyPods(t, names.DefaultNamespace, names.LabelComponent+"="+component, 1)[0]
 		firewall := func(verb string) {
-			m.Admin.Shell(t, fmt.Sprintf("iptables %s FORWARD -s %s -d %s -p tcp --dport %d -j DROP", verb, harness.PodCIDR, server.Status.PodIP, port)).OK()
+			family := harness.Primary()
+			m.Admin.Shell(t, fmt.Sprintf("%s %s FORWARD -s %s -d %s -p tcp --dport %d -j DROP", family.Iptables, verb, family.PodCIDR, server.Status.PodIP, port)).OK()
 		}
 		firewall("-I")
 		checktest.Await(t, m.Admin, "data-plane-connectivity", "error", "does not reach "+names.Workload(component), "data-plane", "-n", shop).
