@@ -64,6 +64,8 @@ type Proxy struct {
 	PolicyChosen bool
 	// Predates says that release 0.1 injected it, whose control plane knew no routes and no appProtocol of HTTP.
 	Predates bool
+	// OnlyIPv4 says that the proxy does not listen on the pod's IPv6 address.
+	OnlyIPv4 bool
 	Probes   []Probe
 	// Ports are the TCP ports that the pod's containers declare.
 	Ports []Port
@@ -134,6 +136,7 @@ func Read(pod *corev1.Pod, defaults Defaults) *Pod {
 		ControlPort:     listenPort(pod, "CONTROL", ports.Control),
 		Skipped:         skippedPorts(pod, defaults.Skipped),
 		RequireIdentity: identityPorts(pod),
+		OnlyIPv4:        ListensOnlyOnIPv4(pod),
 		Probes:          probes(pod),
 		Ports:           declaredPorts(pod),
 	}
@@ -184,6 +187,12 @@ func listenPort(pod *corev1.Pod, listener string, fallback int32) uint16 {
 		return addr.Port()
 	}
 	return uint16(fallback)
+}
+
+// ListensOnlyOnIPv4 reports whether a pod's proxy was injected without proxyInit.ipv6.
+func ListensOnlyOnIPv4(pod *corev1.Pod) bool {
+	addr, err := netip.ParseAddrPort(Setting(pod, "INBOUND_LISTEN_ADDR"))
+	return err == nil && addr.Addr().Is4()
 }
 
 func annotatedPorts(pod *corev1.Pod, annotation string, fallback inject.PortSet) inject.PortSet {

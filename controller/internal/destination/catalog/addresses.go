@@ -156,6 +156,18 @@ func (v View) Expecting() bool {
 	return false
 }
 
+// PodsHaveIPv4 reports whether any pod has had an IPv4 address.
+func (v View) PodsHaveIPv4() bool {
+	for _, s := range v.shards {
+		for block := range s.podBlocks {
+			if block.Addr().Is4() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // AmongPods reports whether a pod has had an address in the same block as ip.
 func (v View) AmongPods(ip netip.Addr) bool {
 	return slices.ContainsFunc(v.shards, func(s *shard) bool { return s.podBlocks[blockOf(ip)] })

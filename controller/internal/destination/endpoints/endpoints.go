@@ -144,7 +144,8 @@ func resolveHost(view catalog.View, host string, port uint16) Resolution {
 			found.candidates = append(found.candidates, candidate{Endpoint: New(view, holder.Pod, addr)})
 		}
 	}
-	found.candidates = oneFamily(found.candidates, false)
+	// A name outside the cluster often has addresses of both families, and IPv4 is the likelier to be routed wherever pods have it.
+	found.candidates = oneFamily(found.candidates, view.Settings.ProxyInit.IPv6 && !view.PodsHaveIPv4())
 	return found
 }
 
@@ -179,6 +180,9 @@ func ResolveService(view catalog.View, service *catalog.Service, n target.Name) 
 	}
 	// Proxies accept IPv6 only where the install redirects it.
 	found.candidates = oneFamily(found.candidates, service.PrimaryIPv6 && view.Settings.ProxyInit.IPv6)
+	if view.Settings.ProxyInit.IPv6 {
+		reachOlderProxies(view, found.candidates)
+	}
 	return found
 }
 
@@ -228,6 +232,21 @@ func oneFamily(candidates []candidate, ipv6 bool) []candidate {
 		return candidates
 	}
 	return slices.DeleteFunc(candidates, other)
+}
+
+// reachOlderProxies gives its IPv4 address to each pod that was injected before proxyInit.ipv6 was set, as its proxy listens on no other.
+func reachOlderProxies(view catalog.View, candidates []candidate) {
+	for i := range candidates {
+		c := &candidates[i]
+		if c.transport == plaintext || !c.addr.Addr().Is6() {
+			continue
+		}
+		if pod := view.Pod(c.workload.NamespacedName); pod.Meshed() && pod.Proxy.OnlyIPv4 {
+			if at := slices.IndexFunc(pod.IPs, netip.Addr.Is4); at >= 0 {
+				c.addr = netip.AddrPortFrom(pod.IPs[at], c.addr.Port())
+			}
+		}
+	}
 }
 
 // OpaqueService reports whether a Service's port is opaque, by its own word or by its pods'.
