@@ -1,6 +1,6 @@
 # The DNS suffix of the cluster's Services.
 clusterDomain: cluster.local
-# The pod and Service ranges. Traffic to any other address is not meshed. The default is the private ranges, and the one that GKE gives to Services.
+# The pod and Service ranges. ServiceProfiles apply only there, and the cluster-* policies admit only clients from there. The default is the private ranges, and the one that GKE gives to Services.
 clusterNetworks: 10.0.0.0/8,34.118.224.0/20,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16,fd00::/8
 # The suffix of every mesh identity. Empty means clusterDomain. It cannot change after the install.
 identityTrustDomain: ""
@@ -263,13 +263,13 @@ proxyInit:
   runAsUser: 65534
   # Their group, in the same way.
   runAsGroup: 65534
-  # Redirect IPv6 traffic too.
+  # Redirect IPv6 traffic too. A cluster whose pods have IPv6 addresses needs it.
   ipv6: false
   # Inbound ports that bypass the proxy.
   ignoreInboundPorts: 4567,4568
   # Outbound ports that bypass the proxy.
   ignoreOutboundPorts: 4567,4568
-  # Subnets that bypass the proxy.
+  # Clients in these IPv4 subnets bypass the proxy and its policy. Outbound traffic is not affected. Not with ipv6.
   skipSubnets: ""
 
 debugContainer:

@@ -34,6 +34,7 @@ const (
 	keyInboundPort   = prefix + "inbound-port"
 	keyOutboundPort  = prefix + "outbound-port"
 	keySkipOutbound  = prefix + "skip-outbound-ports"
+	keyImage         = prefix + "proxy-image"
 	keySkipSubnets   = prefix + "skip-subnets"
 	keyUID           = prefix + "proxy-uid"
 	keyGID           = prefix + "proxy-gid"
@@ -118,7 +119,7 @@ var (
 
 // annotations are applied in this order, so a later row outranks an earlier one on the same object.
 var annotations = []annotation{
-	{prefix + "proxy-image", "The image of the proxy and its init container.", set(repository, func(s *settings, v string) { s.image.Name = v }), 0},
+	{keyImage, "The image of the proxy and its init container.", set(repository, func(s *settings, v string) { s.image.Name = v }), 0},
 	{prefix + "proxy-version", "The tag of that image.", set(tag, func(s *settings, v string) { s.image.Version = v }), 0},
 	{prefix + "image-pull-policy", "The pull policy of that image.", set(pullPolicy, func(s *settings, v string) { s.pullPolicy = corev1.PullPolicy(v) }), 0},
 	{prefix + "enable-debug-sidecar", "Adds the `linkerd-debug` container, which runs as root.", set(boolean, func(s *settings, v bool) { s.debug = v }), podOnly},
@@ -137,7 +138,8 @@ var annotations = []annotation{
 	{AnnotationSkipInboundPorts, "Inbound ports that bypass the proxy, in place of the install's.",
 		set(portList, func(s *settings, v PortSet) { s.skipInbound = v }), 0},
 	{keySkipOutbound, "Outbound ports that bypass the proxy, in place of the install's.", set(portList, func(s *settings, v PortSet) { s.skipOutbound = v }), 0},
-	{keySkipSubnets, "Subnets that bypass the proxy, in place of the install's.", set(subnets, func(s *settings, v string) { s.skipSubnets = v }), 0},
+	{keySkipSubnets, "Clients in these subnets bypass the proxy and its policy, in place of the install's. Outbound traffic is not affected. " +
+		"Not with `proxyInit.ipv6`.", set(subnets, func(s *settings, v string) { s.skipSubnets = v }), 0},
 	{AnnotationOpaquePorts, "Ports whose protocol is not detected, in place of the install's. Also read from Services.",
 		shapes("INBOUND_PORTS_DISABLE_PROTOCOL_DETECTION", namedPortList, func(s *settings, v namedPorts) { s.opaque = v }), 0},
 	{prefix + "pod-inbound-ports", "The ports whose policy is fetched at start, in place of the declared and probed ones.",
@@ -186,7 +188,7 @@ var annotations = []annotation{
 		disableDetectTimeout("INBOUND_DETECT_TIMEOUT"), 0},
 	{prefix + "proxy-disable-outbound-protocol-detect-timeout", "Waits indefinitely for the application's first bytes.",
 		disableDetectTimeout("OUTBOUND_DETECT_TIMEOUT"), 0},
-	{keyCloseWait, "The conntrack timeout for CLOSE_WAIT. The init container then runs as root and privileged.",
+	{keyCloseWait, "The conntrack timeout for CLOSE_WAIT. The init container then runs as root and privileged, and its image needs `sysctl`.",
 		set(duration, func(s *settings, v time.Duration) { s.closeWait = v }), podOnly | notWithCNI},
 
 	{alphaPrefix + "proxy-enable-native-sidecar", "Deprecated spelling of `" + keyNative + "`.", nativeSidecar, 0},

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"example.com/linkerd/internal/names"
 )
 
 const annotationExtraNetworks = "k8s.v1.cni.cncf.io/networks"
@@ -85,6 +87,15 @@ func (r *review) checkProxyCanStart() {
 	case r.spec.DNSPolicy == corev1.DNSNone && !slices.ContainsFunc(r.spec.DNSConfig.Searches, searchesCluster):
 		r.differs("with dnsPolicy None the proxy becomes ready only if dnsConfig.nameservers resolve the cluster's Services; " +
 			"list the cluster's DNS server first, or use dnsPolicy ClusterFirst")
+	}
+	if r.runsSysctl && r.annotations[keyImage] == "" {
+		r.differs("the init container runs sysctl for %s, and the stock image is built without it; "+
+			"if the pod does not start, remove the annotation or name an image that has sysctl in %s", keyCloseWait, keyImage)
+	}
+	// Only a pod that relies on the CNI plugin has this variable.
+	if users := r.spec.HostUsers; users != nil && !*users && indexEnv(r.env, names.EnvSkipInbound) >= 0 {
+		r.fails("the CNI plugin cannot redirect a pod with hostUsers false, so its network is never set up; " +
+			"remove hostUsers, or set linkerd.io/inject to disabled")
 	}
 	// A RuntimeClass may have any name, but these are the ones that the runtimes' own installers give.
 	class := r.spec.RuntimeClassName

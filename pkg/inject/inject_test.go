@@ -2,6 +2,7 @@ package inject_test
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -198,6 +199,21 @@ func TestCNIPluginIsToldPlainValues(t *testing.T) {
 	contains(t, o.problems(), "inbound-port: the CNI plugin does not read it", "proxy-uid")
 	equal(t, "inbound listener", o.env("INBOUND_LISTEN_ADDR"), "0.0.0.0:4143")
 	equal(t, "validator's group", *o.pod.Spec.InitContainers[0].SecurityContext.RunAsGroup, 65533)
+}
+
+func TestSkippedSubnetsAreRefusedWithIPv6(t *testing.T) {
+	ipv6 := func(c *inject.Config) { c.ProxyInit.IPv6 = true }
+	for name, i := range map[string]*inject.Injector{"init container": injector(ipv6), "CNI": injector(ipv6, withCNI)} {
+		o := run(t, i, inject.Request{Pod: podWith(values{"skip-subnets": "10.1.0.0/16"}, appSpec)})
+		contains(t, o.problems(), "skip-subnets", "proxyInit.ipv6")
+		equal(t, name+" is given the subnet", slices.Contains(o.pod.Spec.InitContainers[0].Args, "10.1.0.0/16"), false)
+		if name == "CNI" {
+			equal(t, "what the plugin reads", o.pod.Annotations[prefix+"skip-subnets"], "")
+		}
+	}
+	if err := defaults(ipv6, func(c *inject.Config) { c.ProxyInit.SkipSubnets = "10.1.0.0/16" }).Validate(); err == nil {
+		t.Error("an install may have both")
+	}
 }
 
 func TestIPv6AndLegacyIptables(t *testing.T) {

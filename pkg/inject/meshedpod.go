@@ -24,6 +24,8 @@ type meshedPod struct {
 	uid, gid, waitBeforeExit             int64
 	skipInbound, opaque, requireIdentity PortSet
 	native, guaranteed, skipsSubnets     bool
+	// runsSysctl says that the init container sets a timeout of the kernel.
+	runsSysctl bool
 	// policy is the proxy's own default policy, and installPolicy is one that applies on top of it.
 	policy, installPolicy string
 	// redirectAt and proxyAt count the pod's own init containers that start before traffic is redirected, and before the proxy.
@@ -37,6 +39,7 @@ func (s *settings) meshedPod(p *pod, env []corev1.EnvVar) *meshedPod {
 		spec: &p.Spec, annotations: p.Metadata.Annotations, env: env,
 		ports: s.ports, uid: s.uid, gid: s.gid, waitBeforeExit: s.waitBeforeExit, skipInbound: s.skipInbound,
 		native: s.native, guaranteed: s.cpu.guaranteed() && s.memory.guaranteed(), skipsSubnets: s.skipSubnets != "",
+		runsSysctl: s.closeWait > 0,
 	}
 	m.readPolicy()
 	// Parsing the variable back would add a tenth to an admission, so that is left for the rare pod that overrides it.
@@ -124,6 +127,7 @@ func (m *meshedPod) readRedirection(spec *corev1.PodSpec) {
 	}
 	m.skipInbound, _ = ParsePorts(setting("--inbound-ports-to-ignore", AnnotationSkipInboundPorts))
 	m.skipsSubnets = setting("--subnets-to-ignore", keySkipSubnets) != ""
+	m.runsSysctl = setting("--timeout-close-wait-secs", "") != ""
 	if uid, err := userID.parse(setting("--proxy-uid", keyUID)); err == nil {
 		m.uid = uid
 	}

@@ -71,6 +71,7 @@ type podSpec struct {
 	Containers         []container          `json:"containers"`
 	Volumes            []named              `json:"volumes"`
 	HostNetwork        bool                 `json:"hostNetwork"`
+	HostUsers          *bool                `json:"hostUsers"`
 	ServiceAccountName string               `json:"serviceAccountName"`
 	RestartPolicy      corev1.RestartPolicy `json:"restartPolicy"`
 	NodeSelector       map[string]string    `json:"nodeSelector"`

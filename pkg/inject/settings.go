@@ -18,6 +18,9 @@ import (
 // maxSettings bounds the annotations under our prefixes that are read from one object.
 const maxSettings = 256
 
+// The init container and the CNI plugin give one list to both iptables and ip6tables, and each refuses the other's subnets.
+var errSubnetsWithIPv6 = errors.New("no pod can start with both this and proxyInit.ipv6; remove it, and skip ports instead")
+
 // settings are one pod's: the install's, then its namespace's annotations, then its own.
 type settings struct {
 	config *Config
@@ -126,6 +129,8 @@ func (s *settings) apply(key, value string) error {
 		return errors.New("applies only to pods; move it to the pod template")
 	case annotations[row].flags&notWithCNI != 0 && s.config.CNIEnabled:
 		return errors.New("the CNI plugin does not read it; remove it")
+	case key == keySkipSubnets && s.config.ProxyInit.IPv6 && strings.Trim(value, ", ") != "":
+		return errSubnetsWithIPv6
 	}
 	return annotations[row].apply(s, value)
 }

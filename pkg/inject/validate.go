@@ -107,6 +107,9 @@ func (c Config) settings() (settings, error) {
 		skipSubnets:    value(f, "proxyInit.skipSubnets", subnets, c.ProxyInit.SkipSubnets),
 	}
 	f.tuning(&s, proxy)
+	if s.skipSubnets != "" && c.ProxyInit.IPv6 {
+		f.add("proxyInit.skipSubnets", errSubnetsWithIPv6)
+	}
 	f.env(&s, proxy.AdditionalEnv)
 	f.tracing(proxy.Tracing)
 	for _, name := range proxy.AllowedEnv {

@@ -77,6 +77,7 @@
       "proxy.ports: inbound, outbound, control and admin must all differ" (ne (values $proxy.ports | uniq | len) (len $proxy.ports))
       "proxy.resources.memory.limit: use a quantity of at least 6Mi, such as 250Mi" (and (gt $memory 0.0) (lt $memory 0x6p20))
       "proxy.logLevel: use levels (off, error, warn, info, debug, trace) and TARGET=LEVEL pairs, such as warn,linkerd=debug" $badDirective
+      "proxyInit.skipSubnets: no pod can start with both this and proxyInit.ipv6; remove it, and skip ports instead" (and .proxyInit.ipv6 .proxyInit.skipSubnets)
       "proxyInit.skipSubnets: use IPv4 CIDRs separated by commas" (contains ":" .proxyInit.skipSubnets)) }}
 {{- range $key, $text := pick $proxy "shutdownGracePeriod" "inboundConnectTimeout" "outboundConnectTimeout"
       "inboundDiscoveryCacheUnusedTimeout" "outboundDiscoveryCacheUnusedTimeout" }}

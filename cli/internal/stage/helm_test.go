@@ -121,6 +121,7 @@ func TestHelmRefusesWhatTheCLIRefuses(t *testing.T) {
 			{"{certManager: {identityIssuerRef: {name: a}}, identity: {externalIssuer: true}}", "exclude each other"},
 			{"proxy: {ports: {admin: '4143'}}", "proxy.ports"}, {"proxy: {uid: '0'}", "proxy.uid"}, {"proxy: {uid: '010'}", "uid"},
 			{"proxy: {opaquePorts: 0}", "proxy.opaquePorts"}, {"proxy: {opaquePorts: [9-8]}", "proxy.opaquePorts"},
+			{"proxyInit: {ipv6: true, skipSubnets: 10.1.0.0/16}", "proxyInit.skipSubnets"},
 			{"proxy: {opaquePorts: mysql}", "proxy.opaquePorts"}, {"proxyInit: {skipSubnets: 'fd00::/8'}", "proxyInit.skipSubnets"},
 			{"proxy: {resources: {memory: {limit: 64}}}", "proxy.resources.memory"},
 			{"proxy: {resources: {cpu: {request: 2, limit: 1500m}}}", "proxy.resources"},

@@ -48,7 +48,7 @@ func (m *mesh) testShapes(t *testing.T) {
 		"own sidecar": {asks, "initContainers: [{name: log, image: log, restartPolicy: Always}], restartPolicy: Never, " + app, ""},
 		"classic": {with(`@proxy-enable-native-sidecar: "false", config.alpha.linkerd.io/proxy-wait-before-exit-seconds: "5"`),
 			"initContainers: [{name: setup, image: setup}], " + app, ""},
-		"privileged init": {with(`@close-wait-timeout: 1h, @enable-debug-sidecar: "true"`), "securityContext: {runAsNonRoot: true}, " + app, ""},
+		"privileged init": {with(`@close-wait-timeout: 1h, @enable-debug-sidecar: "true"`), "securityContext: {runAsNonRoot: true}, " + app, "runs sysctl"},
 		"own debug":       {with(`@enable-debug-sidecar: "true"`), "containers: [{name: linkerd-debug, image: mine}]", ""},
 		"variables": {with(`@env-outbound-connect-keepalive: 1s, @proxy-additional-env: '[{"name":"A","valueFrom":{"fieldRef":{"fieldPath":"status.podIP"}}},
 			{"name":"B","valueFrom":{"secretKeyRef":{"name":"s","key":"k"}}},` +
