@@ -37,6 +37,15 @@ installerResources:
   memory: {request: 16Mi, limit: ""}
   ephemeralStorage: {request: "", limit: ""}
 
+repairController:
+  # On each node, delete the meshed pods that got their network before the plugin was there, so that they are made again.
+  enabled: false
+  # Its requests and limits.
+  resources:
+    cpu: {request: 5m, limit: ""}
+    memory: {request: 16Mi, limit: ""}
+    ephemeralStorage: {request: "", limit: ""}
+
 proxy:
   # The proxy's listeners. Every control plane that uses this stage must have the same.
   ports:
@@ -52,7 +61,7 @@ proxy:
 proxyInit:
   # The program that the plugin runs on the node: nft (iptables-nft), legacy (iptables-legacy) or plain (iptables).
   iptablesMode: nft
-  # Redirect IPv6 traffic too.
+  # Redirect IPv6 traffic too. Set it if pods have IPv6 addresses, and only then.
   ipv6: false
   # Inbound ports that bypass every proxy, besides those that a pod names.
   ignoreInboundPorts: ""

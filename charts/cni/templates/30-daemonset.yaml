@@ -1,16 +1,8 @@
 {{- $v := .Values }}
 {{- $selector := dict "linkerd.io/cni-resource" "true" }}
-{{- $image := $v.image.name }}
-{{- if and $v.registry (hasPrefix "cr.l5d.io/linkerd/" $image) }}{{ $image = printf "%s/%s" $v.registry (base $image) }}{{ end }}
 {{- $directories := list (clean $v.destCNINetDir) (clean $v.destCNIBinDir) | uniq }}
 {{- range $directories }}
 {{- if not (regexMatch "^/[^$:]+$" .) }}{{ fail (printf "destCNINetDir and destCNIBinDir: %q is not a directory on the node; give a full path, such as /etc/cni/net.d" .) }}{{ end }}
-{{- end }}
-{{- $resources := dict }}
-{{- range $name, $bounds := $v.installerResources }}
-{{- range $bound, $amount := $bounds }}
-{{- if $amount }}{{ $_ := merge $resources (dict (printf "%ss" $bound) (dict (kebabcase $name) (toString $amount))) }}{{ end }}
-{{- end }}
 {{- end }}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -33,16 +25,18 @@ spec:
       {{- /* After a crash the node's plugin may hold a dead token and fail every pod network, so its repair must need none. */}}
       hostNetwork: true
       enableServiceLinks: false
-      {{- range $key, $value := pick $v "nodeSelector" "tolerations" "priorityClassName" "imagePullSecrets" }}
-      {{- if $value }}
-      {{ $key }}: {{ toJson $value }}
-      {{- end }}
-      {{- end }}
+      {{- include "cni.placement" . | nindent 6 }}
       containers:
       - name: installer
-        image: {{ printf "%s:%s" $image (toString $v.image.version) | quote }}
+        image: {{ include "cni.image" . }}
         imagePullPolicy: {{ $v.imagePullPolicy }}
-        command: [/usr/bin/linkerd2-cni-install, "--log-level={{ $v.logLevel }}"]
+        {{- /* The installer puts this address in a URL as it is. Without brackets around an IPv6 one, the plugin fails every new pod. */}}
+        command:
+        - /bin/sh
+        - -c
+        - |
+          case $KUBERNETES_SERVICE_HOST in *:*) export KUBERNETES_SERVICE_HOST="[$KUBERNETES_SERVICE_HOST]" ;; esac
+          exec /usr/bin/linkerd2-cni-install --log-level={{ $v.logLevel }}
         env:
         - {name: DEST_CNI_NET_DIR, value: {{ first $directories | toJson }}}
         - {name: DEST_CNI_BIN_DIR, value: {{ last $directories | toJson }}}
@@ -66,7 +60,7 @@ spec:
               done
               echo "$DEST_CNI_NET_DIR holds no network configuration; set destCNINetDir"
               exit 1
-        resources: {{ toJson $resources }}
+        resources: {{ include "cni.resources" $v.installerResources }}
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           runAsUser: 0

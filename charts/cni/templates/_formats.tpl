@@ -10,6 +10,7 @@ priorityClassName: "domain,optional"
 proxy: {"gid":[-1,2147483647],"ports":{"admin":[1,65535],"control":[1,65535],"inbound":[1,65535],"outbound":[1,65535]},"uid":[1,2147483647]}
 proxyInit: {"ignoreInboundPorts":"ports,optional","ignoreOutboundPorts":"ports,optional","redirectPorts":"ports,optional"}
 registry: "registry,optional"
+repairController: {"resources":{"cpu":{"limit":"quantity,optional","request":"quantity,optional"},"ephemeralStorage":{"limit":"quantity,optional","request":"quantity,optional"},"memory":{"limit":"quantity,optional","request":"quantity,optional"}}}
 {{- end }}
 
 {{/*

@@ -2,6 +2,32 @@
 {linkerd.io/control-plane-ns: {{ quote .Values.namespace }}, linkerd.io/stage: cni}
 {{- end }}
 
+{{- define "cni.image" -}}
+{{- $name := .Values.image.name }}
+{{- if and .Values.registry (hasPrefix "cr.l5d.io/linkerd/" $name) }}{{ $name = printf "%s/%s" .Values.registry (base $name) }}{{ end }}
+{{- printf "%s:%s" $name (toString .Values.image.version) | quote }}
+{{- end }}
+
+{{/* A container's requests and limits, as JSON. Takes those of the values. */}}
+{{- define "cni.resources" -}}
+{{- $resources := dict }}
+{{- range $name, $bounds := . }}
+{{- range $bound, $amount := $bounds }}
+{{- if $amount }}{{ $_ := merge $resources (dict (printf "%ss" $bound) (dict (kebabcase $name) (toString $amount))) }}{{ end }}
+{{- end }}
+{{- end }}
+{{- toJson $resources }}
+{{- end }}
+
+{{/* The pod settings that put both DaemonSets on the same nodes. */}}
+{{- define "cni.placement" -}}
+{{- range $key, $value := pick .Values "nodeSelector" "tolerations" "priorityClassName" "imagePullSecrets" }}
+{{- if $value }}
+{{ $key }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{/* A JSON list of the items in a text such as "80, 90-99". */}}
 {{- define "cni.items" -}}
 {{ toString . | nospace | splitList "," | compact | toJson }}

@@ -119,7 +119,8 @@ func liveCNI(ctx context.Context, client *cluster.Client, namespace string) (obj
 	if err != nil {
 		return nil, err
 	}
-	outside, err := listLabelled(ctx, client, kindsIn(rbacGroup, "ClusterRoleBinding", "ClusterRole"), "", namespace, names.StageCNI)
+	outside, err := listLabelled(ctx, client, slices.Concat(kindsIn(rbacGroup, "ClusterRoleBinding", "ClusterRole"),
+		kindsIn(admissionGroup, "ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy")), "", namespace, names.StageCNI)
 	return append(inside, outside...), err
 }
 

@@ -23,8 +23,15 @@ type CNI struct {
 	PriorityClassName  string                        `json:"priorityClassName" format:"domain,optional"`
 	PodLabels          map[string]string             `json:"podLabels" format:"label"`
 	InstallerResources inject.Resources              `json:"installerResources"`
+	RepairController   CNIRepair                     `json:"repairController"`
 	Proxy              CNIProxy                      `json:"proxy"`
 	ProxyInit          CNIRedirection                `json:"proxyInit"`
+}
+
+// CNIRepair configures the controller that replaces pods which the plugin missed.
+type CNIRepair struct {
+	Enabled   bool             `json:"enabled"`
+	Resources inject.Resources `json:"resources"`
 }
 
 // CNIProxy is what the plugin must know of the proxies.
