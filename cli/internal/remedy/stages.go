@@ -107,11 +107,11 @@ func Upgrade(stage names.Stage, namespace string, flags ...Flag) Command {
 }
 
 // CNI returns the command that installs or upgrades the CNI stage. It names the namespace only if that is not the default.
-func CNI(verb, namespace string) Command {
+func CNI(verb, namespace string, flags ...Flag) Command {
 	if namespace == names.DefaultCNINamespace {
-		return Linkerd(verb, "cni").Apply()
+		return Linkerd(verb, "cni").WithFlags(flags...).Apply()
 	}
-	return Linkerd(verb, "cni", "--cni-namespace", namespace).Apply()
+	return Linkerd(verb, "cni", "--cni-namespace", namespace).WithFlags(flags...).Apply()
 }
 
 // HelmUpgrade is Upgrade for a stage that Helm manages. With --reuse-values, a newer chart would keep the older one's defaults.

@@ -88,7 +88,8 @@ func nothingProved(t *testing.T, c *harness.Cluster) {
 
 func networksAndSettings(t *testing.T, c *harness.Cluster) {
 	admin := c.Admin
-	admin.LinkerdApply(t, "upgrade", "control-plane", "--force", "--set", "clusterNetworks=192.168.0.0/16")
+	admin.Linkerd(t, "upgrade", "control-plane", "--set", "clusterNetworks=192.168.0.0/16").Fails("pre-networks", "leaves out 10.96.0.0/16")
+	admin.LinkerdApply(t, "upgrade", "control-plane", "--skip-checks", "--set", "clusterNetworks=192.168.0.0/16")
 	checktest.Run(t, c.OwnerOf(t, "linkerd")).Expect(t, "data-plane-networks", "error", "Service linkerd/", "is estimated")
 	gap := checktest.Run(t, admin).Expect(t, "data-plane-networks", "error", "leaves out 10.96.0.0/16", "leaves out 10.244.0.0/24")
 	checktest.Follow(t, admin, gap)

@@ -19,6 +19,9 @@ func testCNI(t *testing.T, c *harness.Cluster) {
 	team.owner.LinkerdApply(t, "install", "control-plane")
 	admin.Linkerd(t, "install", "cni", "--cni-namespace", team.namespace).Fails("root on every node")
 
+	admin.Linkerd(t, "install", "cni", "--set=proxyInit.ipv6=true").Fails("the cluster has no IPv6", "--set proxyInit.ipv6=false")
+	team.owner.Linkerd(t, "upgrade", "control-plane", "--set=proxyInit.ipv6=true").Fails("the cluster has no IPv6")
+
 	first := admin.LinkerdApply(t, "install-cni", "--cni-namespace=nodes", "--dest-cni-bin-dir=/home/kubernetes/bin",
 		"--admin-port=5191").Stdout
 	admin.Linkerd(t, "install", "cni").Fails("--cni-namespace nodes")
@@ -40,6 +43,8 @@ func testCNI(t *testing.T, c *harness.Cluster) {
 		"kubectl -n nodes create configmap theirs").OK()
 	expectEqual(t, "pruned", []string{"ConfigMap nodes/old"},
 		described(t, admin.Linkerd(t, "prune", "cni", "--cni-namespace=nodes").OK(), ""))
+
+	testRepairController(t, c)
 
 	pod := newPod(team.namespace, nil)
 	pod.Labels, pod.Spec.Containers[0].Name = map[string]string{"linkerd.io/control-plane-ns": team.namespace}, "linkerd-proxy"

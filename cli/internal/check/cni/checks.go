@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/linkerd/cli/internal/check/finding"
+	"example.com/linkerd/cli/internal/check/networks"
 	"example.com/linkerd/cli/internal/check/readiness"
 	"example.com/linkerd/cli/internal/check/rule"
 	"example.com/linkerd/cli/internal/check/snapshot"
@@ -21,6 +22,8 @@ import (
 	"example.com/linkerd/internal/names"
 )
 
+const repairDaemonSet = "linkerd-cni-repair"
+
 // Checks returns the category's checks, each after those that it needs.
 func Checks() []rule.Check {
 	return []rule.Check{
@@ -28,7 +31,7 @@ func Checks() []rule.Check {
 		rule.New("cni-drift", "the CNI objects are as they were rendered", stages.Check(names.StageCNI, stages.ObjectsUnchanged),
 			"cni-objects"),
 		rule.New("cni-pods", "the CNI plugin is ready on every node", cniPods, "cni-objects"),
-		rule.New("cni-settings", "the CNI plugin and the control plane agree on the proxy's ports", cniMatchesMesh, "cni-objects"),
+		rule.New("cni-settings", "the CNI plugin's ports and IP families fit the control plane and the cluster", cniMatchesMesh, "cni-objects"),
 	}
 }
 
@@ -37,11 +40,17 @@ func cniMatchesMesh(ctx context.Context, s *snapshot.Snapshot) error {
 	if _, err := s.ExpectedCNI(); err != nil {
 		return err
 	}
+	plugin, _, pluginErr := s.CNISettings(ctx)
+	// Where the plugin is the one that does not fit the cluster, the control plane must not be told to follow it.
+	if pluginErr == nil {
+		if unfit := networks.CheckCNI(ctx, s, plugin.ProxyInit.IPv6); finding.Failed(unfit) {
+			return unfit
+		}
+	}
 	mesh, err := s.Mesh()
 	if apierrors.IsNotFound(err) || err == nil && !mesh.CNIEnabled {
 		return finding.Skipf("no control plane in namespace %s uses the CNI stage", s.Namespace)
 	}
-	plugin, _, pluginErr := s.CNISettings(ctx)
 	if err != nil || pluginErr != nil {
 		return finding.All(err, pluginErr)
 	}
@@ -79,9 +88,12 @@ func cniPods(ctx context.Context, s *snapshot.Snapshot) error {
 			return nil
 		}
 		pods, err := s.ListPods(ctx, set.Namespace, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(set.Spec.Selector)})
-		return finding.All(err, finding.Failf("%s is ready on %d of %d nodes, and up to date on %d; "+
-			"pods on the others are not redirected to their proxy",
-			objects.Describe(object), status.NumberReady, status.DesiredNumberScheduled, status.UpdatedNumberScheduled).
+		effect := "pods on the others are not redirected to their proxy"
+		if set.Name == repairDaemonSet {
+			effect = "on the others, pods that started before the plugin are not replaced"
+		}
+		return finding.All(err, finding.Failf("%s is ready on %d of %d nodes, and up to date on %d; %s",
+			objects.Describe(object), status.NumberReady, status.DesiredNumberScheduled, status.UpdatedNumberScheduled, effect).
 			FixedBy(remedy.On("rollout status", "daemonset", set.Namespace, set.Name)).Retried(finding.RetryUntilDeadline),
 			finding.Each(pods, func(pod corev1.Pod) error {
 				if readiness.Ready(&pod) {

@@ -2,6 +2,7 @@
 package controlplane
 
 import (
+	"example.com/linkerd/cli/internal/check/networks"
 	"example.com/linkerd/cli/internal/check/rule"
 	"example.com/linkerd/cli/internal/check/stages"
 	"example.com/linkerd/cli/internal/check/trust"
@@ -21,6 +22,7 @@ func Checks() []rule.Check {
 		rule.New("control-plane-surplus", "no control-plane object is surplus", stages.Check(names.StageControlPlane, stages.NoSurplus),
 			"control-plane-record"),
 		rule.New("control-plane-settings", "the controllers' settings are valid", planeSettings, "control-plane-record"),
+		rule.New("control-plane-ip-families", "proxyInit.ipv6 fits the cluster's IP families", networks.CheckControlPlane, "control-plane-record"),
 		rule.New("pod-mutations", "the PodMutations are valid", podMutations, "control-plane-record"),
 		rule.New("control-plane-pods", "the control plane's pods are ready", planePodsReady, "control-plane-record"),
 		rule.New("control-plane-replicas", "each replica answers, reaches the API server and can be reached", replicasHealthy,

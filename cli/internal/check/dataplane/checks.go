@@ -11,6 +11,7 @@ func Checks() []rule.Check {
 		rule.New("data-plane-scope", "the pods in scope can be listed", dataPlaneScope, "control-plane-record"),
 		rule.New("data-plane-stranded", "no proxy is left outside the scope", noneStranded, "data-plane-scope"),
 		rule.New("data-plane-networks", "clusterNetworks holds the addresses of pods and Services", networksCover, "data-plane-scope"),
+		rule.New("data-plane-ip-families", "no meshed pod has an address that bypasses its proxy", everyAddressProxied, "data-plane-scope"),
 		rule.New("data-plane-injected", "every pod that asked for a proxy has one", dataPlaneInjected, "data-plane-scope"),
 		rule.New("data-plane-pod-spec", "nothing in a meshed pod's spec is at odds with its proxy", podSpecsCompatible, "data-plane-scope"),
 		rule.New("data-plane-ready", "the proxies are ready", proxiesReady, "data-plane-scope"),

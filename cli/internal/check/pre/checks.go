@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/linkerd/cli/internal/check/finding"
+	"example.com/linkerd/cli/internal/check/networks"
 	"example.com/linkerd/cli/internal/check/platform"
 	"example.com/linkerd/cli/internal/check/rule"
 	"example.com/linkerd/cli/internal/check/snapshot"
@@ -26,6 +27,7 @@ func Checks() []rule.Check {
 	return []rule.Check{
 		rule.New("pre-permissions", "you may apply the next stage's objects", prePermissions, "api-reachable"),
 		rule.New("pre-overlap", "no other Linkerd covers the same namespaces", preOverlap, "api-reachable"),
+		rule.New("pre-networks", "the flags fit the cluster's IP families and ranges", networks.CheckPlan, "api-reachable"),
 		rule.New("pre-crds", "no incompatible CRD is in the way", preCRDs, "api-reachable"),
 		rule.New(platform.SettingsID, "the install has the settings that this platform needs", platform.Settings, "api-reachable"),
 		rule.New(platform.CiliumID, "Cilium leaves the pods' traffic to the proxies", platform.Cilium, "api-reachable"),

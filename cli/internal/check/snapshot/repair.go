@@ -26,7 +26,7 @@ func (s *Snapshot) Repair(stage names.Stage, flags ...remedy.Flag) remedy.Comman
 		if _, record, err := s.CNISettings(context.Background()); err == nil && record.Helm {
 			return s.HelmUpgrade(stage, CoreObject("ConfigMap", s.CNINamespace, names.CNIConfigMap), flags)
 		}
-		return remedy.CNI("upgrade", s.CNINamespace)
+		return remedy.CNI("upgrade", s.CNINamespace, flags...)
 	case names.StageControlPlane:
 		if plane, err := s.ControlPlane(); err == nil && plane.Helm {
 			return s.HelmUpgrade(stage, CoreObject("ConfigMap", s.Namespace, names.ChoicesConfigMap), flags)
