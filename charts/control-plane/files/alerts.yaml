@@ -50,6 +50,25 @@ groups:
     annotations:
       summary: "The {{ $labels.webhook }} webhook of {{ $labels.control_plane_ns }} fails to answer some reviews."
       description: "The log of linkerd-proxy-injector says why."
+  # Refused connections count only from meshed callers, since a kubelet's TCP probe of a closed port is refused too.
+  - alert: LinkerdCallsRefused
+    expr: |
+      sum by (control_plane_ns, namespace, workload_kind, workload) (
+        rate(inbound_http_authz_deny_total[2m]) or rate(inbound_http_route_not_found_total[2m])
+        or label_replace(rate(inbound_tcp_authz_deny_total{client_id!=""}[2m]), "protocol", "tcp", "", "")
+      ) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "Policy refuses {{ $value | humanize }} calls a second to {{ $labels.workload }} in {{ $labels.namespace }}."
+      description: "`linkerd viz authz -l {{ $labels.control_plane_ns }} -n {{ $labels.namespace }} {{ $labels.workload_kind }}/{{ $labels.workload }}` names the callers."
+  - alert: LinkerdRequestsRateLimited
+    expr: sum by (control_plane_ns, namespace, workload_kind, workload, ratelimit_name) (rate(inbound_http_local_ratelimit_total[2m])) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "The limit {{ $labels.ratelimit_name }} turns away {{ $value | humanize }} requests a second to {{ $labels.workload }} in {{ $labels.namespace }}."
+      description: "`linkerd viz authz -l {{ $labels.control_plane_ns }} -n {{ $labels.namespace }} {{ $labels.workload_kind }}/{{ $labels.workload }}` names the callers."
   - alert: LinkerdControllerDown
     expr: |
       max by (control_plane_ns, component) (up{job="linkerd-controller"}) == 0

@@ -31,7 +31,7 @@ volumes: []
 {{- $v := .Values }}
 {{- if $v.viz }}
 controller-api:
-{{- range list "workloadstats" "routestats" "edgestats" "certificatestats" }}
+{{- range list "workloadstats" "routestats" "edgestats" "authzstats" "certificatestats" }}
 - {name: {{ . }}, isRetryable: true, condition: {method: GET, pathRegex: "/apis/[^/]+/v1alpha1(/namespaces/[^/]+)?/{{ . }}"}}
 {{- end }}
 web:

@@ -42,6 +42,6 @@ metadata:
   {{- include "setup.metadata" (list $ (dict "linkerd.io/reasons" "let whoever can see a namespace's pods see their traffic")
         (dict "rbac.authorization.k8s.io/aggregate-to-view" "true")) | nindent 2 }}
 rules:
-- {apiGroups: [{{ quote $group }}], resources: [workloadstats, routestats, edgestats, certificatestats], verbs: [list]}
+- {apiGroups: [{{ quote $group }}], resources: [workloadstats, routestats, edgestats, authzstats, certificatestats], verbs: [list]}
 {{- include "setup.extension" (list $ . "linkerd-controller-api") }}
 {{- end }}

@@ -28,8 +28,10 @@ const (
 	podMeta = "__meta_kubernetes_pod_"
 	// keptSeries leaves out the proxy's internals, and keeps a pod from posing as a controller.
 	keptSeries = "(route_(actual_)?)?(request_total|response_total|response_latency_ms_.+)|tcp_(open|close|read_bytes|write_bytes)_total|tcp_open_connections|" +
-		"inbound_(http|tcp)_authz_.+|control_identity_cert_.+|control_policy_balancer_endpoints|" +
-		"process_(cpu_seconds_total|resident_memory_bytes)|proxy_build_info"
+		"inbound_(http|tcp)_authz_.+|inbound_http_(route_not_found|local_ratelimit)_total|" +
+		"outbound_(http|grpc)_route_(request_statuses_total|backend_(requests_total|response_statuses_total|response_duration_seconds_bucket))|" +
+		"outbound_(tcp|tls)_route_(open|close)_total|control_identity_cert_.+|control_policy_balancer_endpoints|" +
+		"process_(cpu_seconds_total|resident_memory_bytes|virtual_memory_bytes|open_fds|start_time_seconds)|proxy_build_info"
 )
 
 // A job is one kind of target.
@@ -70,13 +72,17 @@ func jobs(setup *config.Setup, mesh *config.Mesh) []job {
 		}, more...)
 	}
 	proxies := job{
-		name: ProxyJob, port: "linkerd-admin", targetRules: common(ProxyJob, workloadRules()...),
+		name: ProxyJob, port: "linkerd-admin", targetRules: common(ProxyJob, append(workloadRules(), kindRules()...)...),
 		// Scrapes of the proxy itself are not the workload's traffic. Their route gives them away where a pod has an admin port of its own.
 		seriesRules: []rule{
 			{Action: "keep", SourceLabels: []string{"__name__"}, Regex: keptSeries},
-			{Action: "drop", SourceLabels: []string{"direction", "target_port", "route_name"}, Regex: fmt.Sprintf("inbound;(%d;.*|.*;metrics)", mesh.Proxy.Ports.Admin)},
+			{
+				Action: "drop", SourceLabels: []string{"__name__", "direction", "target_port", "route_kind", "route_name"},
+				Regex: fmt.Sprintf("(.+;inbound|inbound_.+;);(%d;.*|.*;default;metrics)", mesh.Proxy.Ports.Admin),
+			},
 			// Nor is the connection to identity that check has a proxy make.
 			{Action: "drop", SourceLabels: []string{"dst_namespace", "dst_service"}, Regex: setup.Namespace + ";" + names.Workload(names.Identity)},
+			copyOf("dst_job", "dst_"+jobLabel),
 		},
 	}
 	if setup.Scope != config.ScopeCluster {
@@ -94,6 +100,21 @@ func (j job) selects() (operator, selector string) {
 		return "Exists", names.LabelComponent
 	}
 	return "DoesNotExist", "!" + names.LabelComponent
+}
+
+// jobLabel names a pod's Job, as Prometheus has taken the label "job".
+const jobLabel = "k8s_job"
+
+// kindRules add the labels that Flagger, Argo Rollouts' queries and upstream's Grafana dashboards select: one named after the workload's kind.
+func kindRules() []rule {
+	rules := []rule{
+		set(jobLabel, "$1", "job;(.+)", WorkloadKind, Workload),
+		copyOf(podMeta+"label_rollouts_pod_template_hash", "rollouts_pod_template_hash"),
+	}
+	for _, kind := range []string{"deployment", "statefulset", "daemonset", "replicaset", "replicationcontroller", "cronjob"} {
+		rules = append(rules, set(kind, "$1", kind+";(.+)", WorkloadKind, Workload))
+	}
+	return rules
 }
 
 // workloadRules name a pod's workload as the controllers do. Each rule overrides those before it.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/metadata"
 
 	"example.com/linkerd/controller/internal/apiext"
@@ -78,22 +79,29 @@ func newReader(p *meshhttp.Peer, setup func() *config.Setup) (*stats.Reader, err
 	}
 	pods := objects.Resource(corev1.SchemeGroupVersion.WithResource("pods"))
 	return &stats.Reader{
-		ControlPlane: p.Namespace, Prometheus: promv1.NewAPI(prometheus), Clock: p.Clock,
-		Pods: func(ctx context.Context, namespace string) ([]metav1.PartialObjectMetadata, error) {
-			return listPods(ctx, pods, setup(), namespace)
+		ControlPlane: p.Namespace, ClusterDomain: p.Settings().ClusterDomain, Prometheus: promv1.NewAPI(prometheus), Clock: p.Clock,
+		Pods: func(ctx context.Context, namespace, account string) ([]metav1.PartialObjectMetadata, error) {
+			return listPods(ctx, pods, setup(), namespace, account)
 		},
 	}, nil
 }
 
 // listPods asks the API server's cache each time: questions are rare, and a watch would cost memory all day.
-func listPods(ctx context.Context, pods metadata.Getter, setup *config.Setup, namespace string) ([]metav1.PartialObjectMetadata, error) {
-	namespaces := setup.Watched()
+func listPods(ctx context.Context, pods metadata.Getter, setup *config.Setup, namespace, account string) ([]metav1.PartialObjectMetadata, error) {
+	namespaces, selector := setup.Watched(), workload.Unfinished
+	if account != "" {
+		selector += "," + fields.OneTermEqualSelector("spec.serviceAccountName", account).String()
+	}
 	if namespace != "" {
+		// A refused caller may be anywhere.
+		if !setup.Covers(namespace) {
+			return nil, nil
+		}
 		namespaces = []string{namespace}
 	}
 	var inScope []metav1.PartialObjectMetadata
 	for _, name := range namespaces {
-		list, err := pods.Namespace(name).List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: workload.Unfinished})
+		list, err := pods.Namespace(name).List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: selector})
 		if err != nil {
 			// Not wrapped: the caller must not take this account's refusal for their own.
 			return nil, fmt.Errorf("cannot list pods: %s", err.Error())

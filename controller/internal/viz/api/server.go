@@ -62,6 +62,7 @@ func (s *server) handler(admit admitter) http.Handler {
 	serve(r, metricsapi.Workloads, "WorkloadStat", s.reader.Workloads)
 	serve(r, metricsapi.Routes, "RouteStat", s.reader.Routes)
 	serve(r, metricsapi.Edges, "EdgeStat", s.reader.Edges)
+	serve(r, metricsapi.Authz, "AuthzStat", s.reader.Authz)
 	serve(r, metricsapi.Certificates, "CertificateStat", s.reader.Certificates)
 
 	apiext.Describe(r.mux, s.version, r.resources, func(request *http.Request) error { return admit(request, "", "") })
@@ -114,10 +115,25 @@ func (r *routes) question(request *http.Request, resource metricsapi.Resource) (
 	case q.Window < 2*r.scrapeInterval:
 		return q, apierrors.NewBadRequest(fmt.Sprintf("a time window of %s holds too few samples, as proxies are scraped every %s; use %s or more",
 			q.Window, r.scrapeInterval, 2*r.scrapeInterval))
-	case q.Kind == metricsapi.KindService && (resource != metricsapi.Routes || q.Outbound):
-		return q, apierrors.NewBadRequest("a Service has only the routes that it serves; for anything else, name its workload")
+	case unanswerable(resource, q) != "":
+		return q, apierrors.NewBadRequest(unanswerable(resource, q))
 	}
 	return q, nil
+}
+
+// unanswerable says which part of a query a resource would otherwise have to ignore, or returns "".
+func unanswerable(resource metricsapi.Resource, q metricsapi.Query) string {
+	switch hasCallers := resource == metricsapi.Workloads || resource == metricsapi.Routes; {
+	case q.Kind == metricsapi.KindService && !hasCallers:
+		return "a Service has only traffic and routes; for anything else, name its workload"
+	case q.To != nil && !hasCallers:
+		return "only workloadstats and routestats take the parameter to"
+	case q.From != nil && resource != metricsapi.Workloads, q.Owner != nil && resource != metricsapi.Workloads:
+		return "only workloadstats take the parameters from and owner"
+	case q.RefusedOnly && resource != metricsapi.Authz:
+		return "only authzstats take the parameter refused"
+	}
+	return ""
 }
 
 // isWatch reads the parameter as the API server did when it authorized the request: watch=1 is a watch too.

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/prometheus/common/model"
-
 	"example.com/linkerd/internal/viz/metricsapi"
 	"example.com/linkerd/internal/viz/scrape"
 )
@@ -17,20 +15,20 @@ func (r *Reader) Certificates(ctx context.Context, q metricsapi.Query) ([]metric
 	b := r.newBatch(ctx, q)
 	found := rows[string, metricsapi.CertificateStat]{}
 	// The proxy's series have no certificate label.
-	row := func(metric model.Metric) *metricsapi.CertificateStat {
-		return found.at(cmp.Or(string(metric["certificate"]), metricsapi.ProxyCertificates))
+	row := func(metric labels) *metricsapi.CertificateStat {
+		return found.at(cmp.Or(metric.get("certificate"), metricsapi.ProxyCertificates))
 	}
 	dates := func(by, start, expiry string) {
 		first := fmt.Sprintf("bottomk by (%s) (1, %s > 0)", by, expiry)
-		b.each(fmt.Sprintf("min by (%s) (%s)", by, first), func(metric model.Metric, value float64) { row(metric).NotAfter = time.Unix(int64(value), 0).UTC() })
+		b.each(fmt.Sprintf("min by (%s) (%s)", by, first), func(metric labels, value float64) { row(metric).NotAfter = time.Unix(int64(value), 0).UTC() })
 		b.each(fmt.Sprintf("min by (%s) (%s and %s)", by, start, first),
-			func(metric model.Metric, value float64) { row(metric).NotBefore = time.Unix(int64(value), 0).UTC() })
+			func(metric labels, value float64) { row(metric).NotBefore = time.Unix(int64(value), 0).UTC() })
 	}
 	controllers, proxies := b.job(scrape.ControllerJob), b.job(scrape.ProxyJob).in(scrape.Namespace, q.Namespace)
 	dates("certificate", controllers.of("linkerd_certificate_start_timestamp_seconds"), controllers.of("linkerd_certificate_expiry_timestamp_seconds"))
 	dates("job", proxies.of("control_identity_cert_refresh_timestamp_seconds"), proxies.of("control_identity_cert_expiration_timestamp_seconds"))
 	b.each(sum([]string{"certificate"}, controllers.of("linkerd_certificate_refresh_failing")),
-		func(metric model.Metric, value float64) { row(metric).RefreshFailing = value > 0 })
+		func(metric labels, value float64) { row(metric).RefreshFailing = value > 0 })
 	if err := b.group.Wait(); err != nil {
 		return nil, err
 	}

@@ -5,60 +5,76 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
-
-	"github.com/prometheus/common/model"
 
 	"example.com/linkerd/internal/viz/metricsapi"
 	"example.com/linkerd/internal/viz/scrape"
 )
 
 // An edge has an end with no name where that is outside the mesh's sight.
-type edge struct{ from, to metricsapi.Object }
+type edge struct {
+	from, to metricsapi.Object
+	host     string
+}
+
+func edgeOf(key flow) edge {
+	switch {
+	case key.undelivered:
+		return edge{from: key.from, to: key.address.service}
+	case key.to.Name == "":
+		return edge{from: key.from, host: key.authority}
+	}
+	return edge{from: key.from, to: key.to}
+}
 
 type edgeRow struct {
 	metricsapi.EdgeStat
 
-	connected bool
+	tally   tally
+	latency latency
 }
 
 // Edges describes who called whom in the window, where the query asks for either end.
 // A client's proxy reports its own edges. Only a server's proxy can report a client that has none.
 func (r *Reader) Edges(ctx context.Context, q metricsapi.Query) ([]metricsapi.EdgeStat, error) {
-	b, l := r.newBatch(ctx, q), level(q.Kind)
-	found := rows[edge, edgeRow]{}
+	b, l, found := r.newBatch(ctx, q), level(q.Kind), rows[edge, edgeRow]{}
 	proxies := b.job(scrape.ProxyJob)
+	here := proxies.in(scrape.Namespace, q.Namespace)
 
-	clients := []selector{proxies.in(scrape.Namespace, q.Namespace)}
+	legs := []leg{{from: own(q)}}
 	if q.Namespace != "" {
-		clients = append(clients, proxies.in(peerPrefix+scrape.Namespace, q.Namespace).and(scrape.Namespace+"!="+strconv.Quote(q.Namespace)))
+		legs = append(legs, leg{to: own(q), notFrom: q.Namespace})
 	}
-	for _, series := range clients {
-		sent := measure{series: series.and(outbound), by: slices.Concat(l.labels(""), l.labels(peerPrefix))}
-		row := func(metric model.Metric) *edgeRow {
-			return found.at(edge{l.object(metric, ""), l.object(metric, peerPrefix)})
-		}
-		b.traffic(sent, mutualOutbound, func(metric model.Metric) *metricsapi.Traffic { return &row(metric).Traffic })
-		connections := sent.series.and(`peer="dst"`)
-		b.each(sum(sent.by, connections.of("tcp_open_connections")), func(metric model.Metric, value float64) { row(metric).Connections = int(value) })
-		b.each(sum(sent.by, b.connected(connections)), func(metric model.Metric, _ float64) { row(metric).connected = true })
-		b.each(sum(sent.by, b.connected(connections.and(plainOutbound))), func(metric model.Metric, _ float64) { row(metric).Plaintext = true })
+	meshed, unmeshed, egress := b.flows(l, l, legs...), b.received(here.and(plainInbound), l), b.egress(here, l)
+	at := func(result labels) *latency { return &found.at(edgeOf(meshed.flowOf(result))).latency }
+	for _, g := range legs {
+		// The last of a level's labels holds the name.
+		name := l.labels(peerPrefix)[len(l.labels(peerPrefix))-1]
+		b.latencies(g.sent(proxies).and(fmt.Sprintf(`%s!=""`, name)), responseLatency, slices.Concat(l.labels(""), l.labels(peerPrefix)), at)
+		b.latencies(g.sent(proxies).and(fmt.Sprintf(`%s=""`, name)), responseLatency, with(l.labels(""), "authority"), at)
 	}
-
-	unmeshed := proxies.in(scrape.Namespace, q.Namespace).and(inbound, plainInbound)
-	received := measure{series: unmeshed.and(notProbe), by: l.labels("")}
-	row := func(metric model.Metric) *edgeRow { return found.at(edge{to: l.object(metric, "")}) }
-	b.traffic(received, mutualInbound, func(metric model.Metric) *metricsapi.Traffic { return &row(metric).Traffic })
-	connections := unmeshed.and(`peer="src"`)
-	b.each(sum(received.by, connections.of("tcp_open_connections")), func(metric model.Metric, value float64) { row(metric).Connections = int(value) })
-	// On a port that the kubelet probes, only requests tell a caller from a probe.
-	unprobed := fmt.Sprintf("(%s) unless on (namespace,pod,target_port) %s", b.connected(connections), unmeshed.and(`route_name="probe"`).of("response_total"))
-	b.each(sum(received.by, unprobed), func(metric model.Metric, _ float64) { row(metric).connected = true })
-
+	b.latencies(here.and(inbound, plainInbound, notProbe), responseLatency, l.labels(""),
+		func(result labels) *latency { return &found.at(edge{to: l.object(result, "")}).latency })
 	if err := b.group.Wait(); err != nil {
 		return nil, err
 	}
-	compare := func(a, b edge) int { return cmp.Or(compareObjects(a.from, b.from), compareObjects(a.to, b.to)) }
+	if err := meshed.settle(ctx); err != nil {
+		return nil, err
+	}
+
+	for key, t := range meshed.tallies {
+		found.at(edgeOf(key)).tally.add(t)
+	}
+	for _, c := range meshed.unmatched {
+		found.at(edge{from: c.account, to: c.server}).tally.addRefusals(c.verdict, true, meshed.complaints[c])
+	}
+	for object, t := range unmeshed() {
+		found.at(edge{to: object}).tally.add(t)
+	}
+	egress.splitByHost(found)
+
+	compare := func(a, b edge) int {
+		return cmp.Or(compareObjects(a.from, b.from), compareObjects(a.to, b.to), cmp.Compare(a.host, b.host))
+	}
 	edges := []metricsapi.EdgeStat{}
 	for _, row := range found.sorted(compare, func(e edge, row *edgeRow) bool { return row.finish(e, q) }) {
 		edges = append(edges, row.EdgeStat)
@@ -75,13 +91,10 @@ func (r *edgeRow) finish(e edge, q metricsapi.Query) bool {
 	if e.to.Name != "" {
 		r.To, asked = &e.to, asked || q.Matches(e.to)
 	}
-	r.Plaintext = r.Plaintext || r.From == nil || r.MTLSShare != nil && *r.MTLSShare < 1
-	return asked && (r.connected || r.RequestRate > 0)
-}
-
-// connected selects the series that had a connection in the window. A series is born with its first connection
-// already counted, so a new one counts though it has not increased.
-func (b *batch) connected(s selector) string {
-	return fmt.Sprintf("max_over_time(%s[%s]) > 0 or increase(%s[%[2]s]) > 0 or (%[3]s > 0 unless %[3]s offset %[2]s)",
-		s.of("tcp_open_connections"), b.seconds(), s.of("tcp_open_total"))
+	if r.tally.requests == 0 {
+		r.latency = latency{}
+	}
+	r.Host, r.Plaintext, r.Connections = e.host, r.tally.plaintext, whole(r.tally.open)
+	r.Traffic, r.TCP = r.tally.traffic(q.Window, r.latency), r.tally.tcp(q.Window)
+	return asked && r.tally.active()
 }

@@ -3,89 +3,114 @@ package stats
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-
-	"github.com/prometheus/common/model"
 
 	"example.com/linkerd/internal/viz/metricsapi"
-	"example.com/linkerd/internal/viz/scrape"
 )
 
+// A route is the key of a RouteStat.
 type route struct {
-	object          metricsapi.Object
-	authority, name string
+	object                metricsapi.Object
+	kind, namespace, name string
+	// One of these says where the route is: at a Service, at a pod's port, or at an EgressNetwork.
+	address       address
+	port          int
+	egressNetwork string
 }
 
-// A link is what the routes of a query share their encryption with: an object, the Service that it calls, or both.
-type link struct{ object, service metricsapi.Object }
+func compareRoutes(a, b route) int {
+	text := func(r route) []string { return []string{r.address.port, r.egressNetwork, r.name, r.kind, r.namespace} }
+	return cmp.Or(compareObjects(a.object, b.object), compareObjects(a.address.service, b.address.service),
+		cmp.Compare(a.port, b.port), slices.Compare(text(a), text(b)))
+}
+
+// profileRoute returns the route of a result of route_response_total.
+func profileRoute(object metricsapi.Object, result labels) route {
+	key := route{object: object, address: addressOf(result.get("dst")), kind: metricsapi.KindServiceProfile, name: result.get("rt_route")}
+	if key.name == "" {
+		key.kind, key.name = metricsapi.KindDefault, metricsapi.DefaultRoute
+	}
+	return key
+}
+
+// policyRoute returns the route that a result's route labels name, without saying where it is.
+// A ServiceProfile's route has the same key here as in profileRoute, so the clients on both of the proxy's paths share one row.
+func policyRoute(object metricsapi.Object, result labels) route {
+	key := route{object: object, kind: result.get("route_kind"), name: result.get("route_name")}
+	switch key.kind {
+	case metricsapi.KindDefault:
+		key.name = metricsapi.DefaultRoute
+	case metricsapi.KindServiceProfile:
+	default:
+		key.namespace = result.get("route_namespace")
+	}
+	return key
+}
+
+type routeRow struct {
+	metricsapi.RouteStat
+
+	tally   tally
+	latency latency
+	// coarse is from a histogram with few buckets, and stands in where there is no latency.
+	coarse latency
+	// backends are where a client's proxy sent the route's requests.
+	backends []address
+	// blind says that some requests were counted without their gRPC status, and unsure that the success rate is therefore unknown.
+	blind, unsure bool
+	// share is the share under mutual TLS, where the tally lacks it.
+	share *float64
+}
+
+type routeRows = rows[route, routeRow]
 
 // Routes describes the routes that proxies have seen. A Service's are as its meshed clients see them, after retries.
 func (r *Reader) Routes(ctx context.Context, q metricsapi.Query) ([]metricsapi.RouteStat, error) {
-	b, l := r.newBatch(ctx, q), level(q.Kind)
-	proxies, ofService := b.job(scrape.ProxyJob), q.Kind == metricsapi.KindService
-	own := proxies.in(scrape.Namespace, q.Namespace)
-	service := []string{peerPrefix + scrape.Namespace, peerPrefix + metricsapi.KindService}
-
-	routes, links, mutual := measure{series: own.and(inbound), by: l.labels("")}, measure{series: own.and(inbound, notProbe), by: l.labels("")}, mutualInbound
-	switch {
-	case ofService:
-		routes = measure{series: proxies.and(outbound)}
-		if q.Namespace != "" {
-			routes.series = routes.series.and("dst=~" + strconv.Quote(`.+\.`+regexp.QuoteMeta(q.Namespace)+`\.svc\..+`))
-		}
-		links, mutual = measure{series: proxies.and(outbound).in(service[0], q.Namespace), by: service}, mutualOutbound
-	case q.Outbound:
-		routes.series = own.and(outbound)
-		links, mutual = measure{series: routes.series, by: slices.Concat(routes.by, service)}, mutualOutbound
+	b := r.newBatch(ctx, q)
+	read := b.servedRoutes
+	if q.Kind == metricsapi.KindService || q.Outbound || q.To != nil {
+		read = b.calledRoutes
 	}
-	routes.family, routes.by = "route_", slices.Concat(routes.by, []string{"dst", "rt_route"})
-
-	found, shares := rows[route, metricsapi.RouteStat]{}, map[link]*float64{}
-	b.traffic(routes, "", func(metric model.Metric) *metricsapi.Traffic {
-		return &found.at(route{l.object(metric, ""), string(metric["dst"]), string(metric["rt_route"])}).Traffic
-	})
-	b.each(b.share(links, mutual), func(metric model.Metric, value float64) {
-		shares[link{l.object(metric, ""), serviceNamed(string(metric[model.LabelName(service[0])]), string(metric[model.LabelName(service[1])]))}] = rounded(value)
-	})
-	if err := b.group.Wait(); err != nil {
+	found, err := read(ctx, q)
+	if err != nil {
 		return nil, err
 	}
-	compare := func(a, b route) int {
-		return cmp.Or(compareObjects(a.object, b.object), cmp.Compare(a.authority, b.authority), cmp.Compare(a.name, b.name))
+	stats := []metricsapi.RouteStat{}
+	for _, row := range found.sorted(compareRoutes, func(key route, row *routeRow) bool {
+		row.finish(key, q, r.ClusterDomain)
+		return key.object.Name != "" && q.Matches(key.object)
+	}) {
+		stats = append(stats, row.RouteStat)
 	}
-	return found.sorted(compare, func(key route, stat *metricsapi.RouteStat) bool {
-		stat.Object, stat.Authority, stat.Route = key.object, key.authority, cmp.Or(key.name, metricsapi.DefaultRoute)
-		shared := link{object: key.object}
-		if mutual == mutualOutbound {
-			shared.service = serviceOf(key.authority)
-		}
-		if ofService {
-			stat.Object = shared.service
-		}
-		if stat.RequestRate > 0 {
-			stat.MTLSShare = shares[shared]
-		}
-		return q.Matches(stat.Object)
-	}), nil
+	return stats, nil
 }
 
-func serviceNamed(namespace, name string) metricsapi.Object {
-	if name == "" {
-		return metricsapi.Object{}
+func (r *routeRow) finish(key route, q metricsapi.Query, clusterDomain string) {
+	r.Object, r.Kind, r.Route, r.RouteNamespace, r.Port, r.EgressNetwork = key.object, key.kind, key.name, key.namespace, key.port, key.egressNetwork
+	if service := key.address.service; service.Name != "" {
+		r.Authority = service.Name + "." + service.Namespace + ".svc." + clusterDomain + ":" + key.address.port
 	}
-	return metricsapi.Object{Namespace: namespace, Kind: metricsapi.KindService, Name: name}
+	if r.tally.requests == 0 {
+		return
+	}
+	if r.latency[0] == nil && r.coarse[0] != nil {
+		r.latency, r.CoarseLatency = upperBounds(r.coarse), true
+	}
+	r.Traffic = r.tally.traffic(q.Window, r.latency)
+	r.MTLSShare = cmp.Or(r.MTLSShare, r.share)
+	if r.unsure {
+		r.SuccessRate = nil
+	}
 }
 
-// serviceOf reads [POD.]SERVICE.NAMESPACE.svc.DOMAIN:PORT.
-func serviceOf(authority string) metricsapi.Object {
-	labels := strings.Split(authority, ".")
-	for i := 2; i < len(labels); i++ {
-		if labels[i] == "svc" {
-			return serviceNamed(labels[i-1], labels[i-2])
+// upperBounds replaces each estimate by the top of its bucket. Within so wide a bucket, 1ms would be estimated as 12ms.
+func upperBounds(estimates latency) (bounds latency) {
+	buckets := []float64{25, 50, 100, 250, 500, 1000, 10000}
+	for i, estimate := range estimates {
+		if estimate != nil {
+			n, _ := slices.BinarySearch(buckets, *estimate)
+			bounds[i] = new(max(*estimate, buckets[min(n, len(buckets)-1)]))
 		}
 	}
-	return metricsapi.Object{}
+	return bounds
 }

@@ -29,7 +29,7 @@ func (p emptyPrometheus) Query(_ context.Context, query string, _ time.Time, _ .
 func TestKindsAndNamesStayOutOfQueries(t *testing.T) {
 	r := &Reader{
 		ControlPlane: "linkerd", Clock: clock.RealClock{},
-		Pods: func(context.Context, string) ([]metav1.PartialObjectMetadata, error) { return nil, nil },
+		Pods: func(context.Context, string, string) ([]metav1.PartialObjectMetadata, error) { return nil, nil },
 		Prometheus: emptyPrometheus{see: func(query string) error {
 			if strings.Contains(query, "typed") || !strings.Contains(query, `control_plane_ns="linkerd"`) {
 				return errors.New(query)
@@ -48,11 +48,11 @@ func TestKindsAndNamesStayOutOfQueries(t *testing.T) {
 	}
 }
 
-func TestServiceOf(t *testing.T) {
+func TestAddressOf(t *testing.T) {
 	for authority, want := range map[string]string{
 		"web.shop.svc.cluster.local:80": "shop/web", "db-0.db.shop.svc.example:1": "shop/db", "svc.svc.svc.cluster.local:80": "svc/svc", "example.com:80": "/",
 	} {
-		if got := serviceOf(authority); got.Namespace+"/"+got.Name != want {
+		if got := addressOf(authority).service; got.Namespace+"/"+got.Name != want {
 			t.Errorf("%s: got %+v, want %s", authority, got, want)
 		}
 	}

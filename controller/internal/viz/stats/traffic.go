@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/prometheus/common/model"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/linkerd/internal/meshpod/workload"
 	"example.com/linkerd/internal/viz/metricsapi"
 	"example.com/linkerd/internal/viz/scrape"
 )
@@ -17,19 +18,23 @@ const (
 	inbound  = `direction="inbound"`
 	outbound = `direction="outbound"`
 	notProbe = `route_name!="probe"`
-	success  = `classification="success"`
 	// A server's proxy knows TLS to be mutual when it has a client's identity, and a client's proxy always offers its own.
-	mutualInbound  = `client_id!=""`
-	plainInbound   = `client_id=""`
-	mutualOutbound = `tls="true"`
-	plainOutbound  = `tls!="true"`
+	plainInbound = `client_id=""`
 )
+
+// mutualLabel is a label of our own, which is "true" on a server's series that have a client's identity.
+const mutualLabel = "mutual"
+
+// responseLatency is the histogram that goes with response_total.
+const responseLatency = "response_latency_ms"
 
 // peerPrefix begins the labels by which a client's proxy names the server.
 const peerPrefix = "dst_"
 
-// A level is what series are summed by: a pod, a namespace, a Service or, if it is any other kind, a workload.
+// A level is what series are summed by: a pod, a namespace or, if it is any other kind, a workload.
 type level string
+
+const anyWorkload level = ""
 
 func (l level) labels(prefix string) []string {
 	switch l {
@@ -42,12 +47,17 @@ func (l level) labels(prefix string) []string {
 }
 
 // object returns what a result is about. Its name is empty if the series do not say.
-func (l level) object(metric model.Metric, prefix string) metricsapi.Object {
-	label := func(name string) string { return string(metric[model.LabelName(prefix+name)]) }
+func (l level) object(result labels, prefix string) metricsapi.Object {
+	label := func(name string) string { return result.get(prefix + name) }
 	return l.pick(label(scrape.Namespace), label(scrape.Pod), label(scrape.WorkloadKind), label(scrape.Workload))
 }
 
-func (l level) pick(namespace, pod, workloadKind, workload string) metricsapi.Object {
+func (l level) ofPod(pod *metav1.PartialObjectMetadata) metricsapi.Object {
+	kind, name := workload.InMetrics(pod)
+	return l.pick(pod.Namespace, pod.Name, kind, name)
+}
+
+func (l level) pick(namespace, pod, workloadKind, workloadName string) metricsapi.Object {
 	switch l {
 	case metricsapi.KindNamespace:
 		return metricsapi.Object{Namespace: namespace, Kind: string(l), Name: namespace}
@@ -55,44 +65,33 @@ func (l level) pick(namespace, pod, workloadKind, workload string) metricsapi.Ob
 		return metricsapi.Object{Namespace: namespace, Kind: string(l), Name: pod}
 	}
 	// The scrape jobs leave a custom kind as Kubernetes spells it.
-	return metricsapi.Object{Namespace: namespace, Kind: strings.ToLower(workloadKind), Name: workload}
+	return metricsapi.Object{Namespace: namespace, Kind: strings.ToLower(workloadKind), Name: workloadName}
 }
 
 func compareObjects(a, b metricsapi.Object) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }
 
-// A measure is a set of responses, and the labels that tell its rows apart.
-type measure struct {
-	// family is empty for the proxy's series by endpoint, and "route_" for those by route.
-	family string
-	series selector
-	by     []string
+// matches reports whether an object is one of those that a pattern such as a query's To stands for.
+func matches(pattern, o metricsapi.Object) bool {
+	return o.Name != "" && cmp.Or(pattern.Namespace, o.Namespace) == o.Namespace && cmp.Or(pattern.Kind, o.Kind) == o.Kind && cmp.Or(pattern.Name, o.Name) == o.Name
 }
 
-func (b *batch) requestRate(m measure, matchers ...string) string {
-	return sum(m.by, b.rate(m.series.and(matchers...).of(m.family+"response_total")))
+// A latency holds the 50th, 95th and 99th percentiles, in milliseconds.
+type latency [3]*float64
+
+func percentile(quantile float64, by []string, buckets string) string {
+	return fmt.Sprintf("histogram_quantile(%g, %s)", quantile, sum(with(by, "le"), buckets))
 }
 
-// share is zero, not absent, where no response matches.
-func (b *batch) share(m measure, matcher string) string {
-	return fmt.Sprintf("(%s or 0 * %s) / %[2]s", b.requestRate(m, matcher), b.requestRate(m))
-}
-
-func (b *batch) latency(m measure, quantile float64) string {
-	buckets := b.rate(m.series.of(m.family + "response_latency_ms_bucket"))
-	return fmt.Sprintf("histogram_quantile(%g, %s)", quantile, sum(slices.Concat(m.by, []string{"le"}), buckets))
-}
-
-// traffic fills in the rows that row returns. It leaves out the share under mutual TLS if mutual is empty.
-func (b *batch) traffic(m measure, mutual string, row func(model.Metric) *metricsapi.Traffic) {
-	b.each(b.requestRate(m), func(metric model.Metric, value float64) { row(metric).RequestRate = *rounded(value) })
-	b.each(b.share(m, success), func(metric model.Metric, value float64) { row(metric).SuccessRate = rounded(value) })
-	b.each(b.latency(m, 0.5), func(metric model.Metric, value float64) { row(metric).LatencyP50Ms = rounded(value) })
-	b.each(b.latency(m, 0.95), func(metric model.Metric, value float64) { row(metric).LatencyP95Ms = rounded(value) })
-	b.each(b.latency(m, 0.99), func(metric model.Metric, value float64) { row(metric).LatencyP99Ms = rounded(value) })
-	if mutual != "" {
-		b.each(b.share(m, mutual), func(metric model.Metric, value float64) { row(metric).MTLSShare = rounded(value) })
+// latencies fills in the percentiles of a histogram, whose name gives its unit.
+func (b *batch) latencies(s selector, histogram string, by []string, at func(labels) *latency) {
+	scale := 1.0
+	if strings.HasSuffix(histogram, "_seconds") {
+		scale = 1000
+	}
+	for i, quantile := range []float64{0.5, 0.95, 0.99} {
+		b.each(percentile(quantile, by, b.rate(s.of(histogram+"_bucket"))), func(result labels, value float64) { at(result)[i] = rounded(value * scale) })
 	}
 }
 

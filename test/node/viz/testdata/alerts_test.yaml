@@ -126,6 +126,58 @@ tests:
     eval_time: 15m
     exp_samples:
     - {labels: '{alertname="LinkerdReplicasCutOff"}', value: 1}
+# Requests lack an authorization.
+- interval: 1m
+  input_series:
+  - {series: 'inbound_http_authz_deny_total{workload="a"}', values: '0+5x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdCallsRefused"}', value: 1}
+# Requests match no route of their Server.
+- interval: 1m
+  input_series:
+  - {series: 'inbound_http_route_not_found_total{workload="a"}', values: '0+5x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdCallsRefused"}', value: 1}
+# A meshed caller's connections are refused.
+- interval: 1m
+  input_series:
+  - {series: 'inbound_tcp_authz_deny_total{workload="a",client_id="b"}', values: '0+5x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdCallsRefused"}', value: 1}
+# A kubelet's TCP probes are refused.
+- interval: 1m
+  input_series:
+  - {series: 'inbound_tcp_authz_deny_total{workload="a"}', values: '0+5x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples: []
+# Refusals have stopped.
+- interval: 1m
+  input_series:
+  - {series: 'inbound_http_authz_deny_total{workload="a"}', values: '0+5x8 40+0x12'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples: []
+# Requests are rate-limited.
+- interval: 1m
+  input_series:
+  - {series: 'inbound_http_local_ratelimit_total{workload="a"}', values: '0+5x20'}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="LinkerdRequestsRateLimited"}', value: 1}
 # A proxy reaches no replica of destination.
 - interval: 1m
   input_series:
