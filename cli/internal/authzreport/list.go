@@ -16,6 +16,7 @@ import (
 	"example.com/linkerd/internal/authz"
 	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/meshpod"
+	"example.com/linkerd/internal/viz/metricsapi"
 )
 
 // A Row is one authorization of a port, or of a route on it.
@@ -33,6 +34,8 @@ type Row struct {
 	Skipped bool `json:"skipped,omitempty"`
 	// Pods are those of the workload for which the row holds.
 	Pods []string `json:"pods"`
+	// Calls are those of the time window that met this row. Only `viz authz` reads them.
+	Calls []metricsapi.AuthzStat `json:"calls,omitempty"`
 }
 
 // List returns the authorizations of every port that a workload declares or a Server selects, and sentences about what they leave out.

@@ -14,6 +14,8 @@ import (
 	"example.com/linkerd/cli/internal/input"
 	"example.com/linkerd/cli/internal/inspect"
 	"example.com/linkerd/cli/internal/policies"
+	"example.com/linkerd/cli/internal/viz"
+	"example.com/linkerd/internal/viz/metricsapi"
 )
 
 // policyFlags are the flags that authz and authz explain share.
@@ -66,12 +68,13 @@ func (e *env) printJSON(data any) error {
 }
 
 func newAuthz(e *env) *cobra.Command {
-	cmd := newAuthzList(e)
+	cmd := newAuthzList(e, nil)
 	cmd.AddCommand(newAuthzExplain(e), newAuthzGenerateCommand(e))
 	return cmd
 }
 
-func newAuthzList(e *env) *cobra.Command {
+// newAuthzList returns the list, with the traffic that calls reads if that is not nil.
+func newAuthzList(e *env, calls *authzCalls) *cobra.Command {
 	var f policyFlags
 	cmd := &cobra.Command{
 		Use:   "authz TYPE/NAME",
@@ -89,14 +92,14 @@ not an object: it is a default policy, or a route that the mesh adds for the kub
 			return fmt.Errorf("name one workload as TYPE/NAME, such as deploy/web; see '%s --help'", cmd.CommandPath())
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return f.list(cmd.Context(), e, strings.Join(args, "/"))
+			return f.list(cmd.Context(), e, strings.Join(args, "/"), calls)
 		},
 	}
 	f.register(cmd, "table")
 	return cmd
 }
 
-func (f *policyFlags) list(ctx context.Context, e *env, workload string) error {
+func (f *policyFlags) list(ctx context.Context, e *env, workload string, calls *authzCalls) error {
 	target, err := inspect.ParseTarget(workload, "")
 	if err != nil {
 		return err
@@ -110,10 +113,21 @@ func (f *policyFlags) list(ctx context.Context, e *env, workload string) error {
 	if err != nil {
 		return err
 	}
+	var stats []metricsapi.AuthzStat
+	if live, ok := source.(*policies.Live); ok && calls != nil && len(rows) > 0 {
+		var more []string
+		if stats, more, err = calls.read(ctx, e, live.Client, target, rows); err != nil {
+			return err
+		}
+		notes = append(notes, more...)
+	}
 	if f.output == "json" {
-		err = e.printJSON(rows)
+		err = e.printJSON(authzreport.WithCalls(rows, stats))
 	} else if len(rows) > 0 {
 		err = authzreport.WriteTable(e.Out, rows)
+		if err == nil && len(stats) > 0 {
+			_, err = fmt.Fprint(e.Out, "\n", viz.AuthzTable(stats))
+		}
 	}
 	for _, note := range notes {
 		e.notef("Note: %s", note)

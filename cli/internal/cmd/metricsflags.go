@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,44 +22,97 @@ type metricsFlags struct {
 	query         metricsapi.Query
 	allNamespaces bool
 	output        string
+	from, to      peerFlags
+
+	// queries has one for each kind that the arguments name, and client can ask them, once connect has run.
+	queries []metricsapi.Query
+	client  *viz.Client
+}
+
+// peerFlags are --from or --to, with the namespace that goes with it.
+type peerFlags struct{ flag, object, namespace string }
+
+func (p *peerFlags) register(cmd *cobra.Command, flag, usage string) {
+	p.flag = "--" + flag
+	cmd.Flags().StringVar(&p.object, flag, "", usage)
+	cmd.Flags().StringVar(&p.namespace, flag+"-namespace", "", "the namespace of "+p.flag+" (default: that of -n); alone, every workload there")
+}
+
+// parse returns nil if neither flag was given.
+func (p *peerFlags) parse(defaultNamespace string) (*metricsapi.Object, error) {
+	if p.object == "" && p.namespace == "" {
+		return nil, nil
+	}
+	peer, err := viz.ParsePeer(cmp.Or(p.object, "all"), cmp.Or(p.namespace, defaultNamespace))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", p.flag, err)
+	case peer.Kind == metricsapi.KindNamespace && p.namespace != "":
+		return nil, fmt.Errorf("%s names a namespace already; drop %[1]s-namespace", p.flag)
+	}
+	return peer, nil
+}
+
+func registerWindow(cmd *cobra.Command, window *time.Duration) {
+	cmd.Flags().DurationVarP(window, "time-window", "t", metricsapi.DefaultWindow, "how far back to look, such as 30s, 5m or 24h")
 }
 
 func (f *metricsFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.query.Namespace, "namespace", "n", "", "the namespace to look in (default: that of the kubeconfig's context)")
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "look in every namespace that the mesh covers")
-	flags.DurationVarP(&f.query.Window, "time-window", "t", metricsapi.DefaultWindow, "how far back to look, such as 30s, 5m or 24h")
-	flags.StringVarP(&f.output, "output", "o", "table", "table or json")
+	registerWindow(cmd, &f.query.Window)
+	flags.StringVarP(&f.output, "output", "o", "table", "table, wide or json")
 	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
 }
 
-// connect completes the query from the arguments and the kubeconfig. What the user typed is checked first.
-func (f *metricsFlags) connect(ctx context.Context, e *env, args []string) (*viz.Client, error) {
-	if f.output != "table" && f.output != "json" {
-		return nil, fmt.Errorf("--output %q: use table or json", f.output)
+// connect makes the queries from the arguments and the kubeconfig. What the user typed is checked first.
+func (f *metricsFlags) connect(ctx context.Context, e *env, args []string) error {
+	if !slices.Contains([]string{"table", "wide", "json"}, f.output) {
+		return fmt.Errorf("--output %q: use table, wide or json", f.output)
 	}
-	q := &f.query
-	var err error
-	if q.Kind, q.Names, err = viz.ParseTarget(args); err != nil {
-		return nil, err
+	targets, err := viz.ParseTargets(args)
+	if err != nil {
+		return err
 	}
-	// A namespace is not in a namespace. Asking for one within it needs no more than the right to see that one.
-	if q.Kind == metricsapi.KindNamespace && q.Namespace == "" {
-		if f.allNamespaces = len(q.Names) != 1; !f.allNamespaces {
-			q.Namespace = q.Names[0]
-		}
-	}
-	if err := q.Validate(); err != nil {
-		return nil, err
+	if err := f.plan(targets, ""); err != nil {
+		return err
 	}
 	client, err := e.cluster.Connect(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if !f.allNamespaces {
-		q.Namespace = cmp.Or(q.Namespace, client.DefaultNamespace)
+	if err := f.plan(targets, client.DefaultNamespace); err != nil {
+		return err
 	}
-	return viz.NewClient(client, e.namespace)
+	f.client, err = viz.NewClient(client, e.namespace)
+	return err
+}
+
+func (f *metricsFlags) plan(targets []viz.Target, contextNamespace string) (err error) {
+	f.queries = nil
+	for _, target := range targets {
+		q := f.query
+		q.Kind, q.Names = target.Kind, target.Names
+		switch {
+		// A namespace is not in a namespace. Asking for one within it needs no more than the right to see that one.
+		case q.Kind == metricsapi.KindNamespace && q.Namespace == "" && len(q.Names) == 1:
+			q.Namespace = q.Names[0]
+		case q.Kind != metricsapi.KindNamespace && !f.allNamespaces:
+			q.Namespace = cmp.Or(q.Namespace, contextNamespace)
+		}
+		if q.From, err = f.from.parse(q.Namespace); err != nil {
+			return err
+		}
+		if q.To, err = f.to.parse(q.Namespace); err != nil {
+			return err
+		}
+		if err := q.Validate(); err != nil {
+			return err
+		}
+		f.queries = append(f.queries, q)
+	}
+	return nil
 }
 
 // A metricsView is how one command shows one resource.
@@ -65,35 +120,44 @@ type metricsView[T any] struct {
 	resource metricsapi.Resource
 	// nothing says what an empty list lacks.
 	nothing string
-	table   func(items []T, allNamespaces bool) string
+	table   func(items []T, layout viz.Layout) string
+	// key is the same for items that several queries return, which are shown once.
+	key func(T) string
 }
 
-func (v metricsView[T]) show(ctx context.Context, e *env, f *metricsFlags, args []string) ([]T, error) {
-	client, err := f.connect(ctx, e, args)
-	if err != nil {
+func (v metricsView[T]) show(ctx context.Context, e *env, f *metricsFlags, args []string) (items []T, err error) {
+	if err := f.connect(ctx, e, args); err != nil {
 		return nil, err
 	}
-	items, err := viz.List[T](ctx, client, v.resource, f.query)
+	items, seen := []T{}, map[string]bool{}
+	for _, q := range f.queries {
+		more, err := viz.List[T](ctx, f.client, v.resource, q)
+		if apierrors.IsServiceUnavailable(err) {
+			return nil, fmt.Errorf("%w\n'%s' says why", err, stage.Command("check", e.namespace))
+		} else if err != nil {
+			return nil, err
+		}
+		items = append(items, slices.DeleteFunc(more, func(item T) bool { return seen[v.key(item)] })...)
+		for _, item := range items {
+			seen[v.key(item)] = true
+		}
+	}
 	switch {
-	case apierrors.IsServiceUnavailable(err):
-		return nil, fmt.Errorf("%w\n'%s' says why", err, stage.Command("check", e.namespace))
-	case err != nil:
-		return nil, err
 	case f.output == "json":
 		encoder := json.NewEncoder(e.Out)
 		encoder.SetIndent("", "  ")
 		err = encoder.Encode(items)
 	case len(items) > 0:
-		_, err = io.WriteString(e.Out, v.table(items, f.allNamespaces))
+		_, err = io.WriteString(e.Out, v.table(items, viz.Layout{AllNamespaces: f.queries[0].Namespace == "", Wide: f.output == "wide"}))
 	default:
-		e.notef("Found %s in %s.", v.nothing, f.place())
+		e.notef("Found %s in %s.", v.nothing, placeOf(f.queries[0]))
 	}
 	return items, err
 }
 
-func (f *metricsFlags) place() string {
-	if f.allNamespaces {
+func placeOf(q metricsapi.Query) string {
+	if q.Namespace == "" {
 		return "any namespace that the mesh covers"
 	}
-	return fmt.Sprintf("namespace %q", f.query.Namespace)
+	return fmt.Sprintf("namespace %q", q.Namespace)
 }

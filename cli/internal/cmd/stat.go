@@ -14,33 +14,70 @@ import (
 func newStat(e *env) *cobra.Command {
 	var flags metricsFlags
 	cmd := &cobra.Command{
-		Use:   "stat [KIND [NAME...] | KIND/NAME...]",
-		Short: "Show the success rate, request rate, latency and encryption of what workloads receive",
+		Use:   "stat [KIND[,KIND...] [NAME...] | KIND/NAME...]",
+		Short: "Show the success rate, request rate, latency, encryption and refusals of what workloads receive",
 		Example: `  linkerd stat -A
   linkerd stat deploy/web -n shop --time-window 10m
-  linkerd stat pods -n shop -o json`,
+  linkerd stat deploy,svc -n shop -o wide
+  linkerd stat deploy -n shop --to deploy/web
+  linkerd stat pods -n shop --from deploy/front -o json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			view := metricsView[metricsapi.WorkloadStat]{metricsapi.Workloads, "no such pods that could join the mesh", viz.WorkloadTable}
+			view := metricsView[metricsapi.WorkloadStat]{metricsapi.Workloads, "no such pods that could join the mesh", viz.WorkloadTable,
+				func(stat metricsapi.WorkloadStat) string { return fmt.Sprint(stat.Object) }}
+			if targets, err := viz.ParseTargets(args); err == nil && (flags.hasPeer() || targets[0].Kind == metricsapi.KindService) {
+				view.nothing = "no such calls from meshed pods within the time window"
+			}
 			stats, err := view.show(cmd.Context(), e, &flags, args)
 			if err != nil {
 				return err
 			}
-			unscraped := 0
-			for _, stat := range stats {
-				unscraped += stat.MeshedPods - stat.ScrapedPods
+			noteUnscraped(e, stats)
+			if flags.hasPeer() {
+				return nil
 			}
-			if unscraped > 0 {
-				e.notef("Prometheus has no metrics from %d of the meshed pods. If they are not new, see '%s'.", unscraped,
-					stage.Command("check", e.namespace))
-			}
-			for _, name := range flags.query.Names {
-				if !slices.ContainsFunc(stats, func(stat metricsapi.WorkloadStat) bool { return stat.Object.Name == name }) {
-					return fmt.Errorf("%q has no pods in %s; check its kind, its name and -n", name, flags.place())
-				}
-			}
-			return nil
+			noteRefusals(e, stats)
+			return missingObject(flags.queries, stats)
 		},
 	}
 	flags.register(cmd)
+	flags.from.register(cmd, "from", "count only the calls that this KIND or KIND/NAME makes, as its own proxies see them")
+	flags.to.register(cmd, "to", "show what the objects send to this KIND or KIND/NAME, in place of what they receive")
 	return cmd
+}
+
+func (f *metricsFlags) hasPeer() bool {
+	return f.from.object+f.from.namespace+f.to.object+f.to.namespace != ""
+}
+
+func noteUnscraped(e *env, stats []metricsapi.WorkloadStat) {
+	unscraped := 0
+	for _, stat := range stats {
+		unscraped += stat.MeshedPods - stat.ScrapedPods
+	}
+	if unscraped > 0 {
+		e.notef("Prometheus has no metrics from %d of the meshed pods. If they are not new, see '%s'.", unscraped, stage.Command("check", e.namespace))
+	}
+}
+
+func noteRefusals(e *env, stats []metricsapi.WorkloadStat) {
+	for _, stat := range stats {
+		if stat.Refused+stat.RateLimited+stat.TCP.Refused > 0 && stat.Object.Kind != metricsapi.KindNamespace {
+			e.notef("To see whose calls were turned away, and by which policy, run '%s'.",
+				stage.Command("viz authz -n "+stat.Object.Namespace+" "+viz.ShortName(stat.Object), e.namespace))
+			return
+		}
+	}
+}
+
+// missingObject reports a name that has no row. A Service is left out, as one that nobody calls has none.
+func missingObject(queries []metricsapi.Query, stats []metricsapi.WorkloadStat) error {
+	for _, q := range queries {
+		for _, name := range q.Names {
+			found := slices.ContainsFunc(stats, func(stat metricsapi.WorkloadStat) bool { return stat.Object.Name == name && q.Matches(stat.Object) })
+			if !found && q.Kind != metricsapi.KindService {
+				return fmt.Errorf("%q has no pods in %s; check its kind, its name and -n", name, placeOf(q))
+			}
+		}
+	}
+	return nil
 }

@@ -64,16 +64,16 @@ func (f *tapFlags) register(cmd *cobra.Command, e *env) {
 
 // parseTapTarget reads one KIND, KIND/NAME or KIND NAME. A namespace's name stands in for the flag that would give it.
 func parseTapTarget(args []string, target *tapapi.Target) error {
-	kind, objects, err := viz.ParseTarget(args)
+	targets, err := viz.ParseTargets(args)
 	switch {
 	case err != nil:
 		return err
-	case len(objects) > 1:
+	case len(targets) > 1 || len(targets[0].Names) > 1:
 		return errors.New("name one object, or choose several with --selector")
-	case len(objects) == 1:
-		target.Name = objects[0]
+	case len(targets[0].Names) == 1:
+		target.Name = targets[0].Names[0]
 	}
-	if target.Kind = kind; kind == tapapi.KindNamespace {
+	if target.Kind = targets[0].Kind; target.Kind == tapapi.KindNamespace {
 		target.Namespace = cmp.Or(target.Namespace, target.Name)
 	}
 	return nil

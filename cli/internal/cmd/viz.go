@@ -16,7 +16,7 @@ import (
 func newViz(e *env) *cobra.Command {
 	cmd := &cobra.Command{Use: "viz", Short: "See the mesh's traffic, or set up your own Prometheus for it", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(newStat(e), newRoutes(e), newEdges(e), newDashboard(e), newAuthzList(e),
+	cmd.AddCommand(newStat(e), newRoutes(e), newEdges(e), newDashboard(e), newVizAuthz(e), newVizCheck(e),
 		printing(e, "scrape-config", "Print the scrape_configs for your own Prometheus", e.forInstall(scrape.Jobs)),
 		printing(e, "pod-monitors", "Print the same as PodMonitors, for the Prometheus operator", e.forInstall(scrape.PodMonitors)),
 		printing(e, "alert-rules", "Print the alert rules, as a Prometheus rule file", func(context.Context) ([]byte, error) {

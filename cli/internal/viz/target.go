@@ -1,7 +1,6 @@
 package viz
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,30 +33,63 @@ func parseKind(text string) (string, error) {
 		text, suggest.Hint(word, known))
 }
 
-// ParseTarget reads KIND [NAME...] or KIND/NAME..., as kubectl does. No arguments, or "all", are workloads of every kind.
-func ParseTarget(args []string) (kind string, names []string, err error) {
-	if len(args) == 0 {
-		return "", nil, nil
-	}
-	if !strings.Contains(args[0], "/") {
-		kind, err = parseKind(args[0])
-		return kind, args[1:], err
-	}
-	for i, arg := range args {
-		word, name, _ := strings.Cut(arg, "/")
-		next, err := parseKind(word)
-		if err != nil {
-			return "", nil, err
-		}
-		if i > 0 && next != kind {
-			return "", nil, errors.New("the objects are of different kinds; name one kind at a time, or none for all workloads")
-		}
-		kind, names = next, append(names, name)
-	}
-	return kind, names, nil
+// A Target is some objects of one kind, or with no names, all of them.
+type Target struct {
+	// Kind is empty for workloads of every kind.
+	Kind  string
+	Names []string
 }
 
-func shortName(o metricsapi.Object) string {
+// ParseTargets reads KIND[,KIND...] [NAME...] or KIND/NAME..., as kubectl does. No arguments, or "all", are workloads of every kind.
+func ParseTargets(args []string) ([]Target, error) {
+	if len(args) == 0 {
+		return []Target{{}}, nil
+	}
+	var targets []Target
+	add := func(word string, names ...string) error {
+		kind, err := parseKind(word)
+		i := slices.IndexFunc(targets, func(t Target) bool { return t.Kind == kind })
+		if i < 0 {
+			i, targets = len(targets), append(targets, Target{Kind: kind})
+		}
+		targets[i].Names = append(targets[i].Names, names...)
+		return err
+	}
+	if !strings.Contains(args[0], "/") {
+		for word := range strings.SplitSeq(args[0], ",") {
+			if err := add(word, args[1:]...); err != nil {
+				return nil, err
+			}
+		}
+		return targets, nil
+	}
+	for _, arg := range args {
+		word, name, _ := strings.Cut(arg, "/")
+		if err := add(word, name); err != nil {
+			return nil, err
+		}
+	}
+	return targets, nil
+}
+
+// ParsePeer reads the KIND or KIND/NAME of --from and --to.
+func ParsePeer(text, namespace string) (*metricsapi.Object, error) {
+	word, name, named := strings.Cut(text, "/")
+	kind, err := parseKind(word)
+	switch {
+	case err != nil:
+		return nil, err
+	case named && name == "":
+		return nil, fmt.Errorf("%.100q has no name: use KIND/NAME, such as deploy/web", text)
+	case kind == metricsapi.KindNamespace:
+		// A namespace is not in a namespace.
+		namespace = name
+	}
+	return &metricsapi.Object{Namespace: namespace, Kind: kind, Name: name}, nil
+}
+
+// ShortName spells an object as tables and commands do.
+func ShortName(o metricsapi.Object) string {
 	for _, kind := range kindSpellings() {
 		if kind[0] == o.Kind {
 			return kind[1] + "/" + o.Name
