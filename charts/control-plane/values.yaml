@@ -303,6 +303,8 @@ prometheus:
   retention: 6h
   # The Alertmanagers that it sends alerts to, as host:port.
   alertmanagers: []
+  # The ServiceAccounts whose meshed pods may query it, as ACCOUNT.NAMESPACE. Each can read the metrics of every namespace.
+  clients: []
 grafana:
   # Install linkerd-grafana with viz.
   enabled: true

@@ -58,6 +58,10 @@
       "prometheus.secret: is for your own Prometheus, and needs prometheus.url" (and $p.secret (not $p.url))
       "prometheus.scrapeNetworks: is for your own Prometheus, and needs prometheus.url" (and $p.scrapeNetworks (not $p.url))
       "prometheus.alertmanagers: has no effect with prometheus.url; set them in your own Prometheus" (and $p.alertmanagers $p.url)
+      "prometheus.clients: is for linkerd-prometheus, so it needs viz and no prometheus.url" (and $p.clients (or $p.url (not .viz)))
+      "prometheus.clients: name at most 20" (gt (len ($p.clients | default list)) 20)
+      "prometheus.clients: write each ServiceAccount as ACCOUNT.NAMESPACE, such as flagger.flagger-system"
+        (and $p.clients (regexMatch `(^|,)[^.,]*(,|$)` (join "," $p.clients)))
       "prometheus.scrapeInterval: use 1s to 30s, so that a minute holds two samples" (or (lt $scrape 1.0) (gt $scrape 30.0))
       "prometheus.retention: use whole seconds, from 1m to 100y" (or (lt $retention 60.0) (gt $retention 31536e5) (ne $retention (floor $retention)))) }}
 {{- end }}

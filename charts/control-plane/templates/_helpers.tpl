@@ -63,7 +63,7 @@ annotations: {{ toJson . }}
 {{- $_ = set $identity "publishTrustAnchors" (include "plane.publishesAnchors" . | empty | not) }}
 {{- $_ = set $mesh "identity" $identity }}
 {{- if gt (include "plane.replicas" . | int) 1 }}{{ $_ = set $mesh "failover" true }}{{ end }}
-{{- if $v.viz }}{{ $_ = set $mesh "prometheus" (pick $v.prometheus "url" "scrapeInterval" "scrapeNetworks" "alertmanagers") }}{{ end }}
+{{- if $v.viz }}{{ $_ = set $mesh "prometheus" (pick $v.prometheus "url" "scrapeInterval" "scrapeNetworks" "alertmanagers" "clients") }}{{ end }}
 {{- if $v.tap }}{{ $_ = merge $mesh (pick $v "tap" "tapServer") }}{{ end }}
 {{- toPrettyJson $mesh }}
 {{- end }}

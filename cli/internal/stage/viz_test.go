@@ -56,12 +56,16 @@ func keep(flag string, prefixes ...string) string {
 
 func TestVizRefusesWhatCannotWork(t *testing.T) {
 	for flags, want := range map[string]string{
-		"--prometheus-url=http://p":                        "no effect without --viz",
-		"--viz --prometheus-url=p:9090":                    "not an http or https URL",
-		"--viz --prometheus-url=http://me:secret@p":        "prometheus.secret",
-		"--viz --set=prometheus.scrapeInterval=1m":         "use 1s to 30s",
-		"--viz --set=prometheus.alertmanagers={http://am}": "not a host and port",
-		"--viz --set=webhook.port=8085":                    "another use for 8085",
+		"--prometheus-url=http://p":                                            "no effect without --viz",
+		"--viz --prometheus-url=p:9090":                                        "not an http or https URL",
+		"--viz --prometheus-url=http://me:secret@p":                            "prometheus.secret",
+		"--viz --set=prometheus.scrapeInterval=1m":                             "use 1s to 30s",
+		"--viz --set=prometheus.alertmanagers={http://am}":                     "not a host and port",
+		"--viz --set=prometheus.clients={flagger}":                             "as ACCOUNT.NAMESPACE",
+		"--viz --set=prometheus.clients={a.kube-system}":                       `leaves out namespace "kube-system"`,
+		"--set=prometheus.clients={a.shop}":                                    "needs --viz",
+		"--viz --data-plane-namespaces=shop --set=prometheus.clients={a.shop}": "add linkerd to the setup stage's --data-plane-namespaces",
+		"--viz --set=webhook.port=8085":                                        "another use for 8085",
 	} {
 		linkerd(t, strings.Fields("install "+flags)...).fails(want)
 	}

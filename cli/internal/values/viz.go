@@ -2,12 +2,16 @@ package values
 
 import (
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
 
 	"example.com/linkerd/internal/config"
 )
+
+const maxPrometheusClients = 20
 
 // Metrics are the values of the control-plane chart that --viz brings into play.
 type Metrics struct {
@@ -44,6 +48,10 @@ func (m Metrics) validateMetrics(refuseIf func(bad bool, format string, args ...
 	refuseIf(p.URL == "" && p.ScrapeNetworks != "", "prometheus.scrapeNetworks: is for your own Prometheus, and needs --prometheus-url")
 	refuseIf(p.URL != "" && len(p.Alertmanagers) > 0,
 		"prometheus.alertmanagers: has no effect with --prometheus-url; set them in your own Prometheus")
+	refuseIf(len(p.Clients) > 0 && (p.URL != "" || !m.Viz), "prometheus.clients: is for linkerd-prometheus, so it needs --viz and no --prometheus-url")
+	refuseIf(len(p.Clients) > maxPrometheusClients, "prometheus.clients: name at most %d", maxPrometheusClients)
+	refuseIf(slices.ContainsFunc(p.Clients, func(client string) bool { return !strings.Contains(client, ".") }),
+		"prometheus.clients: write each ServiceAccount as ACCOUNT.NAMESPACE, such as flagger.flagger-system")
 	refuseIf(p.ScrapeInterval.Duration < time.Second || p.ScrapeInterval.Duration > 30*time.Second,
 		"prometheus.scrapeInterval: use 1s to 30s, so that a minute holds two samples")
 	retention, _ := parseRetention(p.Retention) // the schema has checked its form

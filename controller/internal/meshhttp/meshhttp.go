@@ -99,10 +99,24 @@ func (p *Peer) config() (*tls.Config, error) {
 
 // ServeTo serves handler on the component's address, to the named components and nobody else.
 func (p *Peer) ServeTo(ctx context.Context, handler http.Handler, clients ...string) error {
+	return p.ServeToGuests(ctx, handler, func() []string { return nil }, clients...)
+}
+
+// ServeToGuests is ServeTo that also admits the mesh identities that guests returns at the time.
+func (p *Peer) ServeToGuests(ctx context.Context, handler http.Handler, guests func() []string, clients ...string) error {
 	isClient := func(leaf *x509.Certificate) bool {
-		return slices.ContainsFunc(clients, func(client string) bool { return slices.Contains(leaf.DNSNames, p.identity(client)) })
+		return slices.ContainsFunc(clients, func(client string) bool { return slices.Contains(leaf.DNSNames, p.identity(client)) }) ||
+			slices.ContainsFunc(guests(), func(identity string) bool { return slices.Contains(leaf.DNSNames, identity) })
 	}
-	return p.Serve(ctx, p.Addr, &http.Server{Handler: handler, TLSConfig: &tls.Config{
+	// A guest who is dropped may still hold a connection.
+	guarded := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !isClient(r.TLS.PeerCertificates[0]) {
+			http.Error(w, "this identity is no longer admitted", http.StatusForbidden)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	})
+	return p.Serve(ctx, p.Addr, &http.Server{Handler: guarded, TLSConfig: &tls.Config{
 		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 			settings, err := p.config()
 			if err != nil {

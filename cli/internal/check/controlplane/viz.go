@@ -25,6 +25,13 @@ func metricsAnswer(ctx context.Context, s *snapshot.Snapshot) error {
 	if err != nil {
 		return err
 	}
+	// Helm's stages cannot see each other, and the admin can narrow the scope later.
+	if mesh, err := s.Mesh(); err == nil {
+		if err := mesh.Prometheus.CheckClients(setup); err != nil {
+			drop := remedy.Flag{CLI: "--unset prometheus.clients", Helm: "--set-json 'prometheus.clients=[]'"}
+			return finding.Failf("%v", err).FixedBy(remedy.Upgrade(names.StageControlPlane, s.Namespace, drop))
+		}
+	}
 	var q metricsapi.Query
 	if setup.HasAPIExtension() {
 		q.Namespace = s.Namespace // the one that its owner may ask about

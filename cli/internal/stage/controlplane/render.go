@@ -261,6 +261,8 @@ func (r Request) checkViz(setup *config.Setup, settings *values.ControlPlane, pl
 		return fmt.Errorf("the setup stage of namespace %q does not provide for --viz. "+
 			"Either go on without it, with --viz=false, or have a cluster admin run:\n  %s",
 			r.Namespace, r.ApplyCommand("upgrade setup --viz"))
+	case len(settings.Prometheus.Clients) > 0 && settings.Viz:
+		return settings.Prometheus.CheckClients(setup)
 	case !settings.Viz && setup.HasAPIExtension():
 		plan.Notef("The setup stage has --viz and this stage has not, so %s. "+
 			"Add --viz here, or have a cluster admin run:\n  %s\n  %s | kubectl delete -f -",

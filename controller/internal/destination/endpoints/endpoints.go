@@ -24,7 +24,7 @@ type transport uint8
 
 const (
 	plaintext transport = iota
-	// directTLS is for the proxy's own ports, which traffic is not redirected from.
+	// directTLS is for the proxy's own ports, which traffic is not redirected from, and for Prometheus's gateway.
 	directTLS
 	meshHTTP
 	meshOpaque
@@ -57,6 +57,9 @@ func New(view catalog.View, pod *meshpod.Pod, addr netip.AddrPort) Endpoint {
 		e.workload = &pod.Workload
 	}
 	if !pod.Meshed() {
+		if isPrometheusGateway(view, pod, addr.Port()) {
+			e.transport = directTLS
+		}
 		return e
 	}
 	switch proxy, port := pod.Proxy, addr.Port(); {

@@ -44,8 +44,18 @@ func PrometheusCommand() *cobra.Command {
 			return err
 		}
 		standBy(ctx, p, local(names.PrometheusLocalPort)+"/-/ready")
-		return p.ServeTo(ctx, queries, names.API, names.Grafana)
+		return p.ServeToGuests(ctx, queries, c.clients, names.API, names.Grafana)
 	})
+}
+
+// clients returns the mesh identities of prometheus.clients.
+func (c *configurer) clients() (identities []string) {
+	settings := c.Settings()
+	for _, client := range settings.Prometheus.Clients {
+		account, namespace := config.SplitClient(client)
+		identities = append(identities, names.MeshIdentity(account, namespace, c.Namespace, settings.IdentityTrustDomain))
+	}
+	return identities
 }
 
 // A configurer keeps Prometheus's configuration in step with the scope, which the admin can change without the owner.
