@@ -32,6 +32,12 @@
   apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [list, watch]
+{{- if eq .Values.scope "cluster" }}
+- why: keep traffic in the client's zone where a Service asks for that
+  apiGroups: [""]
+  resources: [nodes]
+  verbs: [list, watch]
+{{- end }}
 {{- range include "setup.kinds" . | fromJsonArray }}
 - why: {{ .why }}
   apiGroups: [{{ .name }}]

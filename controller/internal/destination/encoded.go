@@ -36,10 +36,31 @@ type snapshot struct {
 	asked    bool
 	lastFrom uint64
 	messages []encoded
+	// inZone holds the snapshot as the clients of each zone see it.
+	inZone map[string]*snapshot
 }
 
 func (s *server) newSnapshot(taken *endpoints.Snapshot) *snapshot {
 	return &snapshot{Snapshot: taken, serial: s.serial.Add(1)}
+}
+
+// snapshotFor returns a snapshot as one client sees it. The clients of a zone share theirs, and so share its messages.
+func (s *server) snapshotFor(whole *snapshot, client endpoints.Client) *snapshot {
+	switch client = whole.Reduce(client); {
+	case client == endpoints.Client{}:
+		return whole
+	case client.Node != "":
+		return s.newSnapshot(whole.For(client))
+	}
+	whole.mu.Lock()
+	defer whole.mu.Unlock()
+	if whole.inZone == nil {
+		whole.inZone = map[string]*snapshot{}
+	}
+	if whole.inZone[client.Zone] == nil {
+		whole.inZone[client.Zone] = s.newSnapshot(whole.For(client))
+	}
+	return whole.inZone[client.Zone]
 }
 
 // updatesFrom returns the messages that take a proxy to this snapshot. sent is nil on a new stream.

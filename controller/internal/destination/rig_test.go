@@ -161,6 +161,8 @@ func resourceOf(object runtime.Object) string {
 		return catalog.Services
 	case *discoveryv1.EndpointSlice:
 		return catalog.Slices
+	case *metav1.PartialObjectMetadata:
+		return catalog.Nodes
 	}
 	gvk := object.GetObjectKind().GroupVersionKind()
 	kind, _ := kinds.Find(gvk.Group, gvk.Kind)

@@ -35,6 +35,7 @@ type server struct {
 	profiles  *feed.Group[outbound.Question, encoded]
 	outbound  *feed.Group[outbound.Question, encoded]
 	inbound   *feed.Group[inbound.Question, encoded]
+	zones     *feed.Group[catalog.Placement, string]
 	// consumers says whether the clients in a namespace need answers of their own.
 	consumers *feed.Group[string, bool]
 	serial    atomic.Uint64
@@ -65,6 +66,9 @@ func newServer(ctx context.Context, options catalog.Options) *server {
 	options.Metrics.MustRegister(s.streams, s.messages)
 	s.endpoints = feed.NewGroup(hub, func(tracker *feed.Tracker, n target.Name) *snapshot {
 		return s.newSnapshot(catalog.Read(objects, tracker, func(view catalog.View) *endpoints.Snapshot { return endpoints.Take(view, n) }))
+	})
+	s.zones = feed.NewGroup(hub, func(tracker *feed.Tracker, client catalog.Placement) string {
+		return catalog.Read(objects, tracker, func(view catalog.View) string { return view.Zone(client) })
 	})
 	s.profiles = messageGroup(hub, objects, profiles.Profile)
 	s.outbound = messageGroup(hub, objects, outbound.Policy)

@@ -12,6 +12,7 @@ import (
 	outboundpb "github.com/linkerd/linkerd2-proxy-api/go/outbound"
 
 	"example.com/linkerd/controller/internal/destination/catalog"
+	"example.com/linkerd/controller/internal/destination/endpoints"
 	"example.com/linkerd/controller/internal/destination/outbound"
 	"example.com/linkerd/controller/internal/destination/target"
 	"example.com/linkerd/controller/internal/live"
@@ -62,11 +63,26 @@ func (s *stream) followEndpoints(n target.Name, client caller) error {
 	answers := s.endpoints.Open(n)
 	defer answers.Close()
 	var sent *snapshot
+	var zone *feed.Feed[catalog.Placement, string]
+	defer func() {
+		if zone != nil {
+			zone.Close()
+		}
+	}()
 	for {
 		current, stale := answers.Current()
-		if own := current.ForNode(client.Node); own != current.Snapshot {
-			current = s.newSnapshot(own)
+		// In a cluster without zones, no stream pays for following its client's.
+		if zone == nil && current.Zoned() {
+			zone = s.zones.Open(catalog.Placement{
+				Pod: catalog.Key{Namespace: client.Namespace, Name: client.Pod}, Node: client.Node, Calls: n.Service.Namespace,
+			})
 		}
+		where := endpoints.Client{Node: client.Node}
+		var moved <-chan struct{}
+		if zone != nil {
+			where.Zone, moved = zone.Current()
+		}
+		current = s.snapshotFor(current, where)
 		if !current.Pending() {
 			for _, message := range current.updatesFrom(sent) {
 				if err := s.send(message); err != nil {
@@ -75,14 +91,14 @@ func (s *stream) followEndpoints(n target.Name, client caller) error {
 			}
 			sent = current
 		}
-		if err := s.await(stale, client.Heartbeat && sent != nil); err != nil {
+		if err := s.await(stale, moved, client.Heartbeat && sent != nil); err != nil {
 			return err
 		}
 	}
 }
 
-// await returns once stale closes. Meanwhile it sends heartbeats, if they are wanted.
-func (s *stream) await(stale <-chan struct{}, heartbeats bool) error {
+// await returns once stale or moved closes. Meanwhile it sends heartbeats, if they are wanted.
+func (s *stream) await(stale, moved <-chan struct{}, heartbeats bool) error {
 	for {
 		var beat <-chan struct{}
 		if heartbeats {
@@ -90,6 +106,8 @@ func (s *stream) await(stale <-chan struct{}, heartbeats bool) error {
 		}
 		select {
 		case <-stale:
+			return nil
+		case <-moved:
 			return nil
 		case <-beat:
 			if err := (encoded{}).send(s.out); err != nil {

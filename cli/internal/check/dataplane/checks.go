@@ -34,6 +34,7 @@ func Checks() []rule.Check {
 		rule.New("data-plane-denied-ports", "no Service leads to a port that is denied by default", servicesReachable, "data-plane-scope"),
 		rule.New("data-plane-refusals", "no proxy is refusing calls", noneRefused, "data-plane-scope"),
 		rule.New("data-plane-opaque-ports", "Services agree about opaque ports", opaquePortsAgree, "data-plane-scope"),
+		rule.New("data-plane-zones", "the zones of clients are known where a Service prefers them", zonesKnown, "data-plane-scope"),
 		rule.New("data-plane-pod-security", "Pod Security admits injected pods", podSecurity, "data-plane-scope"),
 		rule.New("data-plane-tracing", "the proxies can send spans to the collector", collectorReachable, "data-plane-scope"),
 		rule.New("data-plane-quotas", "quotas admit injected pods", quotas, "data-plane-scope"),

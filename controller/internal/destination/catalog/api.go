@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 
 	"example.com/linkerd/controller/internal/kube"
@@ -25,11 +26,12 @@ const (
 	Pods     = "pods"
 	Services = "services"
 	Slices   = "endpointslices"
+	Nodes    = "nodes"
 )
 
 // Resources returns every resource that a Catalog reads, by its name in logs and metrics.
 func Resources() []string {
-	all := []string{Pods, Services, Slices}
+	all := []string{Pods, Services, Slices, Nodes}
 	for _, kind := range kinds.All() {
 		all = append(all, kind.Label())
 	}
@@ -39,6 +41,10 @@ func Resources() []string {
 // ClusterAPI reads from a real API server.
 func ClusterAPI(client *kube.Client, served *kube.Served) (API, error) {
 	untyped, err := dynamic.NewForConfigAndClient(client.Config, client.HTTP)
+	if err != nil {
+		return nil, err
+	}
+	partial, err := metadata.NewForConfigAndClient(client.Config, client.HTTP)
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +58,8 @@ func ClusterAPI(client *kube.Client, served *kube.Served) (API, error) {
 			return store.ListWatch(kube.Resource[corev1.Pod, corev1.PodList](client, client.Core, resource, namespace))
 		case Services:
 			return store.ListWatch(kube.Resource[corev1.Service, corev1.ServiceList](client, client.Core, resource, namespace))
+		case Nodes:
+			return store.ListWatch(partial.Resource(corev1.SchemeGroupVersion.WithResource(resource)))
 		case Slices:
 			return store.ListWatch(
 				kube.Resource[discoveryv1.EndpointSlice, discoveryv1.EndpointSliceList](client, client.Discovery, resource, namespace))

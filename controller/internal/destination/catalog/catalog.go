@@ -74,7 +74,9 @@ func New(ctx context.Context, options Options) *Catalog {
 func (c *Catalog) count(resource string) (total float64) {
 	c.store.Read(nil, func(shards []*shard) {
 		for _, s := range shards {
-			total += float64(s.sizes[resource]())
+			if size, watched := s.sizes[resource]; watched {
+				total += float64(size())
+			}
 		}
 	})
 	return total

@@ -62,7 +62,10 @@ type Endpoint struct {
 	Pod            Key
 	UID            types.UID
 	Hostname, Node string
-	Ready          bool
+	Zone           string
+	// Hints is nil unless Kubernetes says which clients should use the endpoint.
+	Hints *Hints
+	Ready bool
 	// Draining endpoints are terminating, and still serve.
 	Draining bool
 }
@@ -123,6 +126,7 @@ func readSlice(slice *discoveryv1.EndpointSlice) *Slice {
 		conditions := endpoint.Conditions
 		entry := Endpoint{
 			IP: ip.Unmap(), Hostname: ptr.Deref(endpoint.Hostname, ""), Node: ptr.Deref(endpoint.NodeName, ""),
+			Zone: ptr.Deref(endpoint.Zone, ""), Hints: readHints(endpoint.Hints),
 			Ready:    ptr.Deref(conditions.Ready, true),
 			Draining: ptr.Deref(conditions.Serving, true) && ptr.Deref(conditions.Terminating, false),
 		}

@@ -48,6 +48,10 @@ type shard struct {
 	slicesListing *store.Index[podKey, Slice]
 	routing       routeIndexes
 
+	// A shard of the whole cluster has nodeZones, and a shard of one namespace has slicesOn.
+	nodeZones *store.Table[nodeZone]
+	slicesOn  *store.Index[nodeKey, Slice]
+
 	released map[netip.Addr]release
 	// unplaced holds the meshed pods that are on a node and have not reported an address, and since when.
 	unplaced map[Key]time.Time
@@ -90,6 +94,7 @@ func (c *Catalog) newShard(ctx context.Context, base *store.Shard) *shard {
 	s.slicesListing = store.NewIndex(s.slices, (*Slice).listedPods)
 	s.indexRoutes()
 	s.followAddresses()
+	s.followZones(ctx)
 	s.followOpaquePorts()
 	return s
 }

@@ -25,6 +25,12 @@ func (e Endpoint) Address(settings *catalog.Settings) *destinationpb.WeightedAdd
 	if e.workload != nil {
 		addr.MetricLabels = metricLabels(e.workload)
 	}
+	if e.zone != "" {
+		if addr.MetricLabels == nil {
+			addr.MetricLabels = map[string]string{}
+		}
+		addr.MetricLabels["zone"], addr.MetricLabels["zone_locality"] = proxyapi.LabelValue(e.zone), e.locality.String()
+	}
 	if e.transport == plaintext {
 		return addr
 	}

@@ -34,6 +34,8 @@ const (
 type Endpoint struct {
 	addr        netip.AddrPort
 	workload    *meshpod.Workload
+	zone        string
+	locality    locality
 	transport   transport
 	inboundPort uint16
 	// transparent has the client dial addr itself, and not the inbound port of the pod's proxy.
@@ -80,6 +82,7 @@ func New(view catalog.View, pod *meshpod.Pod, addr netip.AddrPort) Endpoint {
 type candidate struct {
 	Endpoint
 	node     string
+	hints    *catalog.Hints
 	draining bool
 }
 
@@ -92,16 +95,19 @@ type Resolution struct {
 	candidates []candidate
 }
 
-// Usable returns the ready endpoints in order of address. Like kube-proxy, it falls back on those
+// Usable returns the ready endpoints that a client should use, in order of address. Like kube-proxy, it falls back on those
 // that are draining when none is ready.
-func (r Resolution) Usable(clientNode string) []Endpoint {
+func (r Resolution) Usable(client Client) []Endpoint {
+	serves := func(c candidate) bool { return !r.nodeLocal || client.Node == "" || c.node == client.Node }
+	preferred := r.preference(client)
 	var ready, draining []Endpoint
 	for _, c := range r.candidates {
+		c.locality = localityOf(c.zone, client.Zone)
 		switch {
-		case r.nodeLocal && clientNode != "" && c.node != clientNode:
+		case !serves(c):
 		case c.draining:
 			draining = append(draining, c.Endpoint)
-		default:
+		case preferred(c):
 			ready = append(ready, c.Endpoint)
 		}
 	}
@@ -170,9 +176,9 @@ func ResolveService(view catalog.View, service *catalog.Service, n target.Name) 
 			}
 			// The pod says that it is going one controller sooner than the slice does.
 			leaving := pod != nil && pod.Terminating && !service.PublishNotReady
-			found.candidates = append(found.candidates, candidate{
-				Endpoint: New(view, pod, netip.AddrPortFrom(entry.IP, port)), node: entry.Node, draining: !entry.Ready || leaving,
-			})
+			e := New(view, pod, netip.AddrPortFrom(entry.IP, port))
+			e.zone = entry.Zone
+			found.candidates = append(found.candidates, candidate{Endpoint: e, node: entry.Node, hints: entry.Hints, draining: !entry.Ready || leaving})
 		}
 	}
 	// Only the header on the inbound port tells the pod's proxy not to wait for the first bytes of what this Service calls opaque.

@@ -20,13 +20,18 @@ type Snapshot struct {
 	settings  *catalog.Settings
 	service   catalog.Key
 	endpoints []Endpoint
+	// zones are those that the endpoints are in, or are hinted for.
+	zones []string
+	// byNode says that clients in one zone may be sent different endpoints.
+	byNode bool
 }
 
 // Take returns the endpoints of a name for a client on any node.
 func Take(view catalog.View, n target.Name) *Snapshot {
 	found := Resolve(view, n)
-	current := &Snapshot{Resolution: found, settings: view.Settings, service: n.Service, endpoints: found.Usable("")}
-	if !found.nodeLocal {
+	current := &Snapshot{Resolution: found, settings: view.Settings, service: n.Service, endpoints: found.Usable(Client{})}
+	current.zones, current.byNode = found.zones(), found.nodeLocal || found.hintsNodes()
+	if !current.byNode && !current.Zoned() {
 		current.candidates = nil
 	}
 	return current
@@ -35,12 +40,27 @@ func Take(view catalog.View, n target.Name) *Snapshot {
 // Pending reports whether DNS has yet to answer, so that there is nothing to tell a proxy.
 func (s *Snapshot) Pending() bool { return s.pending }
 
-// ForNode returns the snapshot for a client on one node, which is the same one unless the Service keeps traffic on its node.
-func (s *Snapshot) ForNode(node string) *Snapshot {
-	if !s.nodeLocal {
-		return s
+// Zoned reports whether the client's zone has any bearing on what it is told.
+func (s *Snapshot) Zoned() bool { return len(s.zones) > 0 }
+
+// Reduce drops what has no bearing on the snapshot, so that clients who are told the same are equal.
+// The snapshot itself is for the zero Client.
+func (s *Snapshot) Reduce(client Client) Client {
+	if !s.byNode {
+		client.Node = ""
 	}
-	return &Snapshot{Resolution: s.Resolution, settings: s.settings, service: s.service, endpoints: s.Usable(node)}
+	switch {
+	case !s.Zoned():
+		client.Zone = ""
+	case client.Zone != "" && !slices.Contains(s.zones, client.Zone):
+		client.Zone = otherZone
+	}
+	return client
+}
+
+// For returns the snapshot as one client sees it.
+func (s *Snapshot) For(client Client) *Snapshot {
+	return &Snapshot{Resolution: Resolution{pending: s.pending, exists: s.exists}, settings: s.settings, service: s.service, endpoints: s.Usable(client)}
 }
 
 // Updates returns the messages that take a proxy from one snapshot to another. sent is nil on a new stream.

@@ -51,7 +51,7 @@ func Profile(view catalog.View, q outbound.Question) *destinationpb.DestinationP
 // byName answers an ingress proxy, which routes only HTTP by name.
 func byName(view catalog.View, q outbound.Question) *destinationpb.DestinationProfile {
 	if service := view.Service(q.Service); q.Instance != "" && service != nil {
-		if found := endpoints.ResolveService(view, service, q.Name).Usable(""); len(found) > 0 {
+		if found := endpoints.ResolveService(view, service, q.Name).Usable(endpoints.Client{}); len(found) > 0 {
 			opaque := found[0].Opaque() || endpoints.OpaqueService(view, service, q.Port)
 			return &destinationpb.DestinationProfile{Endpoint: found[0].Address(view.Settings), OpaqueProtocol: opaque}
 		}
