@@ -13,10 +13,13 @@ import (
 
 	"example.com/linkerd/cli/internal/check/finding"
 	"example.com/linkerd/cli/internal/check/snapshot"
+	"example.com/linkerd/cli/internal/remedy"
 	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/meshpod/workload"
 	"example.com/linkerd/internal/names"
 )
+
+const maxZoneFixes = 3
 
 // zonesKnown finds the meshed pods whose zone destination cannot tell where it may not read Nodes. It looks where destination does:
 // at the pod's label, and at the endpoints on the pod's node, in the pod's namespace and in the Service's.
@@ -71,16 +74,18 @@ func unknownZones(pods []corev1.Pod, all []discoveryv1.EndpointSlice) (warnings 
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(hinted)) {
 		var unknown []string
+		var fixes []remedy.Command
 		for _, pod := range pods {
 			node := pod.Spec.NodeName
 			if node != "" && pod.Labels[corev1.LabelTopologyZone]+zones[nodeIn{pod.Namespace, node}]+zones[nodeIn{namespace, node}] == "" {
 				unknown = append(unknown, pod.Namespace+"/"+pod.Name)
+				fixes = append(fixes, remedy.On("label", "pod", pod.Namespace, pod.Name).With(corev1.LabelTopologyZone+"=ZONE"))
 			}
 		}
 		if len(unknown) > 0 {
 			warnings = append(warnings, finding.Warnf("Service %s/%s prefers endpoints in the client's zone, but this install may not read Nodes, "+
 				"so calls from %s go to every zone; give each such pod the label %s, or put it behind a Service",
-				namespace, hinted[namespace], finding.FirstFew(unknown), corev1.LabelTopologyZone))
+				namespace, hinted[namespace], finding.FirstFew(unknown), corev1.LabelTopologyZone).FixedBy(fixes[:min(len(fixes), maxZoneFixes)]...))
 		}
 	}
 	return warnings
