@@ -30,16 +30,19 @@ type profileOptions struct {
 	openAPI, proto string
 	ignoreCluster  bool
 	format         outputFormat
+	routes         bool
+	gateway        profile.RouteOptions
 }
 
 func newProfile(e *env) *cobra.Command {
 	var o profileOptions
 	cmd := &cobra.Command{
 		Use:   "profile (--template | --open-api FILE | --proto FILE) SERVICE",
-		Short: "Print a ServiceProfile, which gives a Service's routes metrics, timeouts and retries",
+		Short: "Print a ServiceProfile or Gateway API routes, which give a Service's operations metrics, timeouts and retries",
 		Example: `  linkerd profile -n shop --template web > web-profile.yaml
   linkerd profile -n shop --open-api openapi.yaml web | kubectl apply -f -
-  linkerd profile -n shop --proto cart.proto cart | kubectl apply -f -`,
+  linkerd profile -n shop --proto cart.proto cart | kubectl apply -f -
+  linkerd profile -n shop --routes --open-api openapi.yaml web | kubectl apply -f -`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("name one Service, as in 'linkerd profile --template web'")
@@ -48,6 +51,9 @@ func newProfile(e *env) *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.Name = args[0]
+			if err := o.checkRouteFlags(cmd.Flags()); err != nil {
+				return err
+			}
 			return o.run(cmd.Context(), e)
 		},
 	}
@@ -58,6 +64,7 @@ func newProfile(e *env) *cobra.Command {
 	flags.StringVarP(&o.Namespace, "namespace", "n", "", "the Service's namespace; by default that of the kubeconfig's context")
 	flags.StringVar(&o.ClusterDomain, "cluster-domain", "", "the cluster's DNS domain; by default that of the control plane")
 	flags.BoolVar(&o.ignoreCluster, "ignore-cluster", false, "never contact a cluster")
+	o.registerRouteFlags(flags)
 	o.format.register(flags)
 	cmd.MarkFlagsMutuallyExclusive("template", "open-api", "proto")
 	return cmd
@@ -77,6 +84,9 @@ func (o *profileOptions) run(ctx context.Context, e *env) error {
 	}
 	if err := o.complete(ctx, e); err != nil {
 		return err
+	}
+	if o.routes {
+		return o.printRoutes(ctx, e)
 	}
 	text, err := o.render(ctx, e.In)
 	if err != nil {
@@ -108,7 +118,7 @@ func (o *profileOptions) complete(ctx context.Context, e *env) error {
 		o.Namespace = cmp.Or(o.Namespace, client.DefaultNamespace)
 	}
 	o.Namespace = cmp.Or(o.Namespace, metav1.NamespaceDefault)
-	if o.ClusterDomain != "" {
+	if o.ClusterDomain != "" || o.routes {
 		return nil
 	}
 	mesh, defaultsErr := config.DefaultMesh(e.namespace)

@@ -41,13 +41,28 @@ func (api *description) count(entries int) error {
 }
 
 type operation struct {
-	// path is expanded, and includes the first base path.
+	// path is expanded, and follows each of the bases.
+	bases []string
 	path  string
 	route serviceprofile.Route
 }
 
+func (o operation) segments() []string { return strings.Split(o.bases[0]+o.path, "/") }
+
 // OpenAPIRoutes returns a route for each operation of a Swagger 2 or OpenAPI 3 description, in YAML or JSON.
 func OpenAPIRoutes(text string) ([]serviceprofile.Route, error) {
+	operations, err := readOperations(text)
+	if err != nil {
+		return nil, err
+	}
+	routes := make([]serviceprofile.Route, len(operations))
+	for i := range operations {
+		routes[i] = operations[i].route
+	}
+	return routes, nil
+}
+
+func readOperations(text string) ([]operation, error) {
 	api, err := parseDescription(text)
 	if err != nil {
 		return nil, err
@@ -72,13 +87,9 @@ func OpenAPIRoutes(text string) ([]serviceprofile.Route, error) {
 	}
 	// The first route that matches wins, so /books/new must come before /books/{id}.
 	slices.SortStableFunc(operations, func(a, b operation) int {
-		return slices.CompareFunc(strings.Split(a.path, "/"), strings.Split(b.path, "/"), compareSegments)
+		return slices.CompareFunc(a.segments(), b.segments(), compareSegments)
 	})
-	routes := make([]serviceprofile.Route, len(operations))
-	for i := range operations {
-		routes[i] = operations[i].route
-	}
-	return routes, nil
+	return operations, nil
 }
 
 // isGreedy reports a parameter that spans segments, such as {path+}.
@@ -178,7 +189,7 @@ func (api *description) operation(method, path string, item, written *yamledit.V
 			return operation{}, errors.New(extensionTimeout + " must be a duration such as 250ms")
 		}
 	}
-	return operation{bases[0] + expanded, route}, nil
+	return operation{bases, expanded, route}, nil
 }
 
 // target returns the map that a $ref points to.
@@ -266,6 +277,9 @@ func serverPath(server *yamledit.Value) string {
 	return origin.ReplaceAllString(address, "")
 }
 
+// withoutQuery drops a query or a fragment, by which some descriptions tell operations apart. It is no part of a request's path.
+func withoutQuery(path string) string { return path[:strings.IndexAny(path+"?", "?#")] }
+
 func pathRegex(bases []string, path string) string {
 	expression := func(template string) string {
 		pieces := parameter.Split(template, -1)
@@ -280,8 +294,7 @@ func pathRegex(bases []string, path string) string {
 		}
 		return text.String()
 	}
-	// Some descriptions tell operations apart by a query or a fragment, which is no part of a request's path.
-	path = path[:strings.IndexAny(path+"?", "?#")]
+	path = withoutQuery(path)
 	if len(bases) == 1 {
 		return expression(bases[0] + path)
 	}

@@ -1,4 +1,4 @@
-// Package profile writes ServiceProfiles from the descriptions that services already have.
+// Package profile writes ServiceProfiles and Gateway API routes from the descriptions that services already have.
 package profile
 
 import (
@@ -56,8 +56,14 @@ func Render(service Service, routes []serviceprofile.Route) (string, error) {
 	return "apiVersion: " + serviceprofile.APIVersion + "\n" + value.With(nil, "apiVersion").YAML(), nil
 }
 
-// literal returns the expression for a piece of a path, in the form in which a request carries it.
+// literal returns the expression for a piece of a path.
 func literal(text string) string {
+	// The proxy takes any $ at the end for an anchor, and then adds none.
+	return strings.ReplaceAll(regexp.QuoteMeta(asSent(text)), `\$`, `[$]`)
+}
+
+// asSent returns a piece of a path in the form in which a request carries it.
+func asSent(text string) string {
 	var encoded strings.Builder
 	for _, c := range []byte(text) {
 		if c <= ' ' || c > '~' {
@@ -66,6 +72,5 @@ func literal(text string) string {
 			encoded.WriteByte(c)
 		}
 	}
-	// The proxy takes any $ at the end for an anchor, and then adds none.
-	return strings.ReplaceAll(regexp.QuoteMeta(encoded.String()), `\$`, `[$]`)
+	return encoded.String()
 }

@@ -32,18 +32,9 @@ type protoMethod struct{ service, name string }
 
 // ProtoRoutes returns a route for each method of each service in a Protocol Buffers file.
 func ProtoRoutes(text string) ([]serviceprofile.Route, error) {
-	if len(text) > maxProtoSize {
-		return nil, fmt.Errorf("is larger than the limit of %d MiB; name the file that defines the service", maxProtoSize>>20)
-	}
-	var file protoReader
-	if err := file.read(text); err != nil {
+	file, err := readProto(text)
+	if err != nil {
 		return nil, err
-	}
-	if len(file.methods) == 0 {
-		return nil, errors.New("defines no service with an rpc; imports are not followed, so name the file that does")
-	}
-	if len(file.methods) > maxRoutes {
-		return nil, errTooManyRoutes
 	}
 	uses := map[string]int{}
 	for _, method := range file.methods {
@@ -62,6 +53,23 @@ func ProtoRoutes(text string) ([]serviceprofile.Route, error) {
 		}
 	}
 	return routes, nil
+}
+
+func readProto(text string) (*protoReader, error) {
+	if len(text) > maxProtoSize {
+		return nil, fmt.Errorf("is larger than the limit of %d MiB; name the file that defines the service", maxProtoSize>>20)
+	}
+	var file protoReader
+	if err := file.read(text); err != nil {
+		return nil, err
+	}
+	if len(file.methods) == 0 {
+		return nil, errors.New("defines no service with an rpc; imports are not followed, so name the file that does")
+	}
+	if len(file.methods) > maxRoutes {
+		return nil, errTooManyRoutes
+	}
+	return &file, nil
 }
 
 func (r *protoReader) read(text string) error {

@@ -44,6 +44,8 @@ func TestWithTheWebhooksRunning(t *testing.T) {
 		}
 	})
 
+	t.Run("generated routes are accepted", func(t *testing.T) { testRoutes(t, c) })
+
 	t.Run("the schema drops no field", func(t *testing.T) {
 		const spec = `{"dstOverrides":[{"authority":"a.shop.svc.corp.example:80","weight":"500m"},{"authority":"b","weight":2}],"opaquePorts":{"25":{}},` +
 			`"retryBudget":{"minRetriesPerSecond":1,"retryRatio":0.5,"ttl":"5s"},"routes":[{"condition":{"all":[{"not":{"any":[{"method":"GET"}]}}]},` +
