@@ -59,6 +59,7 @@ func authorizationPolicy(t *testing.T, c *harness.Cluster) {
 		checktest.Green(t, c.OwnerOf(t, "linkerd")).Expect(t, "control-plane-drift", "success")
 	})
 	step("objects do not do what they say", func(t *testing.T) { faultyPolicy(t, c, tenant) })
+	step("routes and annotations do not do what they say", func(t *testing.T) { faultyRoutes(t, c, tenant) })
 	step("a Service leads to a denied port", func(t *testing.T) { deniedPort(t, c, tenant) })
 	step("destination may not read it", func(t *testing.T) { unreadablePolicy(t, c, tenant) })
 	step("the CRDs are upstream's", func(t *testing.T) { upstreamCRDs(t, c) })
@@ -79,18 +80,20 @@ func faultyPolicy(t *testing.T, c *harness.Cluster, tenant *harness.User) {
 
 	mistakes := server("typo", "wbe", "") + server("b", "web", "") + server("closed", "strict", "") + authorization("lost", "gone", "") +
 		authorization("far", "a", "{kind: ServiceAccount, name: dns, namespace: kube-system}") +
-		route(gateway, "split", "{group: '', kind: Service, name: web}") +
+		route(gateway, "split", "{group: '', kind: Service, name: wbe}") +
 		route("v1beta3", "orphan", "{group: policy.linkerd.io, kind: Server, name: gone}") + route(gateway, "groupless", "{kind: Server, name: a}") +
 		strings.Replace(policyObject("NetworkAuthentication", "v1alpha1", "all", "networks: [{cidr: 0.0.0.0/0}]"),
 			"name: all", "name: all, labels: {linkerd.io/review: unmeshed}", 1)
 	c.Admin.Apply(t, mistakes)
 	causes := []string{
 		"Server shop/typo: it selects no port", "Server shop/b: the older Server a", "Server shop/closed: nobody may call",
-		"AuthorizationPolicy shop/lost:", "shop/gone does not exist", "HTTPRoute shop/split:", "HTTPRoute shop/orphan:",
+		"AuthorizationPolicy shop/lost:", "shop/gone does not exist", "HTTPRoute shop/orphan:",
 		"HTTPRoute shop/groupless:", "NetworkAuthentication shop/all was generated",
-		"kubectl edit httproutes.gateway.networking.k8s.io/split -n shop",
+		"kubectl edit httproutes.gateway.networking.k8s.io/groupless -n shop",
 	}
-	checktest.Run(t, tenant, "-n", "shop").Expect(t, "data-plane-policy", "warning", causes...)
+	report = checktest.Run(t, tenant, "-n", "shop")
+	report.Expect(t, "data-plane-policy", "warning", causes...)
+	report.Expect(t, "data-plane-routes", "warning", "HTTPRoute shop/split: its parent Service shop/wbe does not exist")
 	found := checktest.Run(t, c.Admin).Expect(t, "data-plane-policy", "warning", append(causes, "kube-system is outside")...)
 	checktest.Follow(t, tenant.WithEnv("KUBE_EDITOR=true"), found)
 	expectRoutesInBundle(t, c.Admin)
@@ -105,6 +108,19 @@ func faultyPolicy(t *testing.T, c *harness.Cluster, tenant *harness.User) {
 	checktest.Run(t, tenant, "-n", "shop").Expect(t, "data-plane-policy", "error",
 		"AuthorizationPolicy shop/unresolved: it admits no one", "NetworkAuthentication shop/invalid: it is not valid", "except[0]")
 	c.Admin.WithStdin(sound+broken).Kubectl(t, "delete", "-f", "-").OK()
+}
+
+func faultyRoutes(t *testing.T, c *harness.Cluster, tenant *harness.User) {
+	manifest := `{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: empty,
+  annotations: {retry.linkerd.io/grpc: internal, timeout.linkerd.io/request: "5"}}, spec: {ports: [{port: 80}]}}
+` + policyObject("HTTPRoute", "v1beta3", "nowhere", "parentRefs: [{group: core, kind: Service, name: empty}], "+
+		"rules: [{backendRefs: [{name: empty, port: 80}]}, {backendRefs: [{name: gone, port: 80}]}]")
+	c.Admin.Apply(t, manifest)
+	report := checktest.Run(t, tenant, "data-plane", "-n", "shop", "--wait", "0")
+	report.Expect(t, "data-plane-annotations", "warning", `Service shop/empty: the annotation timeout.linkerd.io/request has no effect: "5" is not`)
+	report.Expect(t, "data-plane-routes", "error", "retry.linkerd.io/grpc has no effect",
+		"spec.rules[0]: no endpoint of Service shop/empty is ready", "spec.rules[1]: the backend Service shop/gone does not exist")
+	c.Admin.WithStdin(manifest).Kubectl(t, "delete", "-f", "-").OK()
 }
 
 func expectRoutesInBundle(t *testing.T, user *harness.User) {

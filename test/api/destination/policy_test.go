@@ -99,7 +99,7 @@ dst_overrides {authority: "v2.a.svc.cluster.local:81" weight: 2000}`)
 	// A client's own namespace has the last word, for that client alone.
 	theirs.reaches(s.host("web"), "route books")
 	apply(caller, `{routes: [{name: mine, condition: {method: GET}}]}`)
-	expect(theirs.reaches(s.host("web"), "route mine"), itself+`
+	expect(theirs.reaches(s.host("web"), "route mine"), `
 routes {metrics_labels {key: "route" value: "mine"} condition {method {registered: GET}}}
 retry_budget {retry_ratio: 0.2 min_retries_per_second: 10 ttl {seconds: 10}}`)
 

@@ -19,6 +19,7 @@ func testReasons(t *testing.T, s space, _ replica) {
 		grpc      = "parentRefs: [{group: policy.linkerd.io, kind: Server, name: grpc}]"
 		gone      = "{group: policy.linkerd.io, kind: Server, name: gone}"
 		onService = `parentRefs: [{group: core, kind: Service, name: web, port: 80}]`
+		egress    = "{group: policy.linkerd.io, kind: EgressNetwork, name: out, port: 443}"
 		limit     = ", total: {requestsPerSecond: 5}"
 		invalid   = "Accepted=False/UnsupportedValue"
 	)
@@ -59,14 +60,25 @@ func testReasons(t *testing.T, s space, _ replica) {
 		{kinds.GatewayHTTPRoute, "timeout", onWeb + ", rules: [{timeouts: {request: 1s}}]", "web: Accepted Warning=True/NoEffect ResolvedRefs"},
 		{
 			kinds.GatewayHTTPRoute, "service", onService + ", rules: [{backendRefs: [{name: gone, port: 80}]}]",
-			"web: " + invalid + " ResolvedRefs=False/BackendNotFound",
+			"web: Accepted=False/RouteReasonConflicted ResolvedRefs=False/BackendNotFound",
 		},
 		{
 			kinds.GRPCRoute, "service", onService + ", rules: [{backendRefs: [{kind: Bucket, name: b}]}]",
-			"web: " + invalid + " ResolvedRefs=False/InvalidKind",
+			"web: Accepted ResolvedRefs=False/InvalidKind",
+		},
+		{kinds.EgressNetwork, "out", "trafficPolicy: Deny", "Accepted"},
+		{kinds.EgressNetwork, "all", "trafficPolicy: Allow, networks: [{cidr: 0.0.0.0/0}]", "Accepted Warning=True/EgressReasonNetworkOverlap"},
+		{
+			kinds.TLSRoute, "fine", "parentRefs: [" + egress + "], hostnames: [a.example], rules: [{backendRefs: [" + egress + "]}]",
+			"out: Accepted ResolvedRefs",
+		},
+		{
+			kinds.TCPRoute, "gone", "parentRefs: [{group: '', kind: Service, name: gone}], rules: [{backendRefs: [{name: web, port: 80}]}]",
+			"gone: Accepted=False/NoMatchingParent ResolvedRefs",
 		},
 		{kinds.GRPCRoute, "fine", grpc + ", rules: [{matches: [{method: {service: shop.Voting}}]}]", "grpc: Accepted ResolvedRefs"},
 	}
+	s.Admin.Kubectl(t, "-n", s.name, "create", "service", "clusterip", "web", "--tcp=80").OK()
 	for _, c := range cases {
 		s.put(c.kind, c.name, c.spec)
 	}

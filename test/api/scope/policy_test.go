@@ -19,6 +19,7 @@ const (
 // oneOfEachKind returns an object of each kind whose status destination writes.
 func oneOfEachKind() string {
 	const route = "parentRefs: [" + cartRef + "]"
+	const stream = "rules: [{backendRefs: [{name: cart, port: 80}]}]"
 	manifests := []string{cartServer}
 	for id, spec := range map[kinds.ID]string{
 		kinds.ServerAuthorization:   "server: {name: cart}, client: {unauthenticated: true}",
@@ -26,6 +27,9 @@ func oneOfEachKind() string {
 		kinds.MeshTLSAuthentication: "identities: ['*']",
 		kinds.NetworkAuthentication: "networks: [{cidr: 10.0.0.0/8}]",
 		kinds.RateLimit:             "targetRef: " + cartRef + ", total: {requestsPerSecond: 1}",
+		kinds.EgressNetwork:         "trafficPolicy: Allow",
+		kinds.TLSRoute:              route + ", hostnames: [a.example], " + stream,
+		kinds.TCPRoute:              route + ", " + stream,
 		kinds.HTTPRoute:             route, kinds.GatewayHTTPRoute: route, kinds.GRPCRoute: route,
 	} {
 		version, kind := kinds.Get(id).GroupVersionKind().ToAPIVersionAndKind()
@@ -56,6 +60,7 @@ func TestOwnerUpgradesFirst(t *testing.T) {
 	c.AwaitCRDs(t)
 	for _, namespace := range []string{apps, "default"} {
 		c.Admin.Apply(t, cartServer, "-n", namespace)
+		c.Admin.Apply(t, "{apiVersion: policy.linkerd.io/v1alpha1, kind: EgressNetwork, metadata: {name: out}, spec: {trafficPolicy: Deny}}", "-n", namespace)
 	}
 	c.OwnerOf(t, m.plane())
 	p, admin := newPlane(t, c, m.plane()), c.Admin.WithEnv("LINKERD_NAMESPACE="+m.plane())
@@ -80,7 +85,8 @@ func TestOwnerUpgradesFirst(t *testing.T) {
 	// The admin's step is the one that starts enforcement here, so it warns too.
 	const warning = "starts to enforce Servers, and these have had no effect so far: scoped-generated-apps/cart."
 	for _, command := range []string{"upgrade --diff", "upgrade control-plane --diff", "upgrade setup"} {
-		if got := admin.Linkerd(t, strings.Fields(command)...); got.Code != 0 || strings.Count(got.Stderr, warning) != 1 {
+		if got := admin.Linkerd(t, strings.Fields(command)...); got.Code != 0 || strings.Count(got.Stderr, warning) != 1 ||
+			!strings.Contains(got.Stderr, "no such effect so far: EgressNetwork scoped-generated-apps/out.") {
 			t.Errorf("%s says: %s", command, got.Stderr)
 		}
 	}

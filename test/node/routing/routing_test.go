@@ -115,7 +115,9 @@ func (m mesh) testBreakers(t *testing.T) {
 		const prefix = "balancer.linkerd.io/failure-accrual"
 		target := []string{"http://" + mode + "/"}
 		m.Admin.Apply(t, service(mode, "pair", ""))
-		m.await(t, "the bad pod to get its share", 200, target, func(r load.Report) bool { return r.Failed > 40 && r.Servers["good"] > 0 })
+		m.await(t, "the bad pod to get its share", 200, target, func(r load.Report) bool {
+			return r.Errors["HTTP 500"] > 40 && r.Errors["HTTP 500"]+r.Servers["good"] == r.Sent && r.Servers["good"] > 0
+		})
 		m.Admin.Apply(t, service(mode, "pair", fmt.Sprintf("%s: %s, %[1]s-consecutive-min-penalty: 5s, %[1]s-consecutive-max-penalty: 5s", prefix, mode)))
 		m.await(t, mode+" to eject the bad pod", 200, target, func(r load.Report) bool { return r.Failed == 0 })
 		// With this query the bad pod answers well, as if it had been mended.

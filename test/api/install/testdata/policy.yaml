@@ -78,3 +78,10 @@ spec:
           port: 80
           weight: 3
           filters: [{type: ResponseHeaderModifier, responseHeaderModifier: {remove: [server]}}]
+---
+apiVersion: policy.linkerd.io/VERSION
+kind: EgressNetwork
+metadata: {name: VERSION}
+spec:
+  trafficPolicy: Deny
+  networks: [{cidr: 203.0.113.0/24, except: [203.0.113.7]}]
