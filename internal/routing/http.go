@@ -23,6 +23,7 @@ func (b *builder) httpRoutes() []*outboundpb.HttpRoute {
 		return b.profileRoutes()
 	}
 	routes := convertRoutes(b, b.httpRoute)
+	narrowPatternsFirst(routes)
 	routes = append(exactPathsFirst(routes), routes...)
 	if b.needsFallback(len(routes)) {
 		routes = append(routes, &outboundpb.HttpRoute{
@@ -103,13 +104,14 @@ func httpFilter(filter gatewayv1.HTTPRouteFilter) *outboundpb.HttpRoute_Filter {
 	}
 }
 
-// exactPathsFirst returns copies of the exact matches that some prefix ties with, to go in front of the routes.
+// exactPathsFirst returns copies of the exact matches that a prefix or a regular expression may tie with, to go in front of the routes.
 // The Gateway API ranks an exact path over a prefix of the same length, where the proxy goes by the order of the list.
 func exactPathsFirst(routes []*outboundpb.HttpRoute) (copies []*outboundpb.HttpRoute) {
-	prefixes := map[string]bool{}
+	prefixes, patterns := map[string]bool{}, false
 	for _, route := range routes {
 		for _, rule := range route.GetRules() {
 			prefixes[""] = prefixes[""] || len(rule.GetMatches()) == 0
+			patterns = patterns || slices.ContainsFunc(rule.GetMatches(), isPattern)
 			for _, match := range rule.GetMatches() {
 				if prefix := match.GetPath().GetPrefix(); prefix != "" || match.GetPath() == nil {
 					prefixes[strings.TrimRight(prefix, "/")] = true
@@ -119,7 +121,7 @@ func exactPathsFirst(routes []*outboundpb.HttpRoute) (copies []*outboundpb.HttpR
 	}
 	untied := func(match *routepb.HttpRouteMatch) bool {
 		exact := match.GetPath().GetExact()
-		return exact == "" || !prefixes[strings.TrimRight(exact, "/")]
+		return exact == "" || !patterns && !prefixes[strings.TrimRight(exact, "/")]
 	}
 	for _, route := range routes {
 		front := &outboundpb.HttpRoute{Metadata: route.GetMetadata(), Hosts: route.GetHosts()}

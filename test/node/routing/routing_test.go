@@ -22,6 +22,7 @@ func TestRouting(t *testing.T) {
 			"split":                              m.testSplit,
 			"filters":                            m.testFilters,
 			"consumer route":                     m.testConsumer,
+			"generated routes":                   m.testGenerated,
 			"retries and timeouts":               m.testRetries,
 			"circuit breakers":                   m.testBreakers,
 			"changes reach a busy client":        m.testBusyClient,
