@@ -21,13 +21,15 @@ import (
 	"example.com/linkerd/internal/version"
 )
 
-// StockImage is the pinned name of an image that the Linkerd project publishes.
+// StockImage is the pinned name of an image that another project publishes.
 type StockImage string
 
 // The stock images that a package can tell [NodeMain] it needs.
 const (
 	NeedsProxy StockImage = "cr.l5d.io/linkerd/proxy:" + version.Proxy
 	NeedsCNI   StockImage = "cr.l5d.io/linkerd/cni-plugin:v1.7.0-alpha.1"
+	// NeedsEcho is the application that the Gateway API's conformance suite deploys.
+	NeedsEcho StockImage = "registry.k8s.io/gateway-api/echo-advanced:v1.5.1"
 )
 
 const (
@@ -47,6 +49,12 @@ func (c *Cluster) ProxyImage(t testing.TB) string {
 func (c *Cluster) CNIImage(t testing.TB) string {
 	t.Helper()
 	return c.stockImage(t, NeedsCNI)
+}
+
+// EchoImage is [Cluster.ProxyImage] for the conformance suite's application, LINKERD_TEST_ECHO_IMAGE and [NeedsEcho].
+func (c *Cluster) EchoImage(t testing.TB) string {
+	t.Helper()
+	return c.stockImage(t, NeedsEcho)
 }
 
 func (c *Cluster) stockImage(t testing.TB, image StockImage) string {
@@ -104,10 +112,14 @@ func (c *Cluster) loadStock(image StockImage) error {
 }
 
 func (image StockImage) env() string {
-	if image == NeedsCNI {
+	switch image {
+	case NeedsCNI:
 		return "LINKERD_TEST_CNI_IMAGE"
+	case NeedsEcho:
+		return "LINKERD_TEST_ECHO_IMAGE"
+	default:
+		return "LINKERD_TEST_PROXY_IMAGE"
 	}
-	return "LINKERD_TEST_PROXY_IMAGE"
 }
 
 func (image StockImage) failureEnv() string { return image.env() + "_FAILURE" }
