@@ -129,4 +129,12 @@ func TestPlatformSettings(t *testing.T) {
 		c.Admin.Kubectl(t, "-n", "linkerd", "rollout", "restart", "deployment", "linkerd-proxy-injector").OK()
 		c.Admin.Kubectl(t, "-n", "linkerd", "rollout", "status", "deployment", "linkerd-proxy-injector", "--timeout", "2m").OK()
 	})
+	t.Run("the metrics API shares a node's ports with the injector", func(t *testing.T) {
+		c.Admin.LinkerdApply(t, "upgrade", "setup", "--viz")
+		c.Admin.LinkerdApply(t, "upgrade", "control-plane", "--viz", "--prometheus-url", "http://prometheus.shop:9090", "--set", "grafana.enabled=false")
+		if pod := c.ReadyPods(t, "linkerd", names.LabelComponent+"="+names.API, 2)[0]; !pod.Spec.HostNetwork {
+			t.Errorf("%s is on the pod network", pod.Name)
+		}
+		c.Admin.Kubectl(t, "wait", "--for", "condition=Available", "apiservice/"+names.APIService("linkerd"), "--timeout", "2m").OK()
+	})
 }
