@@ -26,7 +26,7 @@ nodeAffinity: {}
 enablePodAntiAffinity: false
 # Give a disruption budget to each component that has several replicas.
 enablePodDisruptionBudget: true
-# How many old ReplicaSets each Deployment keeps.
+# How many old ReplicaSets each Deployment keeps. Zero leaves it to Kubernetes, which keeps 10.
 revisionHistoryLimit: 10
 deploymentStrategy:
   rollingUpdate:

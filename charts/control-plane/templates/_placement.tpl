@@ -21,8 +21,8 @@ strategy:
   rollingUpdate:
     maxSurge: {{ $surge }}
     maxUnavailable: {{ $given.maxUnavailable | default ($mustStop | ternary "1" "0") }}
-{{- if hasKey $v "revisionHistoryLimit" }}
-revisionHistoryLimit: {{ int $v.revisionHistoryLimit }}
+{{- with int $v.revisionHistoryLimit }}
+revisionHistoryLimit: {{ . }}
 {{- end }}
 {{- end }}
 

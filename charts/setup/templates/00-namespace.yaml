@@ -12,7 +12,7 @@
 {{- else if not (regexMatch `^[[:print:]]{0,253}$` ($v.selfServiceGroup | default "")) }}
 {{- fail "selfServiceGroup: use at most 253 printable ASCII characters" }}
 {{- end }}
-{{- range list "commonLabels" "commonAnnotations" }}{{ include "setup.checkCommon" (list . (get $v .)) }}{{ end }}
+{{- range list "commonLabels" "commonAnnotations" }}{{ include "setup.checkCommon" (list . (get $v . | default dict)) }}{{ end }}
 {{- range include "setup.dataPlane" . | fromJsonArray }}
 {{- if has . (include "setup.excluded" $ | fromJsonArray) }}
 {{- fail (printf "namespace %q is both in scope and excluded (kube-system and cert-manager always are); leave it out of one list" .) }}

@@ -119,6 +119,19 @@ func TestTheFlagsOfARecordGiveItsProductionValuesBack(t *testing.T) {
 	}
 }
 
+// With --reuse-values Helm takes the defaults of the installed release, which lacks these keys. A null has the same effect.
+func TestHelmRendersWithoutTheNewDefaults(t *testing.T) {
+	t.Parallel()
+	const common = "commonLabels: null, commonAnnotations: null, webhookHostNetwork: null"
+	helm(t, "setup", "{selfServiceGroup: null, "+common+"}").ok()
+	list := helm(t, "control-plane", "{highAvailability: true, "+common+", deploymentStrategy: null, networkPolicy: null, podMonitor: null, "+
+		"revisionHistoryLimit: null, enablePodDisruptionBudget: null, controller: {affinity: null, podDisruptionBudget: null}}").objects()
+	if limit := must(objects.As[appsv1.Deployment](list.Find("Deployment", "linkerd-identity"))).Spec.RevisionHistoryLimit; limit != nil ||
+		list.Find("PodDisruptionBudget", "linkerd-identity") == nil {
+		t.Errorf("identity has lost its history (%v) or its disruption budget", limit)
+	}
+}
+
 func TestBadProductionValuesAreRefusedByBoth(t *testing.T) {
 	t.Parallel()
 	const preferred = "preferredDuringSchedulingIgnoredDuringExecution"

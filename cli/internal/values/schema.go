@@ -246,7 +246,7 @@ func (c *checker) text(path string, value any, tag reflect.StructTag) any {
 		return c.failf(path, "want text, got %s", describe(value))
 	}
 	if enum, ok := tag.Lookup("enum"); ok && !slices.Contains(strings.Split(enum, ","), text) {
-		return c.failf(path, "%s is not one of %s", quote(text), strings.ReplaceAll(enum, ",", ", "))
+		return c.failf(path, "%s is not one of %s", quote(text), strings.ReplaceAll(strings.TrimPrefix(enum, ","), ",", ", "))
 	}
 	format, optional := strings.CutSuffix(tag.Get("format"), ",optional")
 	if text != "" || !optional {
