@@ -116,7 +116,7 @@ func under(prefix, names string) (routes []string) {
 func metricsAPIRoutes() []string {
 	routes := []string{"GET " + vizGroup, "GET " + vizGroup + "/v1alpha1", "GET /openapi/v2", "GET /openapi/v3"}
 	for _, scope := range []string{"/v1alpha1/", "/v1alpha1/namespaces/default/"} {
-		routes = append(routes, under("GET "+vizGroup+scope, "workloadstats routestats edgestats certificatestats")...)
+		routes = append(routes, under("GET "+vizGroup+scope, "workloadstats routestats edgestats authzstats certificatestats")...)
 	}
 	return routes
 }

@@ -13,13 +13,24 @@ workloads:
     - legend: "{{namespace}}/{{workload}}"
       expr: >-
         (sum by (namespace, workload) (rate(response_total{control_plane_ns="$control_plane", namespace=~"$namespace", workload=~"$workload", direction="inbound", route_name!="probe", classification="success"}[$__rate_interval]))
-        or 0 * sum by (namespace, workload) (rate(response_total{control_plane_ns="$control_plane", namespace=~"$namespace", workload=~"$workload", direction="inbound", route_name!="probe"}[$__rate_interval])))
-        / sum by (namespace, workload) (rate(response_total{control_plane_ns="$control_plane", namespace=~"$namespace", workload=~"$workload", direction="inbound", route_name!="probe"}[$__rate_interval]))
+        or 0 * sum by (namespace, workload) (rate(response_total{control_plane_ns="$control_plane", namespace=~"$namespace", workload=~"$workload", direction="inbound", route_name!="probe"}[$__rate_interval])
+        or rate({__name__=~"inbound_http_(authz_deny|route_not_found|local_ratelimit)_total", control_plane_ns="$control_plane", namespace=~"$namespace", workload=~"$workload", route_name!="probe"}[$__rate_interval])))
+        / sum by (namespace, workload) (rate(response_total{control_plane_ns="$control_plane", namespace=~"$namespace", workload=~"$workload", direction="inbound", route_name!="probe"}[$__rate_interval])
+        or rate({__name__=~"inbound_http_(authz_deny|route_not_found|local_ratelimit)_total", control_plane_ns="$control_plane", namespace=~"$namespace", workload=~"$workload", route_name!="probe"}[$__rate_interval]))
   - title: Requests received
     unit: reqps
     queries:
     - legend: "{{namespace}}/{{workload}}"
-      expr: sum by (namespace, workload) (rate(response_total{control_plane_ns="$control_plane", namespace=~"$namespace", workload=~"$workload", direction="inbound", route_name!="probe"}[$__rate_interval]))
+      expr: >-
+        sum by (namespace, workload) (rate(response_total{control_plane_ns="$control_plane", namespace=~"$namespace", workload=~"$workload", direction="inbound", route_name!="probe"}[$__rate_interval])
+        or rate({__name__=~"inbound_http_(authz_deny|route_not_found|local_ratelimit)_total", control_plane_ns="$control_plane", namespace=~"$namespace", workload=~"$workload", route_name!="probe"}[$__rate_interval]))
+  - title: Requests refused or rate-limited
+    unit: reqps
+    queries:
+    - legend: "{{namespace}}/{{workload}}"
+      expr: >-
+        sum by (namespace, workload) (rate({__name__=~"inbound_http_(authz_deny|route_not_found|local_ratelimit)_total", control_plane_ns="$control_plane", namespace=~"$namespace", workload=~"$workload", route_name!="probe"}[$__rate_interval])
+        or 0 * rate(response_total{control_plane_ns="$control_plane", namespace=~"$namespace", workload=~"$workload", direction="inbound", route_name!="probe"}[$__rate_interval]))
   - title: Latency
     unit: ms
     queries:

@@ -51,22 +51,25 @@ func (c *authzCalls) read(ctx context.Context, e *env, client *cluster.Client, t
 	stats = slices.DeleteFunc(stats, func(stat metricsapi.AuthzStat) bool {
 		return byPod && !slices.ContainsFunc(rows, func(row authzreport.Row) bool { return slices.Contains(row.Pods, stat.Object.Name) })
 	})
-	denied := slices.IndexFunc(stats, func(stat metricsapi.AuthzStat) bool {
-		return stat.Caller != nil && (stat.Outcome == metricsapi.Denied || stat.Outcome == metricsapi.NoRoute)
-	})
+	denied := slices.IndexFunc(stats, func(stat metricsapi.AuthzStat) bool { return stat.Caller != nil && stat.Outcome == metricsapi.Denied })
 	switch {
 	case err != nil:
 		notes = append(notes, fmt.Sprintf("There are no figures of calls: %v", err))
 	case len(stats) == 0:
 		notes = append(notes, fmt.Sprintf("Prometheus has no calls to %s in the last %s.", target, c.window))
 	case denied >= 0:
-		notes = append(notes, "To see why a caller is refused, and the policy that would allow it, run:\n  "+explainCommand(e, stats[denied]))
+		advice := "To see why a caller is refused, and the policy that would allow it, run"
+		if route := stats[denied].Route; route != nil && route.Kind != metricsapi.KindDefault {
+			advice += " this with the --method and --path of a request on the route " + route.Name
+		}
+		notes = append(notes, advice+":\n  "+explainCommand(e, stats[denied]))
 	}
 	return stats, notes, nil
 }
 
 func explainCommand(e *env, stat metricsapi.AuthzStat) string {
-	words := fmt.Sprintf("authz explain -n %s --from serviceaccount/%s --to %s --port %d", stat.Object.Namespace, stat.Caller.Name, viz.ShortName(stat.Object), stat.Port)
+	words := fmt.Sprintf("authz explain -n %s --from serviceaccount/%s --to %s --port %d",
+		stat.Object.Namespace, stat.Caller.Name, viz.ShortName(stat.Object), stat.Port)
 	if stat.Caller.Namespace != stat.Object.Namespace {
 		words += " --from-namespace " + stat.Caller.Namespace
 	}

@@ -103,6 +103,8 @@ func TestHelmRefusesWhatTheCLIRefuses(t *testing.T) {
 			{ownPrometheus + "{url: 'http://u:pw@p'}", "prometheus.url"}, {ownPrometheus + "{url: 'http://p/?t=1'}", "prometheus.url"},
 			{"prometheus: {secret: s}", "prometheus.secret"}, {"prometheus: {scrapeNetworks: 10.0.0.0/8}", "prometheus.scrapeNetworks"},
 			{ownPrometheus + "{url: 'http://p', alertmanagers: ['a:1']}", "prometheus.alertmanagers"},
+			{ownPrometheus + "{url: 'http://p', clients: [a.b]}", "prometheus.clients"},
+			{ownPrometheus + "{clients: [a.b, c]}", "prometheus.clients"},
 			{"prometheus: {alertmanagers: [a]}", "prometheus.alertmanagers"},
 			{"{tap: true, webhook: {port: " + strconv.Itoa(names.TapLocalPort) + "}}", "webhook.port"},
 			{"{tap: true, tapServer: {portForward: headers}}", "tapServer.portForward"},

@@ -74,7 +74,8 @@ func compareObjects(a, b metricsapi.Object) int {
 
 // matches reports whether an object is one of those that a pattern such as a query's To stands for.
 func matches(pattern, o metricsapi.Object) bool {
-	return o.Name != "" && cmp.Or(pattern.Namespace, o.Namespace) == o.Namespace && cmp.Or(pattern.Kind, o.Kind) == o.Kind && cmp.Or(pattern.Name, o.Name) == o.Name
+	return o.Name != "" && cmp.Or(pattern.Namespace, o.Namespace) == o.Namespace &&
+		cmp.Or(pattern.Kind, o.Kind) == o.Kind && cmp.Or(pattern.Name, o.Name) == o.Name
 }
 
 // A latency holds the 50th, 95th and 99th percentiles, in milliseconds.
