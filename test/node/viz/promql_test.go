@@ -2,9 +2,7 @@ package viz_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,14 +19,12 @@ func (in install) promQL(t *testing.T) {
 	address := dashboard(t, in.owner, "--show=prometheus")
 	hasResults := func(query string) {
 		t.Helper()
-		harness.EventuallyWithin(t, time.Minute, query, func() error {
-			body, err := harness.Get(t.Context(), address+"/api/v1/query?query="+url.QueryEscape(query))
-			if err == nil && !strings.Contains(body, `"value"`) {
-				err = errors.New("no results")
-			}
-			return err
-		})
+		harness.EventuallyWithin(t, time.Minute, query, func() error { return hasSeries(t, address, query) })
 	}
+	// Flagger and upstream's Grafana dashboards select these.
+	hasResults(`response_total{namespace="shop",deployment="cart",direction="inbound",classification!="failure"}`)
+	hasResults(`request_total{deployment="front",dst_deployment="cart"}`)
+	hasResults(`process_start_time_seconds{namespace="shop",deployment="cart",statefulset=""}`)
 	inGrafana := func(command ...string) string {
 		return in.Exec(t, plane, "deploy/linkerd-grafana", "grafana", command...).OK()
 	}

@@ -36,6 +36,7 @@ func TestViz(t *testing.T) {
 	loadImages(t, c)
 	c.Namespace(t, shop)
 	c.Namespace(t, office)
+	c.ApplyGatewayCRDs(t)
 	c.Admin.LinkerdApply(t, "install", "setup", "--webhook-ca=controller")
 	in := install{c, c.User(t, "owner", harness.AdminOf(plane)), c.User(t, "tenant", harness.ViewerOf(shop))}
 
@@ -74,6 +75,8 @@ func TestViz(t *testing.T) {
 		first, _, _ := strings.Cut(strings.TrimPrefix(c.Admin.Linkerd(t, "uninstall", "--force").OK(), "---\n"), "---")
 		wantAll(t, "the first object to delete", first, "kind: APIService")
 	})
+	t.Run("figures", in.figures)
+	t.Run("Flagger", in.flagger)
 	if !t.Failed() && t.Run("scoped", in.scoped) {
 		t.Run("own Prometheus", func(t *testing.T) { t.Parallel(); in.ownPrometheus(t) })
 		t.Run("total lockdown", func(t *testing.T) { t.Parallel(); in.selfService(t) })
@@ -247,6 +250,10 @@ func (in install) ownPrometheus(t *testing.T) {
 	dir := t.TempDir()
 	in.Admin.Start(t, prometheusProgram(t), "--config.file="+writeFile(t, dir, "jobs.yaml", jobs), "--storage.tsdb.path="+dir, "--web.listen-address="+addr)
 	awaitScraped(t, in.owner, shop)
+	// This Prometheus first sees the counters of orders with their past in them, which is not traffic of the window.
+	if stats, err := ask[metricsapi.WorkloadStat](t, in.owner, "stat", "deploy/orders", "-n", shop, "-t", "20s"); err != nil || stats[0].Requests > 0 {
+		t.Errorf("an idle workload shows %+v: %v", stats, err)
+	}
 	wantAll(t, "the PodMonitors", in.owner.Linkerd(t, "viz", "pod-monitors").OK(),
 		"kind: PodMonitor", "matchNames:\n    - shop", "port: linkerd-admin", "targetLabel: workload")
 }
