@@ -112,7 +112,8 @@ func (s *settings) readAttributeAnnotations(annotations map[string]string, place
 		if !ok || len(validation.IsQualifiedName(key)) > 0 {
 			continue
 		}
-		if read++; read > maxAttributes {
+		read++
+		if read > maxAttributes {
 			s.report(key, fmt.Errorf("only %d %s annotations are read; this and any after it are not", maxAttributes, attributePrefix))
 			return
 		}

@@ -48,7 +48,8 @@ The JSON formats include headers if you may see them, with credentials redacted.
 				if !started && withheld != nil {
 					e.notef("Headers are left out: %v", withheld)
 				}
-				if started = true; message.Notice != nil {
+				started = true
+				if message.Notice != nil {
 					e.notef("%s", tap.Sentence(message.Notice))
 					return nil
 				}

@@ -73,7 +73,8 @@ func parseTapTarget(args []string, target *tapapi.Target) error {
 	case len(targets[0].Names) == 1:
 		target.Name = targets[0].Names[0]
 	}
-	if target.Kind = targets[0].Kind; target.Kind == tapapi.KindNamespace {
+	target.Kind = targets[0].Kind
+	if target.Kind == tapapi.KindNamespace {
 		target.Namespace = cmp.Or(target.Namespace, target.Name)
 	}
 	return nil

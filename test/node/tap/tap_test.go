@@ -49,17 +49,20 @@ func TestTapAndTracing(t *testing.T) {
 			}
 		})
 		t.Run("check", m.testCheck)
-		t.Run("scoped", m.testScoped)
+		if t.Run("scoped", m.testScoped) {
+			t.Run("self-service", m.testSelfService)
+		}
 	})
 	t.Run("turned off", func(t *testing.T) {
 		wantAll(t, c.Admin.Linkerd(t, "uninstall", "--force").OK(), "name: linkerd-tap\n", "name: linkerd-linkerd-tap\n")
 		c.Admin.LinkerdApply(t, "upgrade", "--tap=false")
 		c.Admin.Shell(t, "linkerd prune | kubectl delete --wait=false -f -").OK()
-		left := c.Admin.Kubectl(t, "get", "-A", "-o", "name", "apiservices,clusterroles,clusterrolebindings,roles,rolebindings,deploy,svc,sa").OK()
-		if strings.Contains(left, "-tap") || strings.Contains(left, ".tap.") {
+		left := c.Admin.Kubectl(t, "get", "-A", "-o", "name", "-l", names.LabelNamespace+"="+plane,
+			"apiservices,clusterroles,clusterrolebindings,roles,rolebindings,deploy,svc,sa").OK()
+		if !strings.Contains(left, "linkerd-identity") || strings.Contains(left, "-tap") || strings.Contains(left, ".tap.") {
 			t.Errorf("prune leaves some of tap:\n%s", left)
 		}
-		c.Admin.Linkerd(t, "top", "deploy").Fails("tap is off")
+		harness.Eventually(t, "the API server to forget the extension", func() error { return lacks(c.Admin.Linkerd(t, "top", "deploy").Stderr, "tap is off") })
 	})
 }
 

@@ -235,6 +235,12 @@ func (m mesh) testCheck(t *testing.T) {
 	for _, id := range []string{"api-extension", "data-plane-tracing", "data-plane-settings", "data-plane-annotations", "setup-drift", "control-plane-drift"} {
 		report.Expect(t, id, "success")
 	}
+	bundle := m.Admin.WithEnv("OUT="+filepath.Join(t.TempDir(), "bundle.tar.gz")).
+		Shell(t, `linkerd diagnostics bundle -o "$OUT" >&2; tar -xzOf "$OUT"`).OK()
+	wantAll(t, bundle, "name: "+names.TapAPIService(plane), `msg="tap started"`)
+	if strings.Contains(bundle, "s3cret") {
+		t.Error("the bundle, which has linkerd-tap's log, has a header of a tapped request")
+	}
 	m.owner.LinkerdApply(t, "upgrade", "control-plane", "--set", "proxy.tracing.collector.meshIdentity.serviceAccountName=default")
 	checktest.Follow(t, m.Admin, checktest.Await(t, m.Admin, "data-plane-tracing", "warning", "runs as ServiceAccount collector", "data-plane").
 		Find("data-plane-tracing"))
@@ -260,4 +266,20 @@ func (m mesh) testScoped(t *testing.T) {
 	shows(`"valueStr": "[redacted]"`)
 	m.owner.Linkerd(t, "tap", "ns/mine").Fails("is not in this mesh")
 	m.User(t, "viewer", harness.ViewerOf(plane), harness.AdminOf(shop)).Linkerd(t, "tap", "ns/shop").Fails("takes the right to port-forward")
+}
+
+// testSelfService taps a mesh that has no setup stage and no webhook, as a user who has only their own namespace.
+func (m mesh) testSelfService(t *testing.T) {
+	team := m.Namespace(t, "team")
+	m.Admin.LinkerdApply(t, "install", "setup", "--data-plane-namespaces=", "--control-plane-namespaces=")
+	user := m.User(t, team, harness.AdminOf(team)).WithEnv("LINKERD_NAMESPACE=" + team)
+	user.LinkerdApply(t, "install", "control-plane", "--tap")
+	m.ReadyPods(t, team, names.LabelComponent, 3)
+	user.WithStdin(workload(team, "alone", harness.TestAppImage, "")).LinkerdApply(t, "inject", "--manual", "-")
+	m.ReadyPods(t, team, "app=alone", 1)
+	checktest.Await(t, user, "tap", "success", "", "control-plane")
+	tap := user.Start(t, "linkerd", "tap", "deploy", "-n", team, "-l", "app=alone")
+	awaitOutput(t, tap, "Tapping 1 pod.")
+	m.Exec(t, team, "deploy/alone", "app", "wget", "-qO-", "http://alone/mine").OK()
+	awaitOutput(t, tap, ":path=/mine", ":status=200")
 }

@@ -102,7 +102,8 @@ func (c converter) headers(from *httppb.Headers) (all []tapapi.Header) {
 		}
 		isText := utf8.ValidString(value)
 		value = clip(value)
-		switch size += len(name) + len(value) + headerOverhead; {
+		size += len(name) + len(value) + headerOverhead
+		switch {
 		case size > maxHeaders:
 			return append(all, tapapi.Header{Name: truncated, ValueStr: new("")})
 		case isText:

@@ -63,10 +63,11 @@ func unreachable(p proxy, err error) string {
 func (o *observer) record(err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.connected = err == nil; o.connected {
+	o.connected = err == nil
+	if o.connected {
 		o.failures = 0
-	} else if o.failures++; o.failures <= failuresToReport {
-		o.lastErr = err
+	} else if o.failures < failuresToReport {
+		o.failures, o.lastErr = o.failures+1, err
 	}
 }
 
@@ -105,7 +106,8 @@ func (o *observer) observe(ctx context.Context) error {
 		o.record(nil)
 		current := call{cancel: cancel, spent: make(chan error, 1), done: stream.Context().Done()}
 		readers.Go(func() { o.read(stream, current, limit) })
-		if calls = append(slices.DeleteFunc(calls, call.ended), current); len(calls) > maxCalls {
+		calls = append(slices.DeleteFunc(calls, call.ended), current)
+		if len(calls) > maxCalls {
 			calls[0].cancel()
 		}
 		if err := <-current.spent; err != nil {

@@ -14,6 +14,7 @@ import (
 
 	httppb "github.com/linkerd/linkerd2-proxy-api/go/http_types"
 	pb "github.com/linkerd/linkerd2-proxy-api/go/tap"
+	dto "github.com/prometheus/client_model/go"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
@@ -140,10 +141,13 @@ func (r *rig) until(t *testing.T, q tapapi.Query, done func(tapapi.Message) bool
 func TestASlowReaderLosesEventsAndHoldsUpNoProxy(t *testing.T) {
 	r, fake := newRig(t, ""), &fakeProxy{path: strings.Repeat("a", maxValue)}
 	r.pods.Set([]*pod{podWith(t, "web", fake)})
-	// This is several times what the queue, the sockets and gRPC's windows can hold together.
-	const events = (24 << 20) / maxValue
+	// This is many times what the queue can hold.
+	const events = (16 << 20) / maxValue
 	err := r.until(t, tapapi.Query{MaxRPS: events}, func(message tapapi.Message) bool {
-		apptest.Eventually(t, "the proxy to send on", func() bool { return fake.sent.Load() >= events })
+		apptest.Eventually(t, "the proxy to send on", func() bool {
+			var dropped dto.Metric
+			return r.server.dropped.Write(&dropped) == nil && dropped.GetCounter().GetValue() > 0 && fake.sent.Load() >= events
+		})
 		return message.Notice != nil && message.Notice.Kind == tapapi.NoticeDropped && message.Notice.Count > 0
 	})
 	if err != nil {
@@ -191,7 +195,7 @@ func TestATapFollowsItsPodsAndSaysWhichItSkips(t *testing.T) {
 	replacement := podWith(t, "new", &fakeProxy{path: "/new"})
 	r.pods.Set([]*pod{podWith(t, "old", old), private})
 	var seen strings.Builder
-	err := r.until(t, tapapi.Query{MaxRPS: 10}, func(message tapapi.Message) bool {
+	err := r.until(t, tapapi.Query{MaxRPS: 10, To: tapapi.Target{Namespace: "shop", Kind: "deployment", Name: "typo"}}, func(message tapapi.Message) bool {
 		if message.Event != nil {
 			seen.WriteString(message.Event.RequestInit.Path)
 			r.pods.Set([]*pod{replacement, closed})
@@ -199,7 +203,8 @@ func TestATapFollowsItsPodsAndSaysWhichItSkips(t *testing.T) {
 			seen.WriteString(message.Notice.Text)
 		}
 		has := func(text string) bool { return strings.Contains(seen.String(), text) }
-		return has("/old") && has("/new") && has("private: opted out") && has("closed: the proxy does not accept") && old.open.Load() == 0
+		return has("/old") && has("/new") && has("private: opted out") && has("closed: the proxy does not accept") &&
+			has("no pod of deployment shop/typo") && old.open.Load() == 0
 	})
 	if err != nil {
 		t.Errorf("%v, after: %s", err, seen.String())

@@ -67,6 +67,7 @@ func newSession(s *server, q tapapi.Query, out *queue) (*session, error) {
 	open, skipped := t.choose()
 	switch {
 	case len(open) > 0:
+		t.checkDestination()
 		return t, nil
 	case len(skipped) > 0:
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("no pod of %s can be tapped:\n%s", q.Target, strings.Join(summarize(skipped), "\n")))
@@ -74,6 +75,18 @@ func newSession(s *server, q tapapi.Query, out *queue) (*session, error) {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("no pod of %s has the labels %s; check them, the name and -n", q.Target, selector))
 	}
 	return nil, apierrors.NewBadRequest(fmt.Sprintf("found no pod of %s; check its kind, its name and -n", q.Target))
+}
+
+// checkDestination warns of a misspelt destination, which would look like silence. It says nothing of another namespace,
+// where the user may have no rights, or of a Service, which is not in the cache.
+func (t *session) checkDestination() {
+	to := t.query.To
+	if to.Namespace != t.query.Target.Namespace || to.Kind == tapapi.KindService {
+		return
+	}
+	if !slices.ContainsFunc(t.server.pods.in(to.Namespace), func(p *pod) bool { return p.belongsTo(to) }) {
+		t.out.notice(tapapi.NoticeSkipped, 0, fmt.Sprintf("Found no pod of %s, so nothing will show until there is one. Check --to.", to))
+	}
 }
 
 // choose returns the target's pods that can be tapped, in order of name, and why each of the others cannot.
