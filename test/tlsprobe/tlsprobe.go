@@ -70,7 +70,9 @@ func (p prober) accepts(config *tls.Config, suite uint16) bool {
 	if err = conn.SetDeadline(time.Now().Add(time.Minute)); err == nil {
 		_, err = conn.Write(clientHello(p.t, config, suite))
 	}
-	if err == nil {
+	if tcp, _ := conn.(*net.TCPConn); err == nil {
+		// The proxy takes an old hello for another protocol, and would wait ten seconds for the rest. A server may have hung up already.
+		_ = tcp.CloseWrite()
 		_, err = io.ReadFull(conn, answer)
 	}
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) {

@@ -59,7 +59,11 @@ func testRenewal(t *testing.T, c *harness.Cluster) {
 		checktest.Green(t, m.admin, "control-plane")
 	})
 	// A sync would take back nothing that cert-manager or its cainjector has written.
-	m.shell(t, "linkerd upgrade | kubectl diff --server-side --force-conflicts -f -").OK()
+	for _, stage := range []string{"setup", "control-plane"} {
+		if err := m.shell(t, "linkerd upgrade "+stage+" | kubectl diff --server-side --field-manager gitops --force-conflicts -f -").Err(); err != nil {
+			t.Error(err)
+		}
+	}
 
 	// The anchor's key is in the cluster, so an issuer in files can be made below the same root.
 	own := must(must(m.authority(t, names.AnchorSecret)).NewIssuer("own", time.Now()))
