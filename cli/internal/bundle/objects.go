@@ -116,7 +116,7 @@ func (c *collector) readObjects(ctx context.Context, all []source) {
 		group.Go(func() error {
 			list, err := c.listServed(ctx, s)
 			if s.optional && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
-				return nil //nolint:nilerr // The install cannot have rendered objects of such a kind.
+				return nil // The install cannot have rendered objects of such a kind.
 			}
 			if err != nil {
 				c.miss(s.String(), reasonOf(err))

@@ -101,7 +101,8 @@ func TestNoChoiceOfALostRecordIsForgotten(t *testing.T) {
 	// These need another scope or a shell's quoting, and are tested with the production values.
 	const elsewhere = "selfServiceGroup: webhookHostNetwork:"
 	for field := range reflect.TypeFor[values.Setup]().Fields() {
-		if key := field.Tag.Get("json"); values.SchemaOf[values.Setup]().Accepts(key) && !strings.Contains(chosen+elsewhere, key+":") {
+		key := field.Tag.Get("json")
+		if entry := key + ":"; values.SchemaOf[values.Setup]().Accepts(key) && !strings.Contains(chosen+elsewhere, entry) {
 			t.Errorf("this test does not choose %s", key)
 		}
 	}

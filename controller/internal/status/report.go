@@ -189,7 +189,7 @@ func restartWarning(view catalog.View, object *kinds.Object, ref gatewayv1.Paren
 	if !ok || parent.Egress {
 		return nil
 	}
-	clients, who := "", ""
+	var clients, who string
 	if parent.Namespace != object.Namespace {
 		clients = object.Namespace
 	}

@@ -269,7 +269,8 @@ func testUninstallWithPolicy(t *testing.T, c *harness.Cluster) {
 		c.Admin.Kubectl(t, "-n", "shop", "delete", string(kind.ID), "--all").OK()
 	}
 	c.Admin.Shell(t, "linkerd uninstall | kubectl delete --ignore-not-found -f -").OK()
-	const want = "grpcroutes.gateway.networking.k8s.io httproutes.gateway.networking.k8s.io"
+	const want = "grpcroutes.gateway.networking.k8s.io httproutes.gateway.networking.k8s.io " +
+		"tcproutes.gateway.networking.k8s.io tlsroutes.gateway.networking.k8s.io"
 	if left := c.Admin.Kubectl(t, "get", "crds", "-o", "jsonpath={.items[*].metadata.name}").OK(); left != want {
 		t.Errorf("the CRDs left are %s", left)
 	}
