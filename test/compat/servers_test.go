@@ -77,7 +77,8 @@ func TestServers(t *testing.T) {
 			{"grafana-gateway", "http://" + gateway.Addr, under("GET /api/v1/",
 				"query query_range query_exemplars series labels label/job/values metadata rules status/buildinfo")},
 			{"grafana-gateway admin", "http://" + gateway.AdminAddr, under("GET /", "started healthz metrics")},
-			{"dashboard", startDashboard(t, c), append(under("GET /api/", "about checks workloadstats edgestats certificatestats"), "GET /")},
+			{"dashboard", startDashboard(t, c), append(under("GET /api/",
+				"about checks namespaces workloadstats edgestats routestats authzstats certificatestats policy explanation tap"), "GET /")},
 		}
 		for name, component := range components {
 			listeners = append(listeners, listener{name + " admin", "http://" + component.AdminAddr, under("GET /", "healthz ready metrics")})

@@ -151,12 +151,13 @@ func WriteTable(out io.Writer, rows []Row) error {
 		if row.Authorization != nil && row.Authorization.id == kinds.ServerAuthorization {
 			newer, older = older, newer
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\n", cell(row.Route, "*"), cell(row.Server, ""), newer, older, row.Port, row.admitted())
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\n", cell(row.Route, "*"), cell(row.Server, ""), newer, older, row.Port, row.Admitted())
 	}
 	return table.Flush()
 }
 
-func (r Row) admitted() string {
+// Admitted describes the clients of a row, in words.
+func (r Row) Admitted() string {
 	switch {
 	case r.Skipped:
 		return "anyone, as the port skips the proxy"

@@ -28,6 +28,7 @@ func newDashboard(e *env) *cobra.Command {
 		Use:   "dashboard",
 		Short: "Open a page with the install's checks, certificates, workloads and traffic",
 		Long: `Open a page with the install's checks, certificates, workloads and traffic.
+Each workload and each edge has a page of its own, with its routes, its policy, what it refuses and its live requests.
 It is served to this machine only, until you interrupt the command, and shows what you may read.`,
 		Example: `  linkerd dashboard
   linkerd dashboard -n shop

@@ -12,7 +12,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/linkerd/cli/internal/policies"
 	"example.com/linkerd/internal/components"
 	"example.com/linkerd/internal/loopback"
 	"example.com/linkerd/internal/viz/dashboard"
@@ -23,11 +26,26 @@ const headerTimeout = 10 * time.Second
 // Page returns the dashboard, on which everything is read as the user. Tabs that ask together share one run of the checks.
 func (c *Client) Page(checks func() string) http.Handler {
 	var running singleflight.Group
-	return dashboard.Handler(dashboard.Sources{ControlPlane: c.namespace, Metrics: c.Raw, Checks: func(context.Context) ([]byte, error) {
-		report, err, _ := running.Do("", func() (any, error) { return []byte(checks()), nil })
-		text, _ := report.([]byte)
-		return text, err
-	}})
+	return dashboard.Handler(dashboard.Sources{
+		ControlPlane: c.namespace, Metrics: c.Raw, Tap: c.Tap, Namespaces: c.namespaces, ContextNamespace: c.cluster.DefaultNamespace,
+		Policies: pagePolicies{func() policies.Source { return &policies.Live{Client: c.cluster, Plane: c.namespace} }},
+		Checks: func(context.Context) ([]byte, error) {
+			report, err, _ := running.Do("", func() (any, error) { return []byte(checks()), nil })
+			text, _ := report.([]byte)
+			return text, err
+		},
+	})
+}
+
+func (c *Client) namespaces(ctx context.Context) (names []string, err error) {
+	list, err := c.cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	if err != nil {
+		return nil, err
+	}
+	for _, namespace := range list.Items {
+		names = append(names, namespace.Name)
+	}
+	return names, nil
 }
 
 // StockPage returns the pages that Grafana or Prometheus serves, through a port-forward.

@@ -1,33 +1,86 @@
-// Building blocks. Every string given to them becomes a text node or an attribute, never markup.
+// The views build a new tree at each refresh, and patch() changes the document to match it.
+// Every string given to a builder becomes a text node or an attribute, never markup.
+
+const present = child => child != null && child !== false && child !== '';
 
 function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.flat().filter(child => child != null && child !== false && child !== ''));
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value != null && value !== false) node.setAttribute(name, value);
+  }
+  node.append(...children.flat(Infinity).filter(present));
   return node;
 }
 
-// html('p.notice.bad', ...children) makes an element with classes.
+// html('a.badge.bad', {href}, ...children) makes an element with classes. The attributes may be left out.
 export function html(spec, ...children) {
   const [tag, ...classes] = spec.split('.').filter(Boolean);
-  return fill(document.createElement(tag), classes.length ? {class: classes.join(' ')} : {}, children);
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  const node = fill(document.createElement(tag), {class: classes.join(' ') || null, ...attributes}, children);
+  if (tag === 'select') node.value = attributes.value;
+  return node;
 }
 
 export const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 
-export const notice = (tone, title, ...details) => html(`div.notice.${tone}`, html('strong', title), ...details);
+// The user's actions set these attributes, and no view does.
+const userAttributes = new Set(['open', 'data-lit']);
 
-export const commands = list => html('pre.commands', list.join('\n'));
+// identities names each node among its siblings: by its id or data-key, or else by its tag, first class and position among those alike.
+function identities(nodes) {
+  const counts = new Map();
+  return nodes.map(node => {
+    const name = `${node.nodeName} ${node.id || (node.dataset?.key ?? node.classList?.[0] ?? '')}`;
+    counts.set(name, (counts.get(name) ?? 0) + 1);
+    return `${name} ${counts.get(name)}`;
+  });
+}
 
-export const plural = (count, noun) => `${count} ${noun}${count === 1 ? '' : 's'}`;
+// patchText replaces only the characters that differ, so that a selection of the others survives.
+function patchText(node, text) {
+  const old = node.data, shorter = Math.min(old.length, text.length);
+  if (old === text) return;
+  let start = 0, end = 0;
+  while (start < shorter && old[start] === text[start]) start++;
+  while (end < shorter - start && old.at(-1 - end) === text.at(-1 - end)) end++;
+  node.replaceData(start, old.length - start - end, text.slice(start, text.length - end));
+}
 
-// Never rounds up to 100%, which would hide a failure or a plaintext request.
-export const percent = share => share == null ? '–' : share >= 1 ? '100%' : `${Math.min(share * 100, 99.9).toFixed(1)}%`;
+function patchNode(node, wanted) {
+  if (node.nodeType === Node.TEXT_NODE) {
+    patchText(node, wanted.data);
+    return node;
+  }
+  // A field keeps what the user has typed until the view asks for another value.
+  const value = wanted.getAttribute('value'), revalued = value !== node.getAttribute('value');
+  for (const name of node.getAttributeNames()) {
+    if (!wanted.hasAttribute(name) && !userAttributes.has(name)) node.removeAttribute(name);
+  }
+  for (const attribute of wanted.attributes) {
+    if (node.getAttribute(attribute.name) !== attribute.value) node.setAttribute(attribute.name, attribute.value);
+  }
+  patch(node, [...wanted.childNodes]);
+  if (revalued && node.value !== value) node.value = value;
+  return node;
+}
 
-export const rate = perSecond => !perSecond ? '–' : perSecond < 0.1 ? '<0.1' : perSecond.toFixed(perSecond < 100 ? 1 : 0);
+// patch gives parent the children wanted, keeping each node that it can. A kept node keeps its selection, focus and scroll position.
+export function patch(parent, ...content) {
+  const wanted = content.flat(Infinity).filter(present), existing = [...parent.childNodes];
+  const unused = new Map(identities(existing).map((identity, i) => [identity, existing[i]]));
+  const children = identities(wanted).map((identity, i) => {
+    const old = unused.get(identity);
+    return unused.delete(identity) ? patchNode(old, wanted[i]) : wanted[i];
+  });
+  for (const node of unused.values()) node.remove();
+  if (children.every((node, i) => node === parent.childNodes[i])) return;
 
-export const latency = ms => ms == null ? '–' : ms < 1000 ? `${Math.ceil(ms)} ms` : `${(ms / 1000).toFixed(1)} s`;
-
-export const health = success => success == null ? '' : success >= 0.99 ? 'good' : success >= 0.9 ? 'warn' : 'bad';
-
-export const keyOf = object => `${object.namespace}/${object.kind}/${object.name}`;
+  // Moving a node drops its focus and selection, so its siblings move around it.
+  const holder = target => children.find(node => node.contains(target)), selection = getSelection();
+  const pinned = (selection.type === 'Range' && holder(selection.anchorNode)) || holder(document.activeElement);
+  let cursor = parent.firstChild;
+  for (const node of children) {
+    if (node === cursor || node === pinned) cursor = node.nextSibling;
+    else parent.insertBefore(node, cursor);
+  }
+}

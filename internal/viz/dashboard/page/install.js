@@ -1,4 +1,7 @@
-import {html, notice, commands, plural} from './dom.js';
+// The checks of `linkerd check`, and the certificates.
+import {html, svg} from './dom.js';
+import {plural, span} from './format.js';
+import {notice, commands} from './parts.js';
 
 const stageNames = {
   'kubernetes-api': 'Kubernetes', pre: 'Pre-checks', setup: 'Setup', cni: 'CNI', 'control-plane': 'Control plane', 'data-plane': 'Data plane',
@@ -7,67 +10,60 @@ const marks = {success: ['good', '✓'], warning: ['warn', '!'], error: ['bad', 
 
 function mark(result) {
   const [tone, symbol] = marks[result] ?? marks.skipped;
-  const node = html(`span.mark.${tone}`, symbol);
-  node.title = result;
-  return node;
+  return html(`span.mark.${tone}`, {role: 'img', 'aria-label': result, title: result}, symbol);
 }
 
-function stage({categoryName, checks}, opened) {
+function stage({categoryName, checks}) {
   const count = result => checks.filter(check => (check.unverified ? 'unverified' : check.result) === result).length;
   const worst = ['error', 'warning', 'unverified', 'success'].find(count) ?? 'skipped';
   const tally = [
     count('error') && `${count('error')} failed`, count('warning') && plural(count('warning'), 'warning'),
-    count('success') && `${count('success')} passed`, count('unverified') && `${count('unverified')} not verified`, count('skipped') && `${count('skipped')} skipped`,
+    count('success') && `${count('success')} passed`, count('unverified') && `${count('unverified')} not verified`,
+    count('skipped') && `${count('skipped')} skipped`,
   ].filter(Boolean).join(', ');
-  const details = html('details.stage',
+  const line = check => html('li', mark(check.result), html('span', check.error && 'Expected: ', check.description, html('small', check.reason ?? check.note)));
+  return html('details.stage', {'data-key': categoryName},
     html('summary', mark(worst), html('span', html('strong', stageNames[categoryName] ?? categoryName), html('small', tally))),
-    html('ul', checks.map(check => html('li', mark(check.result), html('span', check.description, html('small', check.reason ?? check.note))))));
-  details.dataset.stage = categoryName;
-  details.open = opened.has(categoryName);
-  return details;
+    html('ul', checks.map(line)));
 }
 
-// install draws the report of `linkerd check`, or says where to get one.
-export function install(report, opened) {
-  if (!report) {
-    return notice('', 'The checks need a user to run as',
-      html('p', 'This copy of the page runs in the cluster. For the same page with the checks of each stage, run:'), commands(['linkerd dashboard']));
-  }
-  const problems = report.categories.flatMap(category => category.checks).filter(check => check.error);
-  return [
-    html('div.stages', report.categories.map(category => stage(category, opened))),
-    ...problems.map(check => notice(marks[check.result][0], `${check.result === 'error' ? 'Failed' : 'Warning'}: ${check.description} (${check.id})`,
-      html('p.cause', check.error), check.fix && check.fix.join() !== report.next?.join() && commands(check.fix))),
-    report.next?.length > 0 && html('div.next', html('strong', 'Next step'), commands(report.next)),
-  ];
+// problems returns the checks that failed or warned.
+export const problems = report => report.categories.flatMap(({categoryName, checks}) =>
+  checks.filter(check => check.error).map(check => ({...check, stage: stageNames[categoryName] ?? categoryName})));
+
+// A check's description says what holds when it passes, so the heading of a problem is its cause.
+function problem(check, next) {
+  const [cause, ...more] = check.error.split('\n');
+  return html('div', {'data-key': check.id}, notice(marks[check.result][0], `${check.result === 'error' ? 'Failed' : 'Warning'}: ${cause}`,
+    more.length > 0 && html('p.cause', more.join('\n')), html('small', `${check.stage}, check ${check.id}`),
+    check.fix && check.fix.join() !== next?.join() && commands(check.fix)));
 }
+
+export const install = report => [
+  html('div.stages', report.categories.map(stage)),
+  html('div.problems', problems(report).map(check => problem(check, report.next))),
+  report.next?.length > 0 && html('div.next', html('strong', 'Next step'), commands(report.next)),
+];
 
 const certificateNames = {
   'trust-anchor': 'Trust anchor', 'identity-issuer': 'Identity issuer', 'webhook-ca': 'Webhook CA',
   'webhook-serving': 'Webhook servers', 'mesh-serving': 'Mesh servers', proxy: 'Proxies',
 };
 
-function span(ms) {
-  const units = [[730 * 864e5, 365 * 864e5, 'year'], [2 * 864e5, 864e5, 'day'], [72e5, 36e5, 'hour'], [12e4, 6e4, 'minute'], [0, 1e3, 'second']];
-  const [, size, unit] = units.find(([from]) => ms >= from);
-  return plural(Math.round(ms / size), unit);
-}
-
-function certificate(stat, now) {
-  const end = Date.parse(stat.notAfter), left = end - now, share = Math.min(1, Math.max(0, left / (end - Date.parse(stat.notBefore))));
+function certificate(stat) {
+  const end = Date.parse(stat.notAfter), left = end - Date.now(), share = Math.min(1, Math.max(0, left / (end - Date.parse(stat.notBefore)) || 0));
   // The thresholds are those of the alert rules.
   const tone = share < 0.1 && left < 7 * 864e5 ? 'bad' : stat.refreshFailing || share < 0.2 && left < 30 * 864e5 ? 'warn' : 'good';
-  const bar = html(`div.${tone}`);
-  bar.style.width = `${share * 100}%`;
-  return html('li',
-    html('div.line', html('span', certificateNames[stat.name] ?? stat.name, html('small', stat.notAfter.slice(0, 16).replace('T', ' '), ' UTC')),
+  return html('li', {'data-key': stat.name},
+    html('div.line', html('span', certificateNames[stat.name] ?? stat.name),
       html(tone === 'good' ? 'span' : `strong.${tone}`, left > 0 ? `${span(left)} left` : `expired ${span(-left)} ago`)),
-    html('div.life', bar),
+    svg('svg', {class: `life ${tone}`, 'aria-hidden': 'true'}, svg('rect', {width: `${(share * 100).toFixed(1)}%`, height: '100%'})),
+    html('small', stat.notAfter.slice(0, 16).replace('T', ' '), ' UTC'),
     stat.refreshFailing && html('small.warn', 'Its successor cannot be read; see the checks.'));
 }
 
-export function certificates(stats, now) {
+export function certificates(stats) {
   if (!stats.length) return html('p.empty', 'Prometheus has not scraped the control plane yet.');
   const order = Object.keys(certificateNames);
-  return html('ul.certificates', stats.toSorted((a, b) => order.indexOf(a.name) - order.indexOf(b.name)).map(stat => certificate(stat, now)));
+  return html('ul.certificates', stats.toSorted((a, b) => order.indexOf(a.name) - order.indexOf(b.name)).map(certificate));
 }

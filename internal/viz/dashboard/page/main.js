@@ -1,101 +1,74 @@
-import {html, notice, commands} from './dom.js';
-import {install, certificates} from './install.js';
-import {summary, workloads} from './workloads.js';
-import {graph} from './graph.js';
+// Draws the view that the address names, and turns the user's actions into new addresses.
+// The listeners are on the document, because patch() keeps old nodes and copies no listeners to them.
+import {patch} from './dom.js';
+import {parameter, here, view, go} from './address.js';
+import {drawing, refresh, behind} from './data.js';
+import {delay} from './parts.js';
+import {header} from './header.js';
+import {overview} from './overview.js';
+import {objectPage} from './workload.js';
+import {edgePage} from './edge.js';
+import {highlight} from './graph.js';
+import {toggleLive, leaveLive} from './live.js';
 
-const metricsEvery = 10_000, checksEvery = 30_000;
+const viewName = () => ['workload', 'from', 'to'].map(parameter).join(' ').trim();
 
-// The address holds all of the page's state, so that it can be bookmarked.
-const asked = new URLSearchParams(location.search);
-const filter = {namespace: asked.get('namespace')?.trim() ?? '', window: asked.get('window') || '1m'};
+let drawn = viewName();
 
-async function get(name, parameters = {}) {
-  const response = await fetch(`api/${name}?${new URLSearchParams(parameters)}`).catch(() => {
-    throw new Error('The server of this page has stopped. Start it again with: linkerd dashboard');
+function draw() {
+  const moved = viewName() !== drawn, main = document.querySelector('main');
+  drawn = viewName();
+  if (moved) {
+    leaveLive();
+    main.replaceChildren();
+  }
+  drawing(() => {
+    const page = parameter('workload') ? objectPage : drawn ? edgePage : overview, {title, content} = page();
+    document.title = `${title} · linkerd`;
+    patch(main, delay(), content);
+    patch(document.querySelector('header'), header());
   });
-  const body = await response.json().catch(() => ({message: response.statusText}));
-  if (!response.ok) throw Object.assign(new Error(body.message), {status: response.status});
-  return body;
+  if (moved) main.querySelector('h1').focus({preventScroll: true});
 }
 
-function show(id, state, ...content) {
+// reveal moves the keyboard's focus to a section, or to its first field that must be filled in.
+function reveal(id) {
   const section = document.getElementById(id);
-  section.dataset.state = state;
-  section.setAttribute('aria-busy', state === 'loading');
-  section.querySelector('.body').replaceChildren(...content.flat().filter(Boolean));
+  section?.scrollIntoView();
+  (section?.querySelector('input:invalid') ?? section)?.focus();
 }
 
-function loading(id, lines) {
-  show(id, 'loading', html('span.unseen', 'Loading'), Array.from({length: lines}, () => html('div.skeleton')));
-}
+document.addEventListener('click', event => {
+  const target = event.target.closest('a[href^="./"], button[data-replace], button[data-live]');
+  if (!target || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  const [address, id] = (target.getAttribute('href') ?? '').split('#'), before = drawn;
+  if (target.dataset.live) toggleLive(target.dataset.live);
+  else if (target.dataset.replace) go(target.dataset.replace, {replace: true});
+  else go(address, {replace: address === here({})});
+  if (id) reveal(id);
+  else if (drawn !== before) scrollTo(0, 0);
+});
 
-// explain says what an error means. Lines that the message indents are commands.
-function explain(error, subject) {
-  const lines = error.message.split('\n'), indented = lines.filter(line => line.startsWith('  '));
-  const text = lines.filter(line => !line.startsWith('  ')).map(line => html('p', line));
-  const [tone, title] = {
-    400: ['warn', 'That filter does not work'],
-    403: ['warn', `You may not read ${subject} here`],
-    404: ['', 'Metrics are not installed'],
-  }[error.status] ?? ['bad', `Cannot read ${subject}`];
-  return notice(tone, title, text, indented.length > 0 && commands(indented.map(line => line.trim())));
-}
+document.addEventListener('input', ({target}) => {
+  if (target.name.startsWith('filter.')) go(here({[target.name]: target.value}), {replace: true});
+});
 
-// update draws a section once its data has come. After a failure it shows nothing old, which could pass for current.
-async function update(id, data, draw, failed) {
-  try {
-    show(id, 'ready', draw(await data));
-  } catch (error) {
-    show(id, 'error', failed(error));
-  }
-}
+document.addEventListener('change', ({target}) => {
+  if (target.name === 'window') go(here({window: target.value}));
+  if (target.matches('select[name=namespace]')) go(view({namespace: target.value}));
+});
 
-function refreshMetrics() {
-  const list = (name, more) => get(name, {...filter, ...more}).then(answer => answer.items);
-  const stats = list('workloadstats', {history: true}), edges = list('edgestats');
-  const both = Promise.all([stats, edges]);
-  // One cause is told once, where the summary would be.
-  const told = both.then(() => null, error => error);
-  const unavailable = () => html('p.empty', 'Not available.');
-  stats.then(offerNamespaces, () => {});
-  return Promise.all([
-    update('summary', both, ([s, e]) => summary(s, e), error => explain(error, 'the metrics')),
-    update('graph', both, ([s, e]) => graph(s, e, filter), unavailable),
-    update('workloads', stats, s => workloads(s, filter), unavailable),
-    told.then(first => update('certificates', list('certificatestats'), c => certificates(c, Date.now()),
-      error => first ? unavailable() : explain(error, 'the certificates'))),
-  ]);
-}
+document.addEventListener('submit', event => {
+  event.preventDefault();
+  const fields = Object.fromEntries([...new FormData(event.target)].map(([name, value]) => [name, value.trim()]));
+  if ('namespace' in fields) event.target.reset();
+  go('namespace' in fields ? view(fields) : here(fields));
+});
 
-function offerNamespaces(stats) {
-  const list = document.getElementById('namespaces');
-  if (!list.children.length) list.append(...[...new Set(stats.map(stat => stat.object.namespace))].map(name => new Option(name)));
-}
+for (const type of ['mouseover', 'focusin']) document.addEventListener(type, ({target}) => highlight(target));
 
-async function refreshChecks() {
-  const opened = () => new Set([...document.querySelectorAll('#install details[open]')].map(details => details.dataset.stage));
-  const report = get('about').then(about => {
-    document.getElementById('about').textContent = `control plane in ${about.controlPlane} · ${about.version}`;
-    return about.hasChecks ? get('checks') : null;
-  });
-  await update('install', report, r => install(r, opened()), error => explain(error, 'the checks'));
-}
+for (const type of ['redraw', 'popstate', 'resize', 'visibilitychange']) addEventListener(type, draw);
 
-// poll waits between answers, not between questions, and asks nothing while the tab is hidden.
-async function poll(refresh, pause) {
-  for (;;) {
-    await refresh();
-    await new Promise(resolve => setTimeout(resolve, pause));
-    if (document.hidden) await new Promise(resolve => document.addEventListener('visibilitychange', resolve, {once: true}));
-  }
-}
-
-const form = document.getElementById('filter'), windows = form.elements.window;
-form.elements.namespace.value = filter.namespace;
-if (![...windows.options].some(option => option.value === filter.window)) windows.append(new Option(filter.window));
-windows.value = filter.window;
-windows.addEventListener('change', () => form.submit());
-
-for (const [id, lines] of Object.entries({install: 2, summary: 4, graph: 5, certificates: 5, workloads: 4})) loading(id, lines);
-poll(refreshChecks, checksEvery);
-poll(refreshMetrics, metricsEvery);
+setInterval(() => behind() ? draw() : refresh(), 1000);
+draw();
