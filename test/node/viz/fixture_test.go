@@ -13,17 +13,17 @@ import (
 
 	"example.com/linkerd/internal/viz/metricsapi"
 	"example.com/linkerd/test/harness"
+	"example.com/linkerd/test/promimage"
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.NodeMain(m, harness.NeedsProxy)) }
 
 const (
-	plane           = "linkerd"
-	shop, office    = "shop", "office"
-	prometheusImage = "localhost/linkerd/prometheus:test"
+	plane        = "linkerd"
+	shop, office = "shop", "office"
 	// grafanaImage stands in for Grafana, which no package provides: it answers the health probe where the chart tells Grafana to listen.
 	grafanaImage = "localhost/linkerd/grafana-stand-in:test"
-	testValues   = "prometheus.scrapeInterval=2s,controller.drainDelay=0s,prometheus.image=" + prometheusImage + ",grafana.image=" + grafanaImage
+	testValues   = "prometheus.scrapeInterval=2s,controller.drainDelay=0s,prometheus.image=" + promimage.Name + ",grafana.image=" + grafanaImage
 )
 
 // program returns the path of the first of several programs that is installed.
@@ -38,27 +38,17 @@ func program(t *testing.T, candidates ...string) string {
 	return ""
 }
 
-// prometheusProgram prefers the build that bin/test installs, as Debian's cannot discover pods.
-func prometheusProgram(t *testing.T) string {
-	t.Helper()
-	cache, _ := os.UserCacheDir()
-	installed, _ := filepath.Glob(filepath.Join(cache, "linkerd-test", "prometheus-*", "bin", "prometheus"))
-	return program(t, append(installed, "prometheus")...)
-}
-
 func loadImages(t *testing.T, c *harness.Cluster) {
 	t.Helper()
 	c.ProxyImage(t)
-	prometheus, grafana := t.TempDir(), t.TempDir()
-	c.Admin.WithEnv("FROM="+prometheusProgram(t), "PROMETHEUS="+prometheus, "GRAFANA="+grafana).Shell(t, `
-		cp -L "$FROM" "$PROMETHEUS/prometheus"
-		for library in $(ldd "$FROM" | grep -o '/[^ ]*'); do cp -L --parents "$library" "$PROMETHEUS"; done
+	promimage.Load(t, c)
+	grafana := t.TempDir()
+	c.Admin.WithEnv("GRAFANA="+grafana).Shell(t, `
 		mkdir -p "$GRAFANA"/{bin,www/api}
 		cp "$(command -v busybox)" "$GRAFANA/bin"
 		for applet in sh httpd wget cat; do ln -s busybox "$GRAFANA/bin/$applet"; done
 		echo ok >"$GRAFANA/www/api/health"
-		chmod -R a+rX "$PROMETHEUS" "$GRAFANA"`).OK()
-	c.PackImage(t, prometheusImage, prometheus, "/prometheus")
+		chmod -R a+rX "$GRAFANA"`).OK()
 	c.PackImage(t, grafanaImage, grafana, "/bin/sh", "-c", `trap exit TERM; httpd -f -h /www -p "$GF_SERVER_HTTP_ADDR:$GF_SERVER_HTTP_PORT" & wait`)
 }
 

@@ -20,6 +20,7 @@ import (
 	"example.com/linkerd/internal/viz/metricsapi"
 	"example.com/linkerd/test/checktest"
 	"example.com/linkerd/test/harness"
+	"example.com/linkerd/test/promimage"
 	"example.com/linkerd/test/testapp/load"
 )
 
@@ -248,7 +249,7 @@ func (in install) ownPrometheus(t *testing.T) {
 	jobs := strings.ReplaceAll(in.owner.Linkerd(t, "viz", "scrape-config").OK(),
 		"\n    role: pod\n", "\n    role: pod\n    kubeconfig_file: "+in.Admin.Kubeconfig+"\n")
 	dir := t.TempDir()
-	in.Admin.Start(t, prometheusProgram(t), "--config.file="+writeFile(t, dir, "jobs.yaml", jobs), "--storage.tsdb.path="+dir, "--web.listen-address="+addr)
+	in.Admin.Start(t, promimage.Program(t), "--config.file="+writeFile(t, dir, "jobs.yaml", jobs), "--storage.tsdb.path="+dir, "--web.listen-address="+addr)
 	awaitScraped(t, in.owner, shop)
 	// This Prometheus first sees the counters of orders with their past in them, which is not traffic of the window.
 	if stats, err := ask[metricsapi.WorkloadStat](t, in.owner, "stat", "deploy/orders", "-n", shop, "-t", "20s"); err != nil || stats[0].Requests > 0 {
