@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 
 	"example.com/linkerd/cli/internal/check/dryrun"
 	"example.com/linkerd/cli/internal/check/finding"
+	"example.com/linkerd/cli/internal/check/networks"
 	"example.com/linkerd/cli/internal/check/snapshot"
 	"example.com/linkerd/cli/internal/objects"
 )
@@ -123,11 +125,15 @@ func (f *facts) readServices(ctx context.Context, s *snapshot.Snapshot) error {
 	if len(f.serviceRanges) > 0 {
 		return nil
 	}
-	service, err := s.Client.CoreV1().Services(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
-	if err == nil {
-		f.serviceAddresses = parseAddresses(service.Spec.ClusterIPs...)
+	// An install is held to this same sample, which shows a second IP family too.
+	used, err := networks.Sample(ctx, s)
+	if finding.Failed(err) {
+		return err
 	}
-	return err
+	if f.serviceAddresses = slices.SortedFunc(maps.Keys(used.Services), netip.Addr.Compare); len(f.serviceAddresses) == 0 {
+		f.hidden = append(f.hidden, "the Service ranges")
+	}
+	return nil
 }
 
 // readPods finds the pod range where the network takes no notice of the nodes' podCIDRs.
@@ -249,13 +255,13 @@ func (f *facts) summary() error {
 	return finding.All(notes...)
 }
 
-func parsePrefixes(texts []string) (networks []netip.Prefix) {
+func parsePrefixes(texts []string) (prefixes []netip.Prefix) {
 	for _, text := range texts {
 		if network, err := netip.ParsePrefix(strings.TrimSpace(text)); err == nil {
-			networks = append(networks, network.Masked())
+			prefixes = append(prefixes, network.Masked())
 		}
 	}
-	return networks
+	return prefixes
 }
 
 func parseAddresses(texts ...string) (addresses []netip.Addr) {
