@@ -134,7 +134,7 @@ func shortAuthority(authority string) string {
 		return authority
 	}
 	_, port, _ := strings.Cut(domain, ":")
-	return name + ":" + cmp.Or(port, "80")
+	return name + ":" + port
 }
 
 // RouteTable returns the text of `linkerd routes`.
@@ -181,7 +181,7 @@ func EdgeTable(stats []metricsapi.EdgeStat, layout Layout) string {
 			// Nothing was sent, as the Service had no endpoint.
 			secured = unknown
 		}
-		rows = append(rows, slices.Concat(end(s.From, "(unmeshed)"), end(s.To, cmp.Or(shortAuthority(s.Host), "(external)")), []string{secured},
+		rows = append(rows, slices.Concat(end(s.From, "(unmeshed)"), end(s.To, cmp.Or(s.Host, "(external)")), []string{secured},
 			trafficCells(s.Traffic, ""), []string{strconv.Itoa(s.Connections)}, refusalCells(s.Traffic, s.TCP), layout.wide(wideCells(s.Traffic, s.TCP)...)))
 	}
 	return rows.text(true)

@@ -43,7 +43,7 @@ func (l lab) denied(t *testing.T) {
 	output := l.shows(t, "viz authz deploy/vault", `8080 default:deny \* \(unmeshed\) DENIED - 110`, `8080 default:deny \* caller.lab DENIED - 30`,
 		`9090 default:deny \* caller.lab DENIED - 10`, `7070 default:deny - friend.lab DENIED - `+tcp+` tcp`)
 	_, advice, _ := strings.Cut(output, "\n  linkerd authz explain")
-	l.Admin.Shell(t, "linkerd authz explain"+advice).Fails("kind: AuthorizationPolicy")
+	wantAll(t, "what the advice prints", l.Admin.Shell(t, "linkerd authz explain"+advice).Fails().Stdout, "kind: AuthorizationPolicy")
 
 	rows, err := ask[struct {
 		Port  int

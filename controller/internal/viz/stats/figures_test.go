@@ -90,7 +90,7 @@ func summary(t metricsapi.Traffic) string {
 
 func TestEdgesTellRefusalsAndCallersFromLookalikes(t *testing.T) {
 	const forbidden = "status_code=403 classification=success"
-	probe := series{"request_total", atAPI + "direction=inbound route_kind=default route_name=probe", 60}
+	probe := series{"inbound_http_authz_allow_total", atAPI + "route_kind=default route_name=probe", 60}
 	bytes := series{"tcp_read_bytes_total", atAPI + "direction=inbound peer=src", 900}
 	for name, test := range map[string]struct {
 		series []series
@@ -109,7 +109,7 @@ func TestEdgesTellRefusalsAndCallersFromLookalikes(t *testing.T) {
 		"TCP probes":  {[]series{{"tcp_open_total", bytes.labels, 60}, {"inbound_tcp_authz_allow_total", atAPI, 60}}, ""},
 		"other data among HTTP probes": {[]series{probe, bytes, {"inbound_tcp_authz_allow_total", atAPI, 1}},
 			"plaintext requests=0 success=- refused=0; "},
-		"a user's route that is named probe": {[]series{probe, {"request_total", atAPI + "direction=inbound route_kind=HTTPRoute route_name=probe", 1}},
+		"a user's route that is named probe": {[]series{probe, {"inbound_http_authz_allow_total", atAPI + "route_kind=HTTPRoute route_name=probe", 1}},
 			"plaintext requests=0 success=- refused=0; "},
 	} {
 		edges, err := readerOf(test.series...).Edges(t.Context(), metricsapi.Query{Namespace: "shop", Window: time.Minute})

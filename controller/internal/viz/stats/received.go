@@ -97,7 +97,8 @@ func (b *batch) received(servers selector, l level) func() rows[metricsapi.Objec
 			at(result).addRefusals(v, isMutual(result), n)
 		}
 	})
-	b.count(servers.and(inbound, plainInbound), "request_total", byRoute, func(result labels, n float64) {
+	// The proxy forgets request_total when it is idle, and a repeat of the same burst would then look like no change. It keeps this counter.
+	b.count(servers.and(plainInbound), "inbound_http_authz_allow_total", byRoute, func(result labels, n float64) {
 		a := at(result)
 		a.probed, a.asked = a.probed || isProbe(result), a.asked || !isProbe(result) && n > 0
 	})
