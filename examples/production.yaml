@@ -12,7 +12,7 @@ nodeAffinity:
 deploymentStrategy:
   rollingUpdate: {maxSurge: 25%, maxUnavailable: 1}
 controller:
-  podDisruptionBudget: {maxUnavailable: 34%}
+  podDisruptionBudget: {maxUnavailable: 33%} # Kubernetes rounds up, so this is one of three replicas.
   topologySpreadConstraints:
   - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
 

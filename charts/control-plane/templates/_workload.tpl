@@ -103,7 +103,8 @@ spec:
   {{- end }}
   selector:
     matchLabels: {{ toJson $selector }}
-  {{- include "plane.rollout" (list .root (or $hostNetwork (and $v.enablePodAntiAffinity (gt $replicas 1)))) | nindent 2 }}
+  {{- $apart := or $v.enablePodAntiAffinity (($v.controller.affinity).podAntiAffinity).requiredDuringSchedulingIgnoredDuringExecution }}
+  {{- include "plane.rollout" (list .root (or $hostNetwork (and (not (empty $apart)) (gt $replicas 1)))) | nindent 2 }}
   template:
     metadata:
       labels: {{ merge (dict "linkerd.io/control-plane-ns" .root.Release.Namespace) $selector $v.controller.podLabels | toJson }}

@@ -52,7 +52,7 @@ func TestProductionValuesAreKeptByUpgradeAndReadAlikeByHelm(t *testing.T) {
 		pod.TopologySpreadConstraints[0].LabelSelector.MatchLabels[names.LabelComponent], " ",
 		pod.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].TopologyKey, " ",
 		pod.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution[0].Weight)
-	if want := "25% 1 34% topology.kubernetes.io/zone identity kubernetes.io/hostname 50"; got != want {
+	if want := "25% 1 33% topology.kubernetes.io/zone identity kubernetes.io/hostname 50"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -81,6 +81,23 @@ controller:
 		}
 		if budgets := ofKind[policyv1.PodDisruptionBudget](list, "PodDisruptionBudget"); len(budgets) > 0 {
 			t.Errorf("there are %d disruption budgets", len(budgets))
+		}
+	}
+}
+
+// With a replica on every node, the new one has nowhere to start until an old one stops.
+func TestARequiredAntiAffinityLetsARolloutStopOneReplica(t *testing.T) {
+	t.Parallel()
+	const text = `highAvailability: true
+controller:
+  affinity:
+    podAntiAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname}]
+`
+	for _, list := range []objects.List{cli(t, "control-plane", text).objects(), helm(t, "control-plane", text).objects()} {
+		deployment := must(objects.As[appsv1.Deployment](list.Find("Deployment", "linkerd-identity")))
+		if got := deployment.Spec.Strategy.RollingUpdate.MaxUnavailable.String(); got != "1" {
+			t.Errorf("maxUnavailable is %s", got)
 		}
 	}
 }
@@ -116,6 +133,17 @@ func TestTheFlagsOfARecordGiveItsProductionValuesBack(t *testing.T) {
 	note := linkerd(t, "install", "setup", "--data-plane-namespaces=", "--control-plane-namespaces=", "--set", "selfServiceGroup=team: owners")
 	if got := must(objects.As[rbacv1.RoleBinding](note.objects().Find("RoleBinding", "linkerd-setup"))).Subjects[0].Name; got != "team: owners" {
 		t.Errorf("the public note is for the group %q", got)
+	}
+}
+
+func TestLeavingTheHostNetworkNamesTheOwnersStep(t *testing.T) {
+	t.Parallel()
+	installed := linkerd(t, "install", "setup", "--set", "webhookHostNetwork=true")
+	installed = installed.then(linkerd(t, "install", "control-plane", "--from-setup", installed.saved(), "--set", "webhookHostNetwork=true"))
+	left := installed.then(installed.upgrade("setup", "--set", "webhookHostNetwork=false").says("--unset webhookHostNetwork"))
+	left.upgrade("control-plane").fails("--unset webhookHostNetwork")
+	if strings.Contains(left.upgrade("control-plane", "--unset", "webhookHostNetwork").ok(), "hostNetwork: true") {
+		t.Error("a component is still on the host network")
 	}
 }
 

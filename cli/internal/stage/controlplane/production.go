@@ -11,7 +11,8 @@ import (
 // checkProduction refuses pods that the setup stage's Namespace would not admit, and notes what a setting leaves to the user.
 func (r Request) checkProduction(setup *config.Setup, settings *values.ControlPlane, plan *stage.Plan) error {
 	if settings.WebhookHostNetwork && setup.HasWebhook() && !setup.WebhookHostNetwork && !setup.NoNamespace {
-		return fmt.Errorf("the setup stage of namespace %q does not provide for webhookHostNetwork. Have a cluster admin run:\n  %s",
+		return fmt.Errorf("the setup stage of namespace %q does not provide for webhookHostNetwork. "+
+			"Leave the host network with --unset webhookHostNetwork, or have a cluster admin run:\n  %s",
 			r.Namespace, r.ApplyCommand("upgrade setup --set webhookHostNetwork=true"))
 	}
 	if settings.PodMonitor.Enabled && settings.Prometheus.URL == "" {
