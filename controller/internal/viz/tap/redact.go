@@ -14,8 +14,8 @@ var (
 		`|(^|[-_])(otp|totp|pin|pwd|sig|sid)($|[-_])|^sec-websocket-protocol$|^dpop$`)
 	// Under any name, a value is taken for one if it has an HTTP authentication scheme, a JSON Web Token or a private key.
 	secretValue = regexp.MustCompile(`(?i:(^|[ ,=])(bearer|basic|digest|negotiate) +\S)|eyJ[\w-]{8,}\.[\w-]*\.|PRIVATE(%20| )KEY`)
-	// A URL or a path may carry one in its query, its fragment or before its host.
-	urlSecrets  = regexp.MustCompile(`(/[^\s?#]*[?#])[^\s>]+`)
+	// A URL or a path may carry one in its query, its fragment or before its host. A relative URL may have no slash, and is known by its parameter.
+	urlSecrets  = regexp.MustCompile(`(/[^\s?#]*[?#])[^\s>]+|([?#])[\w.%&-]+=[^\s>]*`)
 	urlUserinfo = regexp.MustCompile(`//[^/\s]*@`)
 )
 
@@ -30,7 +30,7 @@ func redact(name, value string, also []string) string {
 	case secretName.MatchString(name):
 		return redacted
 	}
-	value = urlSecrets.ReplaceAllString(urlUserinfo.ReplaceAllString(value, "//"+redacted+"@"), "${1}"+redacted)
+	value = urlSecrets.ReplaceAllString(urlUserinfo.ReplaceAllString(value, "//"+redacted+"@"), "${1}${2}"+redacted)
 	if secretValue.MatchString(value) {
 		return redacted
 	}

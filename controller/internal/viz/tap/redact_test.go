@@ -16,6 +16,8 @@ func TestRedact(t *testing.T) {
 		{"x-mine", "1", redacted}, {"x-user", "bearer abc", redacted}, {"x-user", "id=eyJhbGciOiJub25lIn0.e30.", redacted},
 		{":path", "/a?token=1", "/a?" + redacted}, {":path", "/a", "/a"},
 		{"location", "https://me:pw@host/cb#code=1", "https://" + redacted + "@host/cb#" + redacted},
+		{"location", "callback?code=1", "callback?" + redacted}, {"refresh", "0; url=#id=1", "0; url=#" + redacted},
+		{"sec-ch-ua", `"Not?A_Brand";v="8"`, `"Not?A_Brand";v="8"`},
 		{"link", `</a?k=1>; rel="next"`, "</a?" + redacted + `>; rel="next"`},
 		{":authority", "web:80", "web:80"}, {"host", "me:pw@web", redacted + "@web"},
 		{"content-type", "text/plain", "text/plain"}, {"x-shipping", "fast", "fast"},

@@ -215,6 +215,21 @@ func TestATapFollowsItsPodsAndSaysWhichItSkips(t *testing.T) {
 	}
 }
 
+func TestADestinationThatNoProxyKnowsIsReported(t *testing.T) {
+	r, web := newRig(t, ""), podWith(t, "web-5d8f7-x2k4q", &fakeProxy{})
+	web.OwnerKind, web.OwnerName, web.controller = "deployment", "web", tapapi.Target{Kind: "replicaset", Name: "web-5d8f7"}
+	r.pods.Set([]*pod{web})
+	err := r.until(t, tapapi.Query{To: tapapi.Target{Namespace: "shop", Kind: "replicaset", Name: "web-5d8f7"}}, func(message tapapi.Message) bool {
+		if message.Notice == nil || !strings.Contains(message.Notice.Text, "Use --to deployment/web") {
+			t.Errorf("the first message is %s", encode(message))
+		}
+		return true
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAPortForwardGetsOnlyItsLevel(t *testing.T) {
 	r := newRig(t, tapapi.Headers)
 	r.pods.Set([]*pod{podWith(t, "web", &fakeProxy{})})

@@ -84,8 +84,14 @@ func (t *session) checkDestination() {
 	if to.Namespace != t.query.Target.Namespace || to.Kind == tapapi.KindService {
 		return
 	}
-	if !slices.ContainsFunc(t.server.pods.in(to.Namespace), func(p *pod) bool { return p.belongsTo(to) }) {
+	pods := t.server.pods.in(to.Namespace)
+	switch i := slices.IndexFunc(pods, func(p *pod) bool { return p.belongsTo(to) }); {
+	case i < 0:
 		t.out.notice(tapapi.NoticeSkipped, 0, fmt.Sprintf("Found no pod of %s, so nothing will show until there is one. Check --to.", to))
+	case to.Name != "" && to.Kind == pods[i].controller.Kind && to.Kind != pods[i].OwnerKind:
+		// A caller's proxy is told a pod's Deployment or CronJob, and not the ReplicaSet or Job in between.
+		t.out.notice(tapapi.NoticeSkipped, 0, fmt.Sprintf("Proxies do not know the pods of %s by that name, so nothing will show. Use --to %s/%s, or name a pod.",
+			to, pods[i].OwnerKind, pods[i].OwnerName))
 	}
 }
 
