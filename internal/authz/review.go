@@ -84,7 +84,7 @@ func effectOfFaults(object *kinds.Object) string {
 		case policy.IsInbound(spec):
 			return "the requests that it may match on a Server fail"
 		case policy.IsGuarded(spec):
-			return "the requests that it may match fail"
+			return "the requests of its rules with an ExtensionRef or ExternalAuth filter fail, and its other rules have no effect"
 		}
 		return "it has no effect"
 	case *policy.EgressNetwork:

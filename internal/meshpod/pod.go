@@ -64,6 +64,7 @@ type Proxy struct {
 	PolicyChosen bool
 	// Predates says that release 0.1 injected it, whose control plane knew no routes and no appProtocol of HTTP.
 	Predates bool
+	Ingress  bool
 	// OnlyIPv4 says that the proxy does not listen on the pod's IPv6 address.
 	OnlyIPv4 bool
 	Probes   []Probe
@@ -144,7 +145,7 @@ func Read(pod *corev1.Pod, defaults Defaults) *Pod {
 	kept.Proxy.Watched, _ = inject.ParsePorts(Setting(pod, "INBOUND_PORTS"))
 	kept.Proxy.Policy, kept.Proxy.PolicyChosen = defaultPolicy(pod)
 	_, recorded := variable(pod, names.EnvPolicySource)
-	kept.Proxy.Predates = !recorded
+	kept.Proxy.Predates, kept.Proxy.Ingress = !recorded, Setting(pod, "INGRESS_MODE") == "true"
 	if text, set := variable(pod, proxyPrefix+"INBOUND_PORTS_DISABLE_PROTOCOL_DETECTION"); set {
 		if opaque, err := inject.ParsePorts(text); err == nil {
 			kept.Opaque = opaque

@@ -140,7 +140,10 @@ func TrafficAnnotations(all map[string]string) (kept map[string]string) {
 }
 
 func isTrafficKey(key string) bool {
-	domain, _, _ := strings.Cut(key, "/")
+	domain, name, _ := strings.Cut(key, "/")
+	if domain == "linkerd.io" {
+		return strings.HasPrefix(name, "retr") || strings.HasPrefix(name, "timeout")
+	}
 	first, _, _ := strings.Cut(domain, ".")
 	return slices.Contains([]string{"retry", "timeout", "balancer"}, first) && strings.Contains(domain, "linkerd") ||
 		suggest.Near(domain, []string{"retry.linkerd.io", "timeout.linkerd.io", "balancer.linkerd.io", "balancer.alpha.linkerd.io"}) != ""

@@ -28,6 +28,7 @@ func TestAnnotationsThatHaveNoEffect(t *testing.T) {
 		{"balancer.linkerd.io/failure-accrual", "consecutive", policy.OnHTTPRoute, "a Service or an EgressNetwork"},
 		{"balancer.linkerd.io/failure-accrual-consecutive-max-failures", "3", policy.OnService, "it needs balancer.linkerd.io/failure-accrual"},
 		{"balancer.alpha.linkerd.io/failure-accrual-honor-retry-after", "true", policy.OnService, "does not act on it"},
+		{"linkerd.io/timeout", "1s", policy.OnService, "no such annotation"},
 		{"config.linkerd.io/opaque-ports", "80", policy.OnService, ""},
 		{"retry.example.com/http", "5xx", policy.OnService, ""},
 	} {

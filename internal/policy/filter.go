@@ -61,9 +61,12 @@ func validateModifier(headers *gatewayv1.HTTPHeaderFilter, path *field.Path) fie
 		}))
 }
 
-// IsGuarded reports whether a route has a filter that may be there to refuse requests, which the Gateway API forbids skipping.
-func IsGuarded(route Route) bool {
-	var types []string
+// IsGuarded reports whether a route has a rule that GuardedRules marks.
+func IsGuarded(route Route) bool { return slices.Contains(GuardedRules(route), true) }
+
+// GuardedRules marks each rule that has a filter which may be there to refuse requests. The Gateway API forbids skipping such a filter.
+func GuardedRules(route Route) (guarded []bool) {
+	guards := func(filter string) bool { return filter == "ExtensionRef" || filter == "ExternalAuth" }
 	switch route := route.(type) {
 	case *HTTPRoute:
 		for _, rule := range route.Spec.Rules {
@@ -71,9 +74,7 @@ func IsGuarded(route Route) bool {
 			for _, backend := range rule.BackendRefs {
 				filters = append(filters, backend.Filters...)
 			}
-			for _, filter := range filters {
-				types = append(types, string(filter.Type))
-			}
+			guarded = append(guarded, slices.ContainsFunc(filters, func(f gatewayv1.HTTPRouteFilter) bool { return guards(string(f.Type)) }))
 		}
 	case *GRPCRoute:
 		for _, rule := range route.Spec.Rules {
@@ -81,12 +82,10 @@ func IsGuarded(route Route) bool {
 			for _, backend := range rule.BackendRefs {
 				filters = append(filters, backend.Filters...)
 			}
-			for _, filter := range filters {
-				types = append(types, string(filter.Type))
-			}
+			guarded = append(guarded, slices.ContainsFunc(filters, func(f gatewayv1.GRPCRouteFilter) bool { return guards(string(f.Type)) }))
 		}
 	}
-	return slices.Contains(types, "ExtensionRef") || slices.Contains(types, "ExternalAuth")
+	return guarded
 }
 
 func validateRedirect(redirect *gatewayv1.HTTPRequestRedirectFilter, path *field.Path) (errs field.ErrorList) {

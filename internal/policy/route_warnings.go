@@ -110,7 +110,7 @@ func (r Reference) ParentMistake() error {
 	advice := "for a Server, write group: " + Group + " and kind: Server"
 	switch strings.ToLower(r.Kind) {
 	case "service":
-		advice = "for a Service, write group: core"
+		advice = `for a Service, write group: ""`
 	case "egressnetwork":
 		advice = "for an EgressNetwork, write group: " + Group
 	}

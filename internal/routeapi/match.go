@@ -80,6 +80,11 @@ func BestHost[T any](items []T, hostsOf func(T) []*routepb.HostMatch, name strin
 	return chosen
 }
 
+// FitsHost reports whether a route with these hosts, which may be none, is for a name.
+func FitsHost(hosts []*routepb.HostMatch, name string) bool {
+	return (&Request{Host: name}).rankHosts(hosts) != nil
+}
+
 func (r *Request) rankHosts(hosts []*routepb.HostMatch) rank {
 	if len(hosts) == 0 {
 		return rank{0, 0}

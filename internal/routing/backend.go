@@ -49,11 +49,16 @@ func sendTo(to *outboundpb.Backend) action {
 	return action{backends: []backend{{Backend: to, weight: 1, index: -1}}}
 }
 
+// invalidRule fails the requests of a guarded rule. Those of the route's other rules go on as if there were no route.
+func (b *builder) invalidRule(route policy.Route, index int) action {
+	if policy.GuardedRules(route)[index] {
+		return action{fault: "the route has a filter that the mesh cannot apply; linkerd check says more"}
+	}
+	return b.fallback
+}
+
 // actionOf leaves out the backends of weight 0. The proxy would send everything to a lone one, and panic at several.
 func (b *builder) actionOf(route *kinds.Object, refs []gatewayv1.BackendRef) (does action) {
-	if len(route.Faults) > 0 {
-		return action{fault: "the route is not valid; linkerd check says why"}
-	}
 	if len(refs) == 0 {
 		return sendTo(b.own)
 	}

@@ -13,7 +13,7 @@ import (
 
 func (b *builder) grpcRoutes() []*outboundpb.GrpcRoute {
 	routes := convertRoutes(b, b.grpcRoute)
-	if b.needsFallback(len(routes)) {
+	if b.needsFallback() {
 		routes = append(routes, &outboundpb.GrpcRoute{
 			Metadata: b.fallbackMeta("grpc", "grpc"), Rules: []*outboundpb.GrpcRoute_Rule{grpcRule(b.fallback, b.traffic, gatewayv1.GRPCRouteRule{})},
 		})
@@ -22,12 +22,13 @@ func (b *builder) grpcRoutes() []*outboundpb.GrpcRoute {
 }
 
 func (b *builder) grpcRoute(object *kinds.Object, route *policy.GRPCRoute) *outboundpb.GrpcRoute {
-	converted := &outboundpb.GrpcRoute{Metadata: routeMeta(object), Hosts: routeapi.HostMatches(route.Spec.Hostnames)}
+	converted := &outboundpb.GrpcRoute{Metadata: routeMeta(object), Hosts: b.hosts(route, route.Spec.Hostnames)}
 	annotated, _ := policy.ReadTraffic(route.Annotations, policy.OnGRPCRoute)
 	for i, refs := range route.Backends() {
 		rule := route.Spec.Rules[i]
 		if len(object.Faults) > 0 {
-			rule = gatewayv1.GRPCRouteRule{Matches: rule.Matches}
+			converted.Rules = append(converted.Rules, grpcRule(b.invalidRule(route, i), b.traffic, gatewayv1.GRPCRouteRule{Matches: rule.Matches}))
+			continue
 		}
 		converted.Rules = append(converted.Rules, grpcRule(b.actionOf(object, refs), b.inherit(annotated), rule))
 	}

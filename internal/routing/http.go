@@ -25,7 +25,7 @@ func (b *builder) httpRoutes() []*outboundpb.HttpRoute {
 	routes := convertRoutes(b, b.httpRoute)
 	narrowPatternsFirst(routes)
 	routes = append(exactPathsFirst(routes), routes...)
-	if b.needsFallback(len(routes)) {
+	if b.needsFallback() {
 		routes = append(routes, &outboundpb.HttpRoute{
 			Metadata: b.fallbackMeta(defaultHTTP, "http"), Rules: []*outboundpb.HttpRoute_Rule{httpRule(b.fallback, b.traffic, gatewayv1.HTTPRouteRule{})},
 		})
@@ -34,16 +34,25 @@ func (b *builder) httpRoutes() []*outboundpb.HttpRoute {
 }
 
 func (b *builder) httpRoute(object *kinds.Object, route *policy.HTTPRoute) *outboundpb.HttpRoute {
-	converted := &outboundpb.HttpRoute{Metadata: routeMeta(object), Hosts: routeapi.HostMatches(route.Spec.Hostnames)}
+	converted := &outboundpb.HttpRoute{Metadata: routeMeta(object), Hosts: b.hosts(route, route.Spec.Hostnames)}
 	annotated, _ := policy.ReadTraffic(route.Annotations, policy.OnHTTPRoute)
-	for _, rule := range routeapi.HTTPRules(route.Spec.Rules) {
+	for i, rule := range routeapi.HTTPRules(route.Spec.Rules) {
 		if len(object.Faults) > 0 {
-			rule = gatewayv1.HTTPRouteRule{Matches: rule.Matches}
+			converted.Rules = append(converted.Rules, httpRule(b.invalidRule(route, i), b.traffic, gatewayv1.HTTPRouteRule{Matches: rule.Matches}))
+			continue
 		}
 		refs := routeapi.Each(rule.BackendRefs, func(ref gatewayv1.HTTPBackendRef) gatewayv1.BackendRef { return ref.BackendRef })
 		converted.Rules = append(converted.Rules, httpRule(b.actionOf(object, refs), b.inherit(withFields(annotated, rule)), rule))
 	}
 	return converted
+}
+
+// hosts leaves out the hostnames of a route that a Service shares with an ingress. They are the ingress's, and no client of the Service sends them.
+func (b *builder) hosts(route policy.Route, hostnames []gatewayv1.Hostname) []*routepb.HostMatch {
+	if policy.IsShared(route) && !b.parent.Egress {
+		return nil
+	}
+	return routeapi.HostMatches(hostnames)
 }
 
 func httpRule(does action, traffic policy.Traffic, written gatewayv1.HTTPRouteRule) *outboundpb.HttpRoute_Rule {

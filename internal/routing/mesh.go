@@ -55,6 +55,8 @@ type Client struct {
 	// Detects keeps protocol detection on ports whose appProtocol names an HTTP version.
 	// Proxies injected by release 0.1 have always detected, and may be carrying another version.
 	Detects bool
+	// Ingress says that the proxy is in ingress mode. That always detects, and panics at a policy for TLS.
+	Ingress bool
 }
 
 // A Service is what routing needs of a Service.

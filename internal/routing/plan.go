@@ -129,6 +129,11 @@ func (p *plan) chooseRoutes(client Client) {
 	if len(usable) == 0 {
 		return
 	}
+	if client.Ingress && !slices.ContainsFunc(usable, func(route *kinds.Object) bool { return protocolOf(route) > tls }) {
+		if usable = slices.DeleteFunc(usable, func(route *kinds.Object) bool { return protocolOf(route) == tls }); len(usable) == 0 {
+			return
+		}
+	}
 	winner := slices.MaxFunc(usable, func(a, b *kinds.Object) int { return int(protocolOf(a) - protocolOf(b)) })
 	for _, route := range usable {
 		if protocolOf(route) == protocolOf(winner) && (protocolOf(route) != opaque || route == winner) {

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"net/netip"
+	"slices"
 
 	destinationpb "github.com/linkerd/linkerd2-proxy-api/go/destination"
 	metapb "github.com/linkerd/linkerd2-proxy-api/go/meta"
@@ -146,8 +147,12 @@ func (b *builder) fits(route proto.Message) bool {
 	return size <= maxRouteBytes
 }
 
-// needsFallback is false for a Service that has routes, where the Gateway API has other requests fail.
-func (b *builder) needsFallback(routes int) bool { return routes == 0 || b.parent.Egress }
+// needsFallback is false for a Service that has a valid route, where the Gateway API has other requests fail.
+func (b *builder) needsFallback() bool {
+	return b.parent.Egress || !slices.ContainsFunc(b.routes, func(route *kinds.Object) bool {
+		return len(route.Faults) == 0 && b.excluded[route].reason == ""
+	})
+}
 
 // fallbackMeta names the route of the fallback. An EgressNetwork's has the name that dashboards for the stock proxy look for.
 func (b *builder) fallbackMeta(name, protocol string) *metapb.Metadata {

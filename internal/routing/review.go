@@ -22,6 +22,8 @@ const (
 	ReasonBackendNotFound = string(gatewayv1.RouteReasonBackendNotFound)
 	ReasonInvalidKind     = string(gatewayv1.RouteReasonInvalidKind)
 	ReasonNoTraffic       = "AllWeightsZero"
+	ReasonMatchesNothing  = "MatchesNothing"
+	ReasonSeveralPorts    = "SeveralPorts"
 	ReasonNetworkOverlap  = "EgressReasonNetworkOverlap"
 	reasonTooLarge        = authz.ReasonTooLarge
 )
@@ -74,6 +76,7 @@ func (r *review) egressNetwork(egress *policy.EgressNetwork) {
 	for _, warning := range egress.Warnings(egress.Namespace) {
 		r.warn(authz.ReasonNoEffect, "%s", warning)
 	}
+	r.egressAnnotations(egress)
 	for _, network := range egress.Spec.Networks {
 		whole := policy.ParseRange(network.CIDR)
 		covered := func(cluster netip.Prefix) bool {
@@ -96,11 +99,16 @@ func (r *review) route(route policy.Route) {
 			continue
 		}
 		r.ref = &ref
+		earlier := len(r.findings)
 		ports := r.portsOf(parent)
 		if len(ports) > 0 {
 			r.attachment(parent, ports)
 		}
-		r.backends(route, parent)
+		rejected := slices.ContainsFunc(r.findings[earlier:], func(finding authz.Finding) bool { return finding.Rejected })
+		if !rejected && !parent.Egress {
+			r.reach(route, parent, slices.DeleteFunc(ports, func(port *builder) bool { return port.excluded[r.object].reason != "" }))
+		}
+		r.backends(route, parent, rejected)
 	}
 }
 
@@ -193,21 +201,20 @@ func (m Mesh) hiddenFrom(service Key) []string {
 	})
 }
 
-func (r *review) backends(route policy.Route, parent Parent) {
+func (r *review) backends(route policy.Route, parent Parent, rejected bool) {
 	for i, refs := range route.Backends() {
 		weighted := false
 		for _, ref := range refs {
 			effect := "its share of the traffic fails"
-			if ptr.Deref(ref.Weight, 1) == 0 {
+			if rejected || ptr.Deref(ref.Weight, 1) == 0 {
 				effect = noShare
-			} else {
-				weighted = true
 			}
+			weighted = weighted || ptr.Deref(ref.Weight, 1) > 0
 			if problem := r.checkBackend(parent, uint16(ptr.Deref(r.ref.Port, 0)), r.object, ref); problem.reason != "" {
 				r.warn(problem.reason, "spec.rules[%d]: %s, so %s", i, problem.message, effect)
 			}
 		}
-		if len(refs) > 0 && !weighted {
+		if len(refs) > 0 && !weighted && !rejected {
 			r.warn(ReasonNoTraffic, "spec.rules[%d]: every backend has the weight 0, so its traffic fails; give one a weight", i)
 		}
 	}
@@ -222,40 +229,6 @@ func IsUnresolved(finding authz.Finding) bool {
 
 // FailsTraffic reports whether a finding means that the traffic of a rule fails.
 func FailsTraffic(finding authz.Finding) bool {
-	return finding.Reason == ReasonNoTraffic || IsUnresolved(finding) && !strings.HasSuffix(finding.Message, noShare)
-}
-
-// ReviewService says which of a Service's well-formed annotations have no effect all the same.
-func (m Mesh) ReviewService(service *Service) (warnings []string) {
-	traffic, _ := policy.ReadTraffic(service.Annotations, policy.OnService)
-	if traffic == (policy.Traffic{}) {
-		return nil
-	}
-	const none = "its annotations for retries, timeouts and balancing have no effect, because "
-	if !service.HasIP {
-		return []string{none + "it is headless or an ExternalName, so clients dial other addresses; use a Service with a cluster IP"}
-	}
-	var speaksHTTP, speaksGRPC bool
-	for _, port := range service.Ports {
-		p := m.planService(Client{}, service.Key, port.Number)
-		if p.profile != nil {
-			return []string{none + "ServiceProfile " + p.profile.Name + " takes their place; delete the profile, or set them there"}
-		}
-		speaksGRPC = speaksGRPC || p.protocol == grpc
-		speaksHTTP = speaksHTTP || p.protocol >= detect && p.protocol != grpc
-	}
-	retry := ptr.Deref(traffic.Retry, policy.Retry{})
-	switch {
-	case !speaksHTTP && !speaksGRPC:
-		return []string{none + "every port is opaque or has a TLSRoute or a TCPRoute, so the proxy sees no requests"}
-	case len(retry.GRPC) > 0 && !speaksGRPC:
-		warnings = append(warnings, "the annotation "+policy.AnnotationRetryGRPC+" has no effect: give a port the appProtocol grpc "+
-			"and no HTTPRoute, or add a GRPCRoute")
-	case len(retry.HTTP) > 0 && !speaksHTTP:
-		warnings = append(warnings, "the annotation "+policy.AnnotationRetryHTTP+" has no effect: every port speaks gRPC; use "+policy.AnnotationRetryGRPC)
-	}
-	if namespaces := m.hiddenFrom(service.Key); len(namespaces) > 0 {
-		warnings = append(warnings, "clients in "+strings.Join(namespaces, ", ")+" follow their own ServiceProfile in place of its annotations")
-	}
-	return warnings
+	return finding.Reason == ReasonNoTraffic || finding.Reason == ReasonMatchesNothing ||
+		IsUnresolved(finding) && !strings.HasSuffix(finding.Message, noShare)
 }

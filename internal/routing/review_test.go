@@ -48,6 +48,20 @@ func TestReview(t *testing.T) {
 		"a backend of another kind":  {backend("kind: Bucket, name: v1"), "r InvalidKind* Bucket"},
 		"a backend out of sight":     {backend("namespace: hidden, name: v3, port: 80"), ""},
 		"no weight":                  {backend("name: v1, port: 80, weight: 0"), "r AllWeightsZero* weight 0"},
+		"a backend of a route that is on nothing": {
+			[]string{route(onWeb(", port: 81") + "rules: [{backendRefs: [{name: v1, port: 80, weight: 0}]}]")}, "r NoMatchingParent! no TCP port",
+		},
+		"no rule":                {[]string{object("GRPCRoute", "g", onWeb("")+"rules: []")}, "g MatchesNothing* every request"},
+		"another host":           {[]string{route(onWeb("") + "hostnames: [shop.example]")}, "r SelectsNothing gets 404"},
+		"the Service's own host": {[]string{route(onWeb("") + "hostnames: ['*.shop.svc.cluster.local']")}, ""},
+		"gRPC on every port": {
+			[]string{service("two", "", "{port: 80}, {port: 9090}"), object("GRPCRoute", "g", "parentRefs: [{group: '', kind: Service, name: two}], rules: [{}]")},
+			"g SeveralPorts HTTP/2 on 2 ports",
+		},
+		"a breaker on addresses": {
+			[]string{strings.Replace(object("EgressNetwork", "out", "trafficPolicy: Allow"), "name: out",
+				"name: out, annotations: {balancer.linkerd.io/failure-accrual: unified}", 1)}, "out NoEffect circuit breaker",
+		},
 		"egress": {
 			[]string{object("EgressNetwork", "out", "trafficPolicy: Deny"), object("TLSRoute", "t", onEgress+"}], rules: [{}]")}, "",
 		},

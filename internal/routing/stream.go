@@ -64,7 +64,7 @@ func (b *builder) tlsRoutes() []*outboundpb.TlsRoute {
 		converted.Snis = routeapi.Each(routeapi.HostMatches(route.Spec.Hostnames), sniMatch)
 		return converted
 	})
-	if b.needsFallback(len(routes)) {
+	if b.needsFallback() {
 		routes = append(routes, tlsRoute(b.fallbackMeta("tls", "tls"), b.fallback))
 	}
 	return routes

@@ -122,5 +122,5 @@ webhooks:
   failurePolicy: Ignore
   {{- include "setup.validator" (list . "" (list "services")) | nindent 2 }}
   matchConditions:
-  - {name: annotated, expression: "object.metadata.?annotations.orValue({}).exists(key, key.contains('.link'))"}
+  - {name: annotated, expression: "object.metadata.?annotations.orValue({}).exists(key, key.contains('link'))"}
 {{- end }}

@@ -36,7 +36,10 @@ func (c caller) pod() catalog.Key { return catalog.Key{Namespace: c.Namespace, N
 func (s *server) clientOf(from caller) routing.Client {
 	return catalog.Read(s.catalog, nil, func(view catalog.View) routing.Client {
 		pod := view.Pod(from.pod())
-		return routing.Client{Namespace: from.Namespace, Detects: pod.Meshed() && pod.Proxy.Predates}
+		if !pod.Meshed() {
+			return routing.Client{Namespace: from.Namespace}
+		}
+		return routing.Client{Namespace: from.Namespace, Detects: pod.Proxy.Predates || pod.Proxy.Ingress, Ingress: pod.Proxy.Ingress}
 	})
 }
 

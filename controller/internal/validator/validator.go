@@ -20,6 +20,9 @@ import (
 // maxFaults keeps a refusal short enough to read.
 const maxFaults = 20
 
+const sharedEffect = "the mesh does not apply this route, and fails the requests that it may be there to guard; " +
+	"write one route for the mesh and another for the ingress"
+
 // Admit is the validating webhook.
 func Admit(_ context.Context, request *admission.Request) admission.Response {
 	if request.Kind.Group == "" && request.Kind.Kind == "Service" {
@@ -45,7 +48,7 @@ func Admit(_ context.Context, request *admission.Request) admission.Response {
 	if len(faults) > 0 {
 		invalid := fmt.Errorf("%s %q is invalid: %s", kind.Name, object.Name, strings.Join(faults, "; "))
 		if route, ok := object.Spec.(policy.Route); ok && policy.IsShared(route) {
-			return admission.Response{Warnings: []string{"for the mesh, " + invalid.Error()}}
+			return admission.Response{Warnings: []string{"for the mesh, " + invalid.Error(), sharedEffect}}
 		}
 		// One that got in while the webhook was away must still be able to change its labels, owners and finalizers.
 		if request.Operation == admissionv1.Update && bytes.Equal(specOf(request.OldObject), specOf(request.Object)) {

@@ -18,7 +18,9 @@ import (
 	"example.com/linkerd/cli/internal/inspect"
 	"example.com/linkerd/cli/internal/remedy"
 	"example.com/linkerd/internal/authz"
+	"example.com/linkerd/internal/config"
 	"example.com/linkerd/internal/kinds"
+	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/policy"
 	"example.com/linkerd/internal/routing"
 )
@@ -29,7 +31,7 @@ func routesApply(ctx context.Context, s *snapshot.Snapshot) error {
 	if source == nil {
 		return unread
 	}
-	mesh, problems := source.mesh(), []error{unread}
+	mesh, problems := source.mesh(), []error{unread, sharedEgressSeen(ctx, source)}
 	for i := range services {
 		for _, warning := range mesh.ReviewService(routing.ReadService(&services[i])) {
 			if s.Covers(services[i].Namespace) {
@@ -47,8 +49,47 @@ func routesApply(ctx context.Context, s *snapshot.Snapshot) error {
 				routes = slices.DeleteFunc(routes, func(route *kinds.Object) bool { return route == found.Object })
 			}
 		}
+		for _, route := range routes {
+			problems = append(problems, ingressesFollow(s, route))
+		}
 		return finding.All(append(problems, finding.Each(routes, func(route *kinds.Object) error { return backendsReady(ctx, source, route) }))...)
 	}))
+}
+
+// sharedEgressSeen finds EgressNetworks that were meant for every namespace, in a namespace that destination does not watch.
+func sharedEgressSeen(ctx context.Context, source *routeSource) error {
+	s := source.s
+	settings := s.Policy().Settings
+	if settings.Setup == nil || settings.Setup.Scope == config.ScopeCluster || settings.Setup.Covers(policy.EgressNamespace) {
+		return nil
+	}
+	stored, err := settings.Read(ctx, s.Client, policy.EgressNamespace)
+	if err != nil {
+		return err
+	}
+	return finding.Each(stored.Objects(kinds.EgressNetwork, policy.EgressNamespace), func(network *kinds.Object) error {
+		return finding.Warnf("EgressNetwork %s has no effect on this mesh, because its namespace is outside the control plane's scope; "+
+			"copy it into each meshed namespace, or add %s to the scope", network.NamespacedName, policy.EgressNamespace).
+			FixedBy(remedy.On("get", string(kinds.EgressNetwork), network.Namespace, network.Name).With("-o", "yaml"))
+	})
+}
+
+// ingressesFollow warns of a TLSRoute that a proxy in ingress mode would be a client of, since that mode cannot route TLS.
+func ingressesFollow(s *snapshot.Snapshot, route *kinds.Object) error {
+	if route.Kind != kinds.TLSRoute {
+		return nil
+	}
+	for _, pod := range s.DataPlane().Meshed {
+		isClient := slices.ContainsFunc(routing.Parents(route), func(parent routing.Parent) bool {
+			forAll := parent.Namespace == route.Namespace && (!parent.Egress || parent.Namespace == policy.EgressNamespace)
+			return forAll || pod.Namespace == route.Namespace
+		})
+		if isClient && cmp.Or(pod.Annotations[names.Inject], s.DataPlane().Namespaces[pod.Namespace].Annotations[names.Inject]) == "ingress" {
+			return finding.Warnf("TLSRoute %s has no effect on pod %s/%s, whose proxy is in ingress mode; a TCPRoute would",
+				route.NamespacedName, pod.Namespace, pod.Name).FixedBy(remedy.On("edit", string(route.Kind), route.Namespace, route.Name))
+		}
+	}
+	return nil
 }
 
 func routeFinding(s *snapshot.Snapshot, found authz.Finding) error {
