@@ -115,14 +115,7 @@ func (p *releasedPods) testAfterUpgrade(t *testing.T, traffic *steadyTraffic) {
 			}
 		}
 	})
-	t.Run("a released proxy that never went idle is named for a restart", p.testRoutes)
-	t.Run("no request failed", func(t *testing.T) {
-		report := traffic.stop(t)
-		if report.Failed > 0 || report.Servers[old] == 0 || report.Servers[fresh] == 0 {
-			t.Errorf("want no failure, and answers from both servers, got %+v", report)
-		}
-		t.Logf("%d requests", report.Sent)
-	})
+	// This comes before any run of check, whose own connection through each proxy has no identity.
 	t.Run("no connection was plaintext", func(t *testing.T) {
 		for _, name := range []string{client, old, fresh} {
 			all := p.sum(t, name, "tcp_open_total", `direction="outbound"`, `peer="dst"`)
@@ -130,6 +123,14 @@ func (p *releasedPods) testAfterUpgrade(t *testing.T, traffic *steadyTraffic) {
 				t.Errorf("%v of the %v connections from %s used mTLS", secure, all, name)
 			}
 		}
+	})
+	t.Run("a released proxy that never went idle is named for a restart", p.testRoutes)
+	t.Run("no request failed", func(t *testing.T) {
+		report := traffic.stop(t)
+		if report.Failed > 0 || report.Servers[old] == 0 || report.Servers[fresh] == 0 {
+			t.Errorf("want no failure, and answers from both servers, got %+v", report)
+		}
+		t.Logf("%d requests", report.Sent)
 	})
 	// A later release may warn that these pods have an older proxy, so only a failure counts while they run.
 	t.Run("check passes with released proxies", func(t *testing.T) {

@@ -68,7 +68,7 @@ func (p *releasedPods) testRoutes(t *testing.T) {
 	p.Admin.Kubectl(t, "-n", shop, "wait", "httproutes.policy.linkerd.io/to-fresh", "--timeout=1m",
 		`--for=jsonpath={.status.parents[0].conditions[?(@.type=="Warning")].reason}=ClientsMayNeedRestart`).OK()
 	// The pod old has a released proxy too, and has made no call to this Service.
-	if got := p.Exec(t, shop, old, "app", "wget", "-qO-", "http://old/").OK(); got != fresh+"\n" {
+	if got := p.Exec(t, shop, old, "app", "wget", "-qO-", "http://old.shop/").OK(); got != fresh+"\n" {
 		t.Errorf("a released proxy's first call went to %q, want it to follow the route", got)
 	}
 	p.Admin.WithStdin(routeManifest).Kubectl(t, "-n", shop, "delete", "-f", "-").OK()
