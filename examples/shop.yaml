@@ -186,6 +186,13 @@ spec:
   - {name: POST /checkout, condition: {method: POST, pathRegex: /checkout/}}
 ---
 apiVersion: policy.linkerd.io/v1beta3
+kind: HTTPRoute
+metadata: {name: items, namespace: shop}
+spec:
+  parentRefs: [{group: "", kind: Service, name: catalog, port: 80}]
+  rules: [{matches: [{path: {value: /items}}]}]
+---
+apiVersion: policy.linkerd.io/v1beta3
 kind: Server
 metadata: {name: orders-http, namespace: shop}
 spec:

@@ -116,6 +116,7 @@ func (w walk) dashboard(t *testing.T, b *browser.Browser) {
 	p.Shows("#certificates", "Trust anchor", "Proxies")
 	p.Shows("#workloads tr", "cache", "TCP")
 	p.Shows("#edges tr", "Unmeshed → catalog", "plaintext", "rate-limited")
+	p.Shows("#routes tr", "items", "HTTPRoute", "catalog")
 	p.Screenshot("shop")
 
 	p.Click("#attention a", said("Route POST /checkout of service orders"))
