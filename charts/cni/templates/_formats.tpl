@@ -121,7 +121,7 @@ Takes a dict: values, formats (a tree with the same keys) and prefix.
 {{/* Takes a path, and the labels or annotations that a user adds. Some keys would change what an object does. */}}
 {{- define "cni.checkCommon" }}
 {{- range $key, $_ := last . }}
-{{- if regexMatch `(^|\.)linkerd\.io/|^(rbac\.authorization\.k8s\.io|pod-security\.kubernetes\.io|meta\.helm\.sh)/|^cert-manager\.io/inject-` $key }}
+{{- if regexMatch `(^|\.)linkerd\.io/|^(rbac\.authorization\.k8s\.io|pod-security\.kubernetes\.io|(meta\.)?helm\.sh|service\.kubernetes\.io)/|^cert-manager\.io/inject-` $key }}
 {{- fail (printf "%s: %q would change what the objects do; use a key of your own" (first $) $key) }}
 {{- end }}
 {{- end }}

@@ -98,6 +98,10 @@ func (r Mesh) Material(
 	if settings.CertManager.IdentityIssuerRef.Name != "" {
 		return none, r.certManagerMeshCA(ctx, setup, identity, choices)
 	}
+	if identity.ExternalCA && !identity.ExternalIssuer && !inManifests && running == nil {
+		plan.Warnf("the cluster makes this mesh's trust anchor, and with --identity-external-ca no proxy starts until you copy that "+
+			"from the Secret %s into the ConfigMap of trust roots. To use roots of your own, give an issuer of your own too.", names.IssuerSecret)
+	}
 	if identity.ExternalIssuer || !inManifests {
 		return none, r.keylessMeshCA(ctx, setup, identity, choices)
 	}

@@ -147,6 +147,13 @@ func TestLeavingTheHostNetworkNamesTheOwnersStep(t *testing.T) {
 	}
 }
 
+func TestSettingsThatCancelOutAreNamed(t *testing.T) {
+	t.Parallel()
+	linkerd(t, "install", "--set", "proxyInit.runAsRoot=true,proxyInit.runAsUser=7").says("no effect with proxyInit.runAsRoot")
+	linkerd(t, "install", "--linkerd-cni-enabled", "--set", "proxyInit.privileged=true").says("no effect with the CNI stage")
+	linkerd(t, "install", "--webhook-ca", "controller", "--identity-external-ca").says("no proxy starts until")
+}
+
 // With --reuse-values Helm takes the defaults of the installed release, which lacks these keys. A null has the same effect.
 func TestHelmRendersWithoutTheNewDefaults(t *testing.T) {
 	t.Parallel()
@@ -169,6 +176,7 @@ func TestBadProductionValuesAreRefusedByBoth(t *testing.T) {
 			{"commonAnnotations: {linkerd.io/inject: enabled}", "commonAnnotations"}, {"selfServiceGroup: owners", "selfServiceGroup"},
 		},
 		"control-plane": {
+			{"commonAnnotations: {helm.sh/hook: a}", "commonAnnotations"},
 			{"commonLabels: {linkerd.io/stage: a}", "commonLabels"}, {"commonLabels: {a: 'b c'}", "commonLabels"},
 			{"runtimeClassName: A_b", "runtimeClassName"}, {"revisionHistoryLimit: -1", "revisionHistoryLimit"},
 			{"deploymentStrategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 0%}}", "both 0"},

@@ -57,13 +57,13 @@ func TestTop(t *testing.T) {
 		want []string
 	}{
 		{Top{}, []string{
-			"PROXY  SOURCE  DESTINATION  METHOD  PATH     COUNT  BEST  WORST  LAST  SUCCESS",
-			"in     a       web-1        GET     /a       2      3ms   9ms    3ms   50.00%",
-			`in     b       web-1        GET     "/\x1b"  1      5ms   5ms    5ms   100.00%`,
+			"PROXY  SOURCE  DESTINATION  METHOD  PATH     COUNT  BEST  WORST  LAST  SUCCESS  4XX",
+			"in     a       web-1        GET     /a       2      3ms   9ms    3ms   50.00%   0",
+			`in     b       web-1        GET     "/\x1b"  1      5ms   5ms    5ms   100.00%  1`,
 		}},
 		{Top{HideSources: true, Routes: true}, []string{
-			"PROXY  DESTINATION  ROUTE   COUNT  BEST  WORST  LAST  SUCCESS",
-			"in     web-1        GET /a  3      3ms   9ms    5ms   66.66%",
+			"PROXY  DESTINATION  ROUTE   COUNT  BEST  WORST  LAST  SUCCESS  4XX",
+			"in     web-1        GET /a  3      3ms   9ms    5ms   66.66%   1",
 		}},
 	} {
 		for _, events := range [][]*tapapi.Event{request(0, "a", "/a", 503, 9), request(1, "a", "/a", 200, 3), request(2, "b", "/\x1b", 404, 5)} {

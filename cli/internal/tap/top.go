@@ -34,8 +34,8 @@ type rowKey struct{ direction, source, destination, method, path string }
 
 type row struct {
 	rowKey
-	count, successes  int
-	best, worst, last time.Duration
+	count, successes, clientErrors int
+	best, worst, last              time.Duration
 }
 
 // Add takes the next event of a stream.
@@ -56,6 +56,9 @@ func (t *Top) Add(event *tapapi.Event) {
 	r.count, r.best, r.worst, r.last = r.count+1, min(r.best, latency), max(r.worst, latency), latency
 	if request.Succeeded() {
 		r.successes++
+	}
+	if request.Response != nil && request.Response.HTTPStatus/100 == 4 {
+		r.clientErrors++
 	}
 	t.rows[key] = r
 }
@@ -93,12 +96,12 @@ func (t *Top) Lines() []string {
 	if t.Routes {
 		heading.path = "ROUTE"
 	}
-	write(heading, "COUNT\tBEST\tWORST\tLAST\tSUCCESS")
+	write(heading, "COUNT\tBEST\tWORST\tLAST\tSUCCESS\t4XX")
 	for _, r := range slices.SortedFunc(maps.Values(t.rows), busiestFirst) {
 		// The rate is rounded down, so that 100% means that nothing failed.
 		rate := float64(r.successes*10000/r.count) / 100
 		write(rowKey{r.direction, cell(r.source), cell(r.destination), cell(r.method), cell(r.path)},
-			fmt.Sprintf("%d\t%s\t%s\t%s\t%.2f%%", r.count, brief(r.best), brief(r.worst), brief(r.last), rate))
+			fmt.Sprintf("%d\t%s\t%s\t%s\t%.2f%%\t%d", r.count, brief(r.best), brief(r.worst), brief(r.last), rate, r.clientErrors))
 	}
 	_ = table.Flush() // A strings.Builder does not fail.
 	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")

@@ -111,6 +111,8 @@ func TestPlatforms(t *testing.T) {
 		c.AwaitCRDs(t)
 		admin.Shell(t, advice.Fix[1]).OK()
 		checktest.Green(t, admin, "pre", "control-plane").Expect(t, "pre-cilium", "success")
+		admin.Kubectl(t, "-n", "kube-system", "patch", "configmap", "cilium-config", "-p", `{"data": {"bpf-lb-sock-hostns-only": "false"}}`).OK()
+		checktest.Run(t, admin, "data-plane", "--wait", "0").Expect(t, "data-plane-cilium", "warning", "socketLB.hostNamespaceOnly=true")
 		checktest.Run(t, c.OwnerOf(t, "linkerd"), "pre", "control-plane").Expect(t, "pre-platform", "success", "you may not read nodes")
 	})
 	t.Run("production values", func(t *testing.T) { testProductionValues(t, c) })

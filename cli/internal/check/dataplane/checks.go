@@ -2,6 +2,7 @@
 package dataplane
 
 import (
+	"example.com/linkerd/cli/internal/check/platform"
 	"example.com/linkerd/cli/internal/check/rule"
 )
 
@@ -21,6 +22,7 @@ func Checks() []rule.Check {
 			"data-plane-scope"),
 		rule.New("data-plane-network-policies", "NetworkPolicies let meshed pods reach one another's proxies", inboundPortAllowed,
 			"data-plane-scope"),
+		rule.New("data-plane-cilium", "Cilium still leaves traffic to the proxies", platform.RunningCilium, "data-plane-scope"),
 		rule.New("data-plane-version", "the proxies are at the expected version", proxyVersions, "data-plane-scope"),
 		rule.New("data-plane-settings", "the proxies have the settings that a new pod would get", proxySettings, "data-plane-scope"),
 		rule.New("data-plane-autoscalers", "autoscalers can measure the meshed pods", autoscalers, "data-plane-scope"),

@@ -37,6 +37,7 @@ func FindGaps(ctx context.Context, s *snapshot.Snapshot, used InUse, clusterNetw
 	if len(outside(used.Pods))+len(outside(used.Services)) == 0 {
 		return gaps
 	}
+	used.Pods = withNodeRanges(ctx, s, used.Pods, outside(used.Pods))
 	declared, wanted := serviceRanges(ctx, s), []string{clusterNetworks}
 	for _, kind := range []struct {
 		found  Addresses
@@ -59,6 +60,27 @@ func FindGaps(ctx context.Context, s *snapshot.Snapshot, used InUse, clusterNetw
 	}
 	gaps.Flag = remedy.Set("clusterNetworks=" + strings.ReplaceAll(strings.Join(wanted, ","), ",", `\,`))
 	return gaps
+}
+
+// withNodeRanges adds the nodes' pod ranges that are near the uncovered pods, since a sample of pods may come from only a few nodes.
+// Other ranges are left out, because many network plugins ignore what a Node says.
+func withNodeRanges(ctx context.Context, s *snapshot.Snapshot, pods Addresses, uncovered []netip.Addr) Addresses {
+	const maxNodes = 500
+	nodes, err := s.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: maxNodes})
+	if err != nil || len(uncovered) == 0 {
+		return pods
+	}
+	pods = maps.Clone(pods)
+	for _, node := range nodes.Items {
+		for _, network := range parseNetworks(node.Spec.PodCIDRs) {
+			_, widest := estimateBounds(network.Addr())
+			near := slices.ContainsFunc(uncovered, netip.PrefixFrom(network.Addr(), widest).Masked().Contains)
+			if near && !slices.ContainsFunc(uncovered, network.Contains) {
+				pods[network.Addr()] = "the pod range of node " + node.Name
+			}
+		}
+	}
+	return pods
 }
 
 func parseNetworks(texts []string) (networks []netip.Prefix) {

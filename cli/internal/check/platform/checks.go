@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"example.com/linkerd/cli/internal/check/finding"
 	"example.com/linkerd/cli/internal/check/snapshot"
 	"example.com/linkerd/cli/internal/remedy"
@@ -139,6 +141,25 @@ func Cilium(ctx context.Context, s *snapshot.Snapshot) error {
 	if err != nil {
 		return finding.Skipf("%s could not read the cluster", SettingsID)
 	}
+	return f.ciliumFits(p.plane.CNIEnabled || p.Stage == names.StageCNI)
+}
+
+// RunningCilium is Cilium for a mesh that is installed, since Cilium may come or change later.
+func RunningCilium(ctx context.Context, s *snapshot.Snapshot) error {
+	mesh, err := s.Mesh()
+	f := &facts{}
+	if err == nil {
+		err = f.readNetworkAgents(ctx, s)
+	}
+	if apierrors.IsForbidden(err) {
+		return finding.Skipf("only a cluster admin can look for Cilium")
+	} else if err != nil {
+		return finding.SkipIfMissing(err)
+	}
+	return f.ciliumFits(mesh.CNIEnabled)
+}
+
+func (f *facts) ciliumFits(cniStage bool) error {
 	if f.cilium == nil {
 		return finding.Skipf("no Cilium was found")
 	}
@@ -156,7 +177,7 @@ func Cilium(ctx context.Context, s *snapshot.Snapshot) error {
 			"routes and opaque ports would not apply; set its Helm value socketLB.hostNamespaceOnly=true").
 			FixedBy(set("bpf-lb-sock-hostns-only", "true")...))
 	}
-	if (p.plane.CNIEnabled || p.Stage == names.StageCNI) && data["cni-exclusive"] == "true" {
+	if cniStage && data["cni-exclusive"] == "true" {
 		problems = append(problems, finding.Warnf("Cilium removes other plugins from each node's CNI configuration, that of the CNI stage too; "+
 			"set its Helm value cni.exclusive=false").FixedBy(set("cni-exclusive", "false")...))
 	}

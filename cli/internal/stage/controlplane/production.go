@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"fmt"
 
 	"example.com/linkerd/cli/internal/stage"
@@ -17,6 +18,13 @@ func (r Request) checkProduction(setup *config.Setup, settings *values.ControlPl
 	}
 	if settings.PodMonitor.Enabled && settings.Prometheus.URL == "" {
 		plan.Notef("Without --viz --prometheus-url, the PodMonitors can scrape only proxies whose inbound policy admits unmeshed clients.")
+	}
+	const initUser = 65534
+	switch init := settings.ProxyInit; {
+	case settings.CNIEnabled && (init.RunAsRoot || init.Privileged):
+		plan.Warnf("proxyInit.runAsRoot and proxyInit.privileged have no effect with the CNI stage, which replaces that container.")
+	case init.RunAsRoot && (cmp.Or(init.RunAsUser, initUser) != initUser || cmp.Or(init.RunAsGroup, initUser) != initUser):
+		plan.Warnf("proxyInit.runAsUser and proxyInit.runAsGroup have no effect with proxyInit.runAsRoot.")
 	}
 	return nil
 }

@@ -75,11 +75,16 @@ type batch struct {
 	window time.Duration
 	// namespace is the one that the caller may see, or empty for all.
 	namespace string
+	// running has room for each query that may be under way.
+	running chan struct{}
 }
+
+// maxRunning keeps one answer from taking all of the 20 queries that Prometheus runs at once by default.
+const maxRunning = 4
 
 func (r *Reader) newBatch(ctx context.Context, q metricsapi.Query) *batch {
 	group, ctx := errgroup.WithContext(ctx)
-	return &batch{reader: r, ctx: ctx, group: group, now: r.Clock.Now(), window: q.Window, namespace: q.Namespace}
+	return &batch{reader: r, ctx: ctx, group: group, now: r.Clock.Now(), window: q.Window, namespace: q.Namespace, running: make(chan struct{}, maxRunning)}
 }
 
 func (b *batch) job(name string) selector {
@@ -95,6 +100,7 @@ func (b *batch) rate(series string) string { return "rate(" + series + "[" + b.s
 // A proxy makes a series at its first event, so increase() misses all that happened before the next scrape, which may be a whole burst.
 // A series that began in the window therefore counts from zero. It began there if some scrape of its pod lacks it, or if its proxy started.
 // That leaves out an old series that is merely new to this Prometheus, whose past would otherwise count as present traffic.
+// A scrape also lacks a series that the proxy has since forgotten, so such a series counts from zero only if its pod was watched throughout.
 func (b *batch) counted(series string) string {
 	const target = "(" + scrape.Namespace + "," + scrape.Pod + ",instance)"
 	proxies, window := b.job(scrape.ProxyJob), b.seconds()
@@ -104,7 +110,10 @@ func (b *batch) counted(series string) string {
 	scrapes := fmt.Sprintf("min by %s (sum_over_time(%s[%s]))", target, proxies.of("up"), window)
 	started := fmt.Sprintf("max by %s (max_over_time(%s[%s])) > bool time() - %d", target, proxies.of("process_start_time_seconds"), window, b.window/time.Second)
 	began := fmt.Sprintf("count_over_time(%s[%s]) < on %s group_left () (%s + (%s) or %[4]s)", series, window, target, scrapes, started)
-	return fmt.Sprintf("((max_over_time(%s[%s]) unless %[1]s offset %[2]s) and (%s) or increase(%[1]s[%[2]s]))", series, window, began)
+	watched := fmt.Sprintf("%s offset %s == 1 or (%s) == 1", proxies.of("up"), window, started)
+	fromZero := fmt.Sprintf("(max_over_time(%s[%s]) unless %[1]s offset %[2]s) and (%s) and (%[1]s or (count_over_time(%[1]s[%[2]s]) and on %[4]s (%[5]s)))",
+		series, window, began, target, watched)
+	return fmt.Sprintf("(%s or increase(%s[%s]))", fromZero, series, window)
 }
 
 // count calls found with how much a counter grew, summed by some labels. Those may include mutualLabel.
@@ -175,7 +184,9 @@ func (b *batch) eachSeries(query string, steps int, step time.Duration, found fu
 
 func run[V model.Value](b *batch, query func() (model.Value, promv1.Warnings, promv1.Infos, error), use func(V)) {
 	b.group.Go(func() error {
+		b.running <- struct{}{}
 		value, _, _, err := query()
+		<-b.running
 		if err != nil {
 			return fmt.Errorf("cannot query Prometheus: %w", err)
 		}
