@@ -118,8 +118,10 @@ func (p *releasedPods) testAfterUpgrade(t *testing.T, traffic *steadyTraffic) {
 	// This comes before any run of check, whose own connection through each proxy has no identity.
 	t.Run("no connection was plaintext", func(t *testing.T) {
 		for _, name := range []string{client, old, fresh} {
-			all := p.sum(t, name, "tcp_open_total", `direction="outbound"`, `peer="dst"`)
-			if secure := p.sum(t, name, "tcp_open_total", `direction="outbound"`, `peer="dst"`, `tls="true"`); all == 0 || secure != all {
+			// The traffic goes on, so both counts come from one reading.
+			page := p.metrics(t, name)
+			all := sum(t, page, "tcp_open_total", `direction="outbound"`, `peer="dst"`)
+			if secure := sum(t, page, "tcp_open_total", `direction="outbound"`, `peer="dst"`, `tls="true"`); all == 0 || secure != all {
 				t.Errorf("%v of the %v connections from %s used mTLS", secure, all, name)
 			}
 		}
@@ -168,10 +170,15 @@ func (p *releasedPods) awaitAnswers(t *testing.T, from, service string, servers 
 	})
 }
 
-// sum adds up the series of a proxy's metric that have all of the labels.
-func (p *releasedPods) sum(t *testing.T, pod, metric string, labels ...string) (total float64) {
+func (p *releasedPods) metrics(t *testing.T, pod string) string {
 	t.Helper()
-	for line := range strings.Lines(p.Admin.Linkerd(t, "diagnostics", "proxy-metrics", "-n", shop, pod).OK()) {
+	return p.Admin.Linkerd(t, "diagnostics", "proxy-metrics", "-n", shop, pod).OK()
+}
+
+// sum adds up the series of a proxy's metric that have all of the labels.
+func sum(t *testing.T, page, metric string, labels ...string) (total float64) {
+	t.Helper()
+	for line := range strings.Lines(page) {
 		lacks := func(label string) bool { return !strings.Contains(line, label) }
 		if !strings.HasPrefix(line, metric+"{") || slices.ContainsFunc(labels, lacks) {
 			continue
@@ -194,7 +201,7 @@ type steadyTraffic struct {
 
 func (p *releasedPods) startTraffic(t *testing.T) *steadyTraffic {
 	t.Helper()
-	requests := func() float64 { return p.sum(t, client, "request_total", `direction="outbound"`) }
+	requests := func() float64 { return sum(t, p.metrics(t, client), "request_total", `direction="outbound"`) }
 	before := requests()
 	s := &steadyTraffic{cmd: p.Admin.Command(t, "kubectl", slices.Concat([]string{
 		"-n", shop, "exec", "-i", client, "-c", "app", "--",
