@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"example.com/linkerd/cli/internal/migrate/upstream"
 	"example.com/linkerd/internal/suggest"
 )
 
@@ -40,7 +41,7 @@ func Split(tree Tree, schemas ...Schema) ([]Tree, error) {
 			}
 		}
 	}
-	c := &checker{fromUser: true}
+	c := &checker{fromUser: true, upstream: upstreamKeys(schemas...)}
 	for _, schema := range schemas {
 		c.paths = append(c.paths, paths("", schema.root)...)
 	}
@@ -55,7 +56,7 @@ func Split(tree Tree, schemas ...Schema) ([]Tree, error) {
 
 // Check returns stored choices in their canonical form, or what is wrong with them.
 func (s Schema) Check(tree Tree) (Tree, error) {
-	c := &checker{paths: paths("", s.root)}
+	c := &checker{paths: paths("", s.root), upstream: upstreamKeys(s)}
 	checked := c.object("", tree, fields(s.root))
 	return checked, errors.Join(c.problems...)
 }
@@ -115,6 +116,7 @@ func paths(prefix string, t reflect.Type) []string {
 type checker struct {
 	fromUser bool
 	paths    []string
+	upstream upstream.Table
 	problems []error
 }
 
@@ -128,10 +130,10 @@ func (c *checker) object(prefix string, tree Tree, known map[string]reflect.Stru
 	for _, key := range slices.Sorted(maps.Keys(tree)) {
 		field, ok := known[key]
 		switch {
-		case !ok && upstreamAdvice(prefix+key) != "":
-			c.failf(prefix+key, "no such value here, but %s", upstreamAdvice(prefix+key))
 		case !ok:
-			c.failf(prefix+key, "%s", noSuchValue(c.nearest(prefix, key, known)))
+			if !c.refuseUpstream(prefix+key, tree[key]) {
+				c.failf(prefix+key, "%s", noSuchValue(c.nearest(prefix, key, known)))
+			}
 		case c.fromUser && field.Tag.Get("cli") != "":
 			c.failf(prefix+key, "not a value to set here; %s", field.Tag.Get("cli"))
 		case tree[key] != nil:
@@ -175,7 +177,7 @@ func noSuchValue(nearest string) string {
 func (c *checker) value(path string, value any, t reflect.Type, tag reflect.StructTag) any {
 	switch t {
 	case reflect.TypeFor[json.RawMessage]():
-		return plain(value)
+		return Plain(value)
 	case reflect.TypeFor[metav1.Duration]():
 		return c.text(path, value, `format:"duration"`)
 	case reflect.TypeFor[resource.Quantity]():
@@ -206,7 +208,7 @@ func (c *checker) value(path string, value any, t reflect.Type, tag reflect.Stru
 	case reflect.String:
 		return c.text(path, value, tag)
 	case reflect.Bool:
-		if flag, ok := plain(value).(bool); ok {
+		if flag, ok := Plain(value).(bool); ok {
 			return flag
 		}
 		return c.failf(path, "want true or false, got %s", describe(value))
@@ -275,7 +277,7 @@ func (c *checker) commaList(path string, list []any, tag reflect.StructTag) any 
 }
 
 func (c *checker) number(path string, value any, tag reflect.StructTag) any {
-	number, ok := plain(value).(int64)
+	number, ok := Plain(value).(int64)
 	if text, quoted := value.(string); quoted {
 		// Only the plain spelling is taken, as "010" is ten to some tools and eight to others.
 		number, _ = strconv.ParseInt(text, 10, 64)
@@ -295,13 +297,13 @@ func bounds(tag reflect.StructTag) (low, high int64, ok bool) {
 	return low, high, err == nil
 }
 
-// plain returns a value as JSON would hold it, with whole numbers as int64.
-func plain(value any) any {
+// Plain returns a value as JSON would hold it, with whole numbers as int64.
+func Plain(value any) any {
 	switch value := value.(type) {
 	case literal:
 		switch value.value.(type) {
 		case bool, int, float64:
-			return plain(value.value)
+			return Plain(value.value)
 		}
 		return value.text
 	case int:
@@ -313,13 +315,13 @@ func plain(value any) any {
 	case Tree:
 		tree := make(Tree, len(value))
 		for key, entry := range value {
-			tree[key] = plain(entry)
+			tree[key] = Plain(entry)
 		}
 		return tree
 	case []any:
 		list := make([]any, len(value))
 		for i, item := range value {
-			list[i] = plain(item)
+			list[i] = Plain(item)
 		}
 		return list
 	}
@@ -327,7 +329,7 @@ func plain(value any) any {
 }
 
 func describe(value any) string {
-	switch value := plain(value).(type) {
+	switch value := Plain(value).(type) {
 	case nil:
 		return "nothing"
 	case Tree:

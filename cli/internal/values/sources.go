@@ -30,17 +30,9 @@ type Sources struct {
 
 // Read returns what the sources set, before any check.
 func (s Sources) Read(stdin io.Reader) (Tree, error) {
-	tree := Tree{}
-	for _, path := range s.Files {
-		text, err := textfile.Read(path, stdin)
-		if err != nil {
-			return nil, fmt.Errorf("--values: %w", err)
-		}
-		file, err := parseFile(text)
-		if err != nil {
-			return nil, fmt.Errorf("--values %s: %w", path, yamledit.Explain(string(text), err))
-		}
-		tree = Merge(tree, file)
+	tree, err := readFiles("--values", s.Files, stdin)
+	if err != nil {
+		return nil, err
 	}
 	readFile := func(path []rune) (any, error) {
 		text, err := textfile.Read(string(path), stdin)
@@ -65,6 +57,31 @@ func (s Sources) Read(stdin io.Reader) (Tree, error) {
 	}
 	if sizeOf(tree) > maxSize {
 		return nil, fmt.Errorf("the values are %w", errTooLarge)
+	}
+	return tree, nil
+}
+
+// ReadFiles returns what files that are a command's arguments set, before any check.
+func ReadFiles(paths []string, stdin io.Reader) (Tree, error) {
+	tree, err := readFiles("values file", paths, stdin)
+	if err == nil && sizeOf(tree) > maxSize {
+		return nil, fmt.Errorf("the values are %w", errTooLarge)
+	}
+	return tree, err
+}
+
+func readFiles(source string, paths []string, stdin io.Reader) (Tree, error) {
+	tree := Tree{}
+	for _, path := range paths {
+		text, err := textfile.Read(path, stdin)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", source, err)
+		}
+		file, err := parseFile(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s %s: %w", source, path, yamledit.Explain(string(text), err))
+		}
+		tree = Merge(tree, file)
 	}
 	return tree, nil
 }
