@@ -99,10 +99,9 @@ func TestNoChoiceOfALostRecordIsForgotten(t *testing.T) {
 		"excludeNamespaces: [c, d], failClosed: true, highAvailability: true, optInOnly: true, webhookTimeoutSeconds: 3, " +
 		"cniEnabled: true, viz: true, tap: true}"
 	// These need another scope or a shell's quoting, and are tested with the production values.
-	const elsewhere = "selfServiceGroup: webhookHostNetwork:"
+	elsewhere := map[string]bool{"selfServiceGroup": true, "webhookHostNetwork": true}
 	for field := range reflect.TypeFor[values.Setup]().Fields() {
-		key := field.Tag.Get("json")
-		if entry := key + ":"; values.SchemaOf[values.Setup]().Accepts(key) && !strings.Contains(chosen+elsewhere, entry) {
+		if key := field.Tag.Get("json"); values.SchemaOf[values.Setup]().Accepts(key) && !strings.Contains(chosen, key+":") && !elsewhere[key] {
 			t.Errorf("this test does not choose %s", key)
 		}
 	}

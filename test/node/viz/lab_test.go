@@ -115,11 +115,11 @@ func (in install) newLab(t *testing.T) lab {
 	t.Helper()
 	in.Namespace(t, labNamespace)
 	l := lab{in, in.User(t, "viewer", harness.ViewerOf(labNamespace)), map[string]string{}}
-	manifests := guardedPolicy + labService("void", "absent") + labRoutes()
+	manifests := []string{guardedPolicy, labService("void", "absent"), labRoutes()}
 	for name, policy := range labApps() {
-		manifests += labApp(name, policy)
+		manifests = append(manifests, labApp(name, policy))
 	}
-	in.Admin.Apply(t, manifests)
+	in.Admin.Apply(t, strings.Join(manifests, ""))
 	for _, pod := range in.ReadyPods(t, labNamespace, "app", len(labApps())) {
 		l.ips[pod.Labels["app"]] = pod.Status.PodIP
 	}
@@ -138,7 +138,8 @@ func (in install) newLab(t *testing.T) lab {
 // send makes requests from an app's pod or, if that is empty, from outside the mesh.
 func (l lab) send(t *testing.T, app string, requests int, url string) *load.Report {
 	t.Helper()
-	report, err := &load.Report{}, error(nil)
+	var err error
+	report := &load.Report{}
 	if app == "" {
 		report, err = load.Run(t.Context(), []string{url}, requests, time.Millisecond)
 	} else {
