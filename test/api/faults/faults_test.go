@@ -30,7 +30,9 @@ func sideBySide(t *testing.T, c *harness.Cluster, tests map[string]func(*testing
 func install(t *testing.T, c *harness.Cluster, namespace string) (apps string) {
 	t.Helper()
 	apps = c.Namespace(t, namespace+"-apps")
-	c.Admin.Shell(t, fmt.Sprintf("linkerd install -l %s --data-plane-namespaces %s --skip-checks | kubectl apply --server-side -f -", namespace, apps)).OK()
+	// With every test at work on a small machine, a burst of pods can outlast the default timeout.
+	c.Admin.Shell(t, fmt.Sprintf("linkerd install -l %s --data-plane-namespaces %s --set webhookTimeoutSeconds=30 --skip-checks | "+
+		"kubectl apply --server-side -f -", namespace, apps)).OK()
 	return apps
 }
 

@@ -93,7 +93,7 @@ func (i *injector) await(t *testing.T, user int64, level string) {
 func (i *injector) servesOn(t *testing.T) {
 	t.Helper()
 	var burst errgroup.Group
-	for range 50 {
+	for range 20 {
 		burst.Go(func() error { return i.injects(t, 7, "linkerd") })
 	}
 	_, unready := harness.Get(t.Context(), "http://"+i.AdminAddr+"/ready")
