@@ -202,6 +202,8 @@ proxy:
   nativeSidecar: true
   # Hold the application until the proxy is ready.
   await: true
+  # How a native sidecar does that: probe or hook. A hook is a second faster, but does not hold if the kubelet restarts during the wait.
+  awaitMode: probe
   # How long a classic sidecar keeps running after its pod is told to stop.
   waitBeforeExitSeconds: 0
   # How long a stopping proxy drains its connections. Empty means 2m.

@@ -195,6 +195,8 @@ var annotations = []annotation{
 	{betaPrefix + "proxy-enable-native-sidecar", "Deprecated spelling of `" + keyNative + "`.", nativeSidecar, podOnly},
 	{keyNative, "Runs the proxy as an init container that keeps running, rather than as a container.", nativeSidecar, 0},
 	{prefix + "proxy-await", "Holds the application until the proxy is ready.", set(toggle, func(s *settings, v bool) { s.await = v }), 0},
+	{prefix + "proxy-await-mode", "How a native sidecar does that. `hook` is a second faster, and [gives up a guarantee](../injection.md#start-up-time).",
+		set(awaitMode, func(s *settings, v string) { s.awaitMode = v }), 0},
 	{prefix + "proxy-admin-shutdown", "Lets the pod's own containers stop the proxy with `POST /shutdown`.",
 		setEnv("SHUTDOWN_ENDPOINT_ENABLED", toggle, strconv.FormatBool), 0},
 	{prefix + "shutdown-grace-period", "How long the proxy drains connections when it stops.", setEnv("SHUTDOWN_GRACE_PERIOD", duration, proxyDuration), 0},

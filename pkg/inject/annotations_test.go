@@ -64,6 +64,7 @@ var effects = []struct{ key, good, want, bad string }{
 	{"config.beta.linkerd.io/proxy-enable-native-sidecar", "false", "linkerd-await", "x"},
 	{"proxy-enable-native-sidecar", "false", `"--timeout=2m","--port=4191"`, "no"},
 	{"proxy-await", "disabled", `"initialDelaySeconds":2},"terminationMessagePolicy"`, "false"},
+	{"proxy-await-mode", "hook", "linkerd-await", "enabled"},
 	{"proxy-admin-shutdown", "enabled", variable("SHUTDOWN_ENDPOINT_ENABLED", "true"), "true"},
 	{"shutdown-grace-period", "30s", variable("SHUTDOWN_GRACE_PERIOD", "30s"), "soon"},
 	{"config.alpha.linkerd.io/proxy-wait-before-exit-seconds", "7", `["/bin/sleep","7"]`, "7s"},

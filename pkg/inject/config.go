@@ -69,7 +69,18 @@ type Proxy struct {
 	Metrics                              ProxyMetrics `json:"metrics"`
 	// OutboundTransportMode is carried out by destination, and not by the sidecar. Read it with [Proxy.TransportMode].
 	OutboundTransportMode string `json:"outboundTransportMode" enum:",transport-header,transparent"`
+	// AwaitMode is how a native sidecar holds the application back, if Await is set. Empty means [AwaitProbe].
+	AwaitMode string `json:"awaitMode" enum:",probe,hook"`
 }
+
+// The ways in which a native sidecar holds the application until the proxy is ready.
+const (
+	// AwaitProbe uses a startup probe, which also holds across a restart of the kubelet.
+	AwaitProbe = "probe"
+	// AwaitHook uses a postStart hook. That saves one of the kubelet's one-second passes over the pod, because the kubelet probes a
+	// container only after the pass that finds it running. But a kubelet that restarts during the hook takes it for finished.
+	AwaitHook = "hook"
+)
 
 // The ways in which a proxy reaches a meshed pod.
 const (

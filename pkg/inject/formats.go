@@ -116,6 +116,7 @@ var (
 
 	pullPolicy    = oneOf("Always", "IfNotPresent", "Never")
 	logFormat     = oneOf("plain", "json")
+	awaitMode     = oneOf(AwaitProbe, AwaitHook)
 	inboundPolicy = oneOf("all-unauthenticated", "all-authenticated", "cluster-unauthenticated", "cluster-authenticated", "deny", "audit")
 )
 

@@ -51,6 +51,32 @@ func TestContainerOrder(t *testing.T) {
 	}
 }
 
+// Whenever the application is to wait, exactly one mechanism holds it: a probe beside the hook would cost the time that the hook saves.
+func TestAwait(t *testing.T) {
+	for name, c := range map[string]struct {
+		installMode string
+		annotations values
+		probe, hook bool
+	}{
+		"default":              {probe: true},
+		"hook by annotation":   {annotations: values{"proxy-await-mode": "hook"}, hook: true},
+		"hook by value":        {installMode: inject.AwaitHook, hook: true},
+		"annotation overrides": {installMode: inject.AwaitHook, annotations: values{"proxy-await-mode": "probe"}, probe: true},
+		"classic":              {annotations: values{"proxy-enable-native-sidecar": "false", "proxy-await-mode": "probe"}, hook: true},
+		"no wait":              {installMode: inject.AwaitHook, annotations: values{"proxy-await": "disabled"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			i := injector(func(config *inject.Config) { config.Proxy.AwaitMode = c.installMode })
+			spec := run(t, i, inject.Request{Pod: podWith(c.annotations, appSpec)}).pod.Spec
+			all := slices.Concat(spec.InitContainers, spec.Containers)
+			proxy := all[slices.IndexFunc(all, func(c corev1.Container) bool { return c.Name == inject.ProxyContainerName })]
+			equal(t, "startup probe", proxy.StartupProbe != nil, c.probe)
+			equal(t, "hook", proxy.Lifecycle != nil && proxy.Lifecycle.PostStart != nil, c.hook)
+			equal(t, "readiness is probed at once", proxy.ReadinessProbe.InitialDelaySeconds == 0, c.probe || c.hook)
+		})
+	}
+}
+
 func TestDecisions(t *testing.T) {
 	const key = "linkerd.io/inject"
 	asks := "metadata: {annotations: {linkerd.io/inject: enabled}}\n"

@@ -35,6 +35,7 @@ type settings struct {
 	skipInbound, skipOutbound   PortSet
 	skipSubnets                 string
 	opaque                      namedPorts
+	awaitMode                   string
 
 	native, await, debug, logHeaders, externalProfiles, gateway, ingress bool
 

@@ -69,33 +69,40 @@ func (s *settings) proxyContainer() *corev1.Container {
 		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: podInfoVolume, MountPath: podInfoDir, ReadOnly: true})
 	}
 	c.LivenessProbe, c.ReadinessProbe = probe("/live", 10), probe("/ready", 2)
-	if !s.native {
-		c.Lifecycle = s.classicLifecycle()
-		return c
-	}
-	c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	if s.await {
+		// The kubelet probes readiness only once the wait is over. A probe that it skips as too early may not come again for ten seconds.
+		c.ReadinessProbe.InitialDelaySeconds = 0
+	}
+	if s.native {
+		c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+	}
+	if s.await && !s.awaitsByHook() {
 		c.StartupProbe = probe("/ready", 0)
 		c.StartupProbe.PeriodSeconds, c.StartupProbe.FailureThreshold = 1, 120
 	}
+	c.Lifecycle = s.lifecycle()
 	return c
 }
 
-func (s *settings) classicLifecycle() *corev1.Lifecycle {
+// awaitsByHook is always true of a classic sidecar that waits, since no probe of one container holds back another.
+func (s *settings) awaitsByHook() bool { return s.await && (!s.native || s.awaitMode == AwaitHook) }
+
+func (s *settings) lifecycle() *corev1.Lifecycle {
 	run := func(command ...string) *corev1.LifecycleHandler {
 		return &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: command}}
 	}
-	if !s.await && s.waitBeforeExit == 0 {
+	var hooks corev1.Lifecycle
+	if s.awaitsByHook() {
+		// The first try usually comes just before the proxy is ready, and by default the next would come a second later.
+		hooks.PostStart = run(programs+"linkerd-await", "--timeout=2m", "--port="+itoa(s.ports.Admin), "--backoff=25ms")
+	}
+	if !s.native && s.waitBeforeExit > 0 {
+		hooks.PreStop = run("/bin/sleep", itoa(s.waitBeforeExit))
+	}
+	if hooks == (corev1.Lifecycle{}) {
 		return nil
 	}
-	lifecycle := &corev1.Lifecycle{}
-	if s.await {
-		lifecycle.PostStart = run(programs+"linkerd-await", "--timeout=2m", "--port="+itoa(s.ports.Admin))
-	}
-	if s.waitBeforeExit > 0 {
-		lifecycle.PreStop = run("/bin/sleep", itoa(s.waitBeforeExit))
-	}
-	return lifecycle
+	return new(hooks)
 }
 
 // initContainer redirects the pod's traffic to the proxy.

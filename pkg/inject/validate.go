@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -101,6 +102,7 @@ func (c Config) settings() (settings, error) {
 		logLevel:       value(f, "proxy.logLevel", logFilter, proxy.LogLevel),
 		logFormat:      value(f, "proxy.logFormat", logFormat, proxy.LogFormat),
 		policy:         value(f, "proxy.defaultInboundPolicy", inboundPolicy, proxy.DefaultInboundPolicy),
+		awaitMode:      value(f, "proxy.awaitMode", awaitMode, cmp.Or(proxy.AwaitMode, AwaitProbe)),
 		opaque:         namedPorts{numbers: value(f, "proxy.opaquePorts", portList, proxy.OpaquePorts)},
 		skipInbound:    value(f, "proxyInit.ignoreInboundPorts", portList, c.ProxyInit.IgnoreInboundPorts),
 		skipOutbound:   value(f, "proxyInit.ignoreOutboundPorts", portList, c.ProxyInit.IgnoreOutboundPorts),

@@ -23,7 +23,7 @@ const (
 // Command returns the proxy-injector subcommand.
 func Command() *cobra.Command {
 	return app.Component{
-		Name: names.Injector, Short: "Add the proxy to pods and validate ServiceProfiles", Port: names.InjectorPort,
+		Name: names.Injector, Short: "Add the proxy to pods, and validate policy, routes and ServiceProfiles", Port: names.InjectorPort,
 		GCPercent: gcPercent, Start: start,
 	}.Command()
 }

@@ -166,7 +166,6 @@ spec:
       httpGet:
         path: /ready
         port: 4191
-      initialDelaySeconds: 2
     resources: {}
     restartPolicy: Always
     securityContext:
