@@ -24,6 +24,12 @@ func Setting(pod *corev1.Pod, name string) string {
 // Identity returns the name in the certificate that a pod's proxy asks for.
 func Identity(pod *corev1.Pod) string { return Setting(pod, "IDENTITY_LOCAL_NAME") }
 
+// Origin reports whether upstream Linkerd injected a pod, and if so whether its proxy names itself as that of stable-2.14 does.
+func Origin(pod *corev1.Pod) (upstream, stable bool) {
+	_, upstream = variable(pod, "_l5d_ns")
+	return upstream, upstream && !strings.HasPrefix(Setting(pod, "POLICY_WORKLOAD"), "{")
+}
+
 // AdminPort returns the port on which a pod's proxy serves its metrics, if it has a proxy that declares one.
 func AdminPort(pod *corev1.Pod) (int32, bool) {
 	if proxy := inject.ProxyContainer(&pod.Spec); proxy != nil {

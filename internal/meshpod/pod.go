@@ -64,7 +64,9 @@ type Proxy struct {
 	PolicyChosen bool
 	// Predates says that release 0.1 injected it, whose control plane knew no routes and no appProtocol of HTTP.
 	Predates bool
-	Ingress  bool
+	// Upstream says that upstream Linkerd injected it, and Stable that it is as old as the proxy of stable-2.14.
+	Upstream, Stable bool
+	Ingress          bool
 	// OnlyIPv4 says that the proxy does not listen on the pod's IPv6 address.
 	OnlyIPv4 bool
 	Probes   []Probe
@@ -145,7 +147,8 @@ func Read(pod *corev1.Pod, defaults Defaults) *Pod {
 	kept.Proxy.Watched, _ = inject.ParsePorts(Setting(pod, "INBOUND_PORTS"))
 	kept.Proxy.Policy, kept.Proxy.PolicyChosen = defaultPolicy(pod)
 	_, recorded := variable(pod, names.EnvPolicySource)
-	kept.Proxy.Predates, kept.Proxy.Ingress = !recorded, Setting(pod, "INGRESS_MODE") == "true"
+	kept.Proxy.Upstream, kept.Proxy.Stable = Origin(pod)
+	kept.Proxy.Predates, kept.Proxy.Ingress = !recorded && !kept.Proxy.Upstream, Setting(pod, "INGRESS_MODE") == "true"
 	if text, set := variable(pod, proxyPrefix+"INBOUND_PORTS_DISABLE_PROTOCOL_DETECTION"); set {
 		if opaque, err := inject.ParsePorts(text); err == nil {
 			kept.Opaque = opaque

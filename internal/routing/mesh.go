@@ -57,6 +57,8 @@ type Client struct {
 	Detects bool
 	// Ingress says that the proxy is in ingress mode. That always detects, and panics at a policy for TLS.
 	Ingress bool
+	// Stable says that the proxy is that of upstream's stable-2.14, which reads an earlier form of profiles and policies.
+	Stable bool
 }
 
 // A Service is what routing needs of a Service.

@@ -62,5 +62,7 @@ metadata:
 {{- include "plane.role" (dict "root" . "component" "destination" "name" "destination-policy" "rules" (include "plane.rules.policy" .)) }}
 {{- $settings := list (pick .Values "clusterDomain" "clusterNetworks" "identityTrustDomain" "proxyInit") (pick .Values.proxy "ports" "opaquePorts" "defaultInboundPolicy") }}
 {{- if .Values.prometheus.url }}{{ $settings = append $settings .Values.prometheus.scrapeNetworks }}{{ end }}
+{{- /* The proxies that upstream Linkerd injected seek policy on port 8090. */}}
 {{- include "plane.workload" (dict "root" . "component" "destination" "portName" "grpc" "port" 8086 "servicePort" 8086
+      "morePorts" (list (dict "name" "policy" "port" 8090 "servicePort" 8090)) "args" (list "--policy-addr=:8090")
       "headless" "linkerd-dst-headless" "resources" .Values.resources.destination "restartOn" (toJson $settings) "identityToken" true) }}

@@ -40,7 +40,7 @@ securityContext:
 The Service, Deployment and disruption budget of a linkerd-controller component. Takes a dict: root, component,
 portName, port, servicePort and resources; optionally restartOn (text whose change restarts the pods) and identityToken.
 A component whose replicas stand in for one another gives headless, the name of a second Service that lists them.
-The components of viz also give: replicas, args, morePorts (each with name, port and servicePort), volumes and mounts;
+Some also give: replicas, args, morePorts (each with name, port and servicePort), volumes and mounts;
 and stock, the YAML of a third party's container, beside which the subcommand that they name runs as a sidecar,
 with listen for its own port if the Service's is the third party's.
 The names of the ports decide who may reach them: see plane.networkPolicy. One named https takes its number from plane.webhookPort.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"example.com/linkerd/cli/internal/stage"
@@ -71,7 +70,7 @@ func (r Mesh) readTrust(ctx context.Context, externalCA bool) (trust, error) {
 	} else if err != nil {
 		return state, err
 	}
-	state.issuer, _ = pki.ParseAuthority(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	state.issuer, _ = pki.ParseAuthority(pki.SecretPair(secret.Data))
 	state.next, _ = pki.ParseAuthority(secret.Data[names.NextCertKey], secret.Data[names.NextKeyKey])
 	copied, err := pki.ParseCerts(secret.Data[names.CABundleKey])
 	if err == nil && !externalCA && (len(state.roots) == 0 || state.issuer != nil && state.issuer.Verify(copied, r.Now) == nil) {

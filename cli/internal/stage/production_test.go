@@ -292,7 +292,7 @@ func TestNetworkPoliciesOpenOnlyWhatIsNeeded(t *testing.T) {
 	for component, want := range map[string]string{
 		names.Injector:    "from 10.0.0.0/28 8443, from plane 9990, " + outside + "to plane",
 		names.Identity:    "from pods 8080, from plane 9990, " + outside + "to plane",
-		names.Destination: "from pods 8086, from plane 9990, " + outside + "to plane",
+		names.Destination: "from pods 8086, from pods 8090, from plane 9990, " + outside + "to plane",
 		names.Profiles:    outside + "to plane",
 		names.Web:         "from plane 9990, " + outside + "to pods",
 	} {

@@ -42,11 +42,13 @@ type App struct {
 	// Namespace is the control plane's.
 	Namespace string
 	// Addr is where the component serves its own API.
-	Addr    string
-	Client  *kube.Client
-	Log     *slog.Logger
-	Metrics *prometheus.Registry
-	Clock   clock.Clock
+	Addr string
+	// SecondAddr, if set, is a further address of the same API. Only meshtls.Serve listens on it.
+	SecondAddr string
+	Client     *kube.Client
+	Log        *slog.Logger
+	Metrics    *prometheus.Registry
+	Clock      clock.Clock
 	// Admin serves /healthz, /ready and /metrics in plain HTTP.
 	Admin *http.ServeMux
 	// Draining closes when the component is told to stop. It serves on until its context ends,

@@ -2,6 +2,7 @@ package destination
 
 import (
 	"context"
+	"strings"
 
 	destinationpb "github.com/linkerd/linkerd2-proxy-api/go/destination"
 	inboundpb "github.com/linkerd/linkerd2-proxy-api/go/inbound"
@@ -51,6 +52,9 @@ func (a destinationAPI) GetProfile(request *destinationpb.GetDestination, out de
 		return err
 	}
 	client := parseCaller(request.GetContextToken())
+	// Only upstream's injector ends the token with a line break. Any proxy understands a profile in the form for stable-2.14,
+	// while that release's proxy would send TCP in plaintext after the later form.
+	client.maybeStable = strings.HasSuffix(request.GetContextToken(), "\n")
 	return stream.followAs(client, a.profiles, t, nil, a.watchBinding(client))
 }
 
@@ -152,7 +156,7 @@ func (a inboundAPI) WatchPort(request *inboundpb.PortSpec, out inboundpb.Inbound
 func parsePortSpec(request *inboundpb.PortSpec) (inbound.Question, error) {
 	workload := parseCaller(request.GetWorkload())
 	if workload.Namespace == "" || workload.Pod == "" {
-		return inbound.Question{}, status.Error(codes.InvalidArgument, `the workload must be {"ns":"NAMESPACE","pod":"NAME"}`)
+		return inbound.Question{}, status.Error(codes.InvalidArgument, `the workload must be {"ns":"NAMESPACE","pod":"NAME"} or NAMESPACE:NAME`)
 	}
 	if !proxyapi.ValidPort(request.GetPort()) {
 		return inbound.Question{}, status.Errorf(codes.InvalidArgument, "port %d is not from 1 to 65535", request.GetPort())

@@ -2,9 +2,11 @@ package destination
 
 import (
 	"encoding/json"
+	"strings"
 
 	destinationpb "github.com/linkerd/linkerd2-proxy-api/go/destination"
 	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"example.com/linkerd/controller/internal/destination/catalog"
 	"example.com/linkerd/internal/routing"
@@ -19,12 +21,20 @@ type caller struct {
 	Node      string `json:"nodeName"`
 	// Heartbeat asks for an empty update on a quiet stream of endpoints.
 	Heartbeat bool `json:"heartbeat"`
+	// maybeStable says that the token has a form that the proxy of upstream's stable-2.14 sends. It counts until the pod is known.
+	maybeStable bool
 }
 
 // parseCaller returns the zero caller for a token that it cannot read: most answers need none.
 func parseCaller(token string) caller {
 	var parsed caller
-	if len(token) > maxToken || json.Unmarshal([]byte(token), &parsed) != nil {
+	if len(token) > maxToken {
+		return caller{}
+	}
+	if namespace, pod, ok := strings.Cut(token, ":"); ok && len(validation.IsDNS1123Label(namespace)) == 0 {
+		return caller{Namespace: namespace, Pod: pod, maybeStable: true}
+	}
+	if json.Unmarshal([]byte(token), &parsed) != nil {
 		return caller{}
 	}
 	return parsed
@@ -37,9 +47,12 @@ func (s *server) clientOf(from caller) routing.Client {
 	return catalog.Read(s.catalog, nil, func(view catalog.View) routing.Client {
 		pod := view.Pod(from.pod())
 		if !pod.Meshed() {
-			return routing.Client{Namespace: from.Namespace}
+			return routing.Client{Namespace: from.Namespace, Detects: from.maybeStable, Stable: from.maybeStable}
 		}
-		return routing.Client{Namespace: from.Namespace, Detects: pod.Proxy.Predates || pod.Proxy.Ingress, Ingress: pod.Proxy.Ingress}
+		proxy := pod.Proxy
+		return routing.Client{
+			Namespace: from.Namespace, Detects: proxy.Predates || proxy.Upstream || proxy.Ingress, Ingress: proxy.Ingress, Stable: proxy.Stable,
+		}
 	})
 }
 

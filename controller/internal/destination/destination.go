@@ -37,11 +37,16 @@ const (
 // Command returns the subcommand that runs linkerd-destination.
 func Command() *cobra.Command {
 	var flags meshtls.Flags
+	var policyAddr string
 	cmd := app.Component{
 		Name: names.Destination, Short: "Serve discovery and policy to proxies", Port: names.DestinationPort,
-		Start: func(ctx context.Context, a *app.App) error { return start(ctx, a, flags) },
+		Start: func(ctx context.Context, a *app.App) error {
+			a.SecondAddr = policyAddr
+			return start(ctx, a, flags)
+		},
 	}.Command()
 	flags.Register(cmd.Flags())
+	cmd.Flags().StringVar(&policyAddr, "policy-addr", "", "a second address of the API, at which the proxies that upstream Linkerd injected seek policy")
 	return cmd
 }
 

@@ -65,8 +65,11 @@ func translate(t *testing.T, view catalog.View, question string) (messages []pro
 		unmarshal(t, port, &q.Port)
 		return []proto.Message{inbound.Policy(view, q)}
 	}
+	subject, stable := strings.CutSuffix(subject, " as 2.14")
 	subject, client, _ := strings.Cut(subject, " from ")
-	asked := outbound.Question{Target: must(target.Parse(subject, view.Settings.ClusterDomain))(t), Client: routing.Client{Namespace: client}}
+	asked := outbound.Question{
+		Target: must(target.Parse(subject, view.Settings.ClusterDomain))(t), Client: routing.Client{Namespace: client, Stable: stable},
+	}
 	switch api {
 	case "outbound":
 		return []proto.Message{outbound.Policy(view, asked)}

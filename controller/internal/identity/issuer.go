@@ -23,7 +23,7 @@ type issuer struct {
 
 // readIssuer returns the Secret's authority if a proxy that holds roots would accept what it signs.
 func (k *keeper) readIssuer(secret *corev1.Secret, roots []*x509.Certificate, now time.Time) (*issuer, error) {
-	authority, err := pki.ParseAuthority(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	authority, err := pki.ParseAuthority(pki.SecretPair(secret.Data))
 	if err != nil {
 		return nil, err
 	}

@@ -22,15 +22,18 @@ const (
 
 // Command returns the proxy-injector subcommand.
 func Command() *cobra.Command {
-	return app.Component{
+	var service string
+	cmd := app.Component{
 		Name: names.Injector, Short: "Add the proxy to pods, and validate policy, routes and ServiceProfiles", Port: names.InjectorPort,
-		GCPercent: gcPercent, Start: start,
+		GCPercent: gcPercent, Start: func(ctx context.Context, a *app.App) error { return start(ctx, a, service) },
 	}.Command()
+	cmd.Flags().StringVar(&service, "service-name", names.Workload(names.Injector), "the Service that the serving certificate is for")
+	return cmd
 }
 
-func start(ctx context.Context, a *app.App) error {
+func start(ctx context.Context, a *app.App, service string) error {
 	mesh, setup := a.WatchMesh(ctx), a.WatchSetup(ctx)
-	tlsConfig, err := servingcert.Start(ctx, a, names.Workload(names.Injector), mesh, setup)
+	tlsConfig, err := servingcert.Start(ctx, a, service, mesh, setup)
 	if err != nil {
 		return err
 	}

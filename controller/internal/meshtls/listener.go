@@ -5,12 +5,12 @@ import (
 	"sync"
 )
 
-// A sharedListener keeps one port open while one server hands over to the next. gRPC sends GOAWAY only when a server
+// A sharedListener keeps the ports open while one server hands over to the next. gRPC sends GOAWAY only when a server
 // stops, and a server that stops closes its listener.
 type sharedListener struct {
-	listener net.Listener
-	accepted chan accepted
-	closed   chan struct{}
+	listeners []net.Listener
+	accepted  chan accepted
+	closed    chan struct{}
 }
 
 type accepted struct {
@@ -18,15 +18,17 @@ type accepted struct {
 	err  error
 }
 
-func share(listener net.Listener) *sharedListener {
-	s := &sharedListener{listener: listener, accepted: make(chan accepted), closed: make(chan struct{})}
-	go s.accept()
+func share(listeners []net.Listener) *sharedListener {
+	s := &sharedListener{listeners: listeners, accepted: make(chan accepted), closed: make(chan struct{})}
+	for _, listener := range listeners {
+		go s.accept(listener)
+	}
 	return s
 }
 
-func (s *sharedListener) accept() {
+func (s *sharedListener) accept(listener net.Listener) {
 	for {
-		conn, err := s.listener.Accept()
+		conn, err := listener.Accept()
 		select {
 		case <-s.closed:
 		default:
@@ -45,10 +47,12 @@ func (s *sharedListener) accept() {
 
 func (s *sharedListener) close() {
 	close(s.closed)
-	_ = s.listener.Close()
+	for _, listener := range s.listeners {
+		_ = listener.Close()
+	}
 }
 
-// view returns a listener whose Close leaves the port open.
+// view returns a listener whose Close leaves the ports open.
 func (s *sharedListener) view() net.Listener {
 	closed := make(chan struct{})
 	return &listenerView{shared: s, closed: closed, close: sync.OnceFunc(func() { close(closed) })}
@@ -74,4 +78,4 @@ func (v *listenerView) Close() error {
 	return nil
 }
 
-func (v *listenerView) Addr() net.Addr { return v.shared.listener.Addr() }
+func (v *listenerView) Addr() net.Addr { return v.shared.listeners[0].Addr() }

@@ -28,11 +28,19 @@ type Certificate = live.Value[*tls.Certificate]
 // still taken, as the Service may point here a little longer. When ctx ends, streams end cleanly, and proxies reopen them.
 // To that end register is called twice, and must register the same services each time.
 func Serve(ctx context.Context, a *app.App, cert *Certificate, register func(grpc.ServiceRegistrar), options ...grpc.ServerOption) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", a.Addr)
-	if err != nil {
-		return err
+	addrs := []string{a.Addr}
+	if a.SecondAddr != "" {
+		addrs = append(addrs, a.SecondAddr)
 	}
-	a.Log.Info("listening", "addr", listener.Addr().String(), "tls", true)
+	var listeners []net.Listener
+	for _, addr := range addrs {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+		if err != nil {
+			return err
+		}
+		a.Log.Info("listening", "addr", listener.Addr().String(), "tls", true)
+		listeners = append(listeners, closingWhenAside(ctx, a, listener))
+	}
 	watchOver(a, cert)
 
 	guard := &guard{running: ctx, clock: a.Clock, log: a.Log}
@@ -42,7 +50,7 @@ func Serve(ctx context.Context, a *app.App, cert *Certificate, register func(grp
 		return server
 	}
 	first, second := newServer(), newServer()
-	shared := share(closingWhenAside(ctx, a, listener))
+	shared := share(listeners)
 	a.Go(func() error { return serveUntil(ctx, a, a.Draining, first, shared.view()) })
 	a.Go(func() error {
 		select {

@@ -26,7 +26,7 @@ func TestContract(t *testing.T) {
 		"dual-stack": testDualStack, "node-local": testNodeLocal, "unknown-addresses": testUnknownAddresses,
 		"late-pod": testLatePod, "reused-address": testReusedAddress, "late-service": testLateService, "host-port": testHostPort,
 		"opaque": testOpaque, "profiles": testProfiles, "default-policies": testDefaultPolicies, "probes": testProbes,
-		"bad-requests": testBadRequests, "odd-slices": testOddSlices,
+		"bad-requests": testBadRequests, "odd-slices": testOddSlices, "from-upstream": testUpstreamProxies,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -85,10 +84,12 @@ func Authority(ctx context.Context, s *snapshot.Snapshot, name string) (*pki.Aut
 		return nil, finding.Failf("Secret %s/%s is missing", s.Namespace, name)
 	case err != nil:
 		return nil, err
-	case len(secret.Data[corev1.TLSCertKey]) == 0:
+	}
+	cert, key := pki.SecretPair(secret.Data)
+	if len(cert) == 0 {
 		return nil, finding.Failf("Secret %s/%s holds no certificate", s.Namespace, name)
 	}
-	authority, err := pki.ParseAuthority(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	authority, err := pki.ParseAuthority(cert, key)
 	if err == nil {
 		err = pki.CheckDates(authority.Cert, s.Now())
 	}

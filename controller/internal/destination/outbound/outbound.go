@@ -36,6 +36,14 @@ func (s source) Opaque(key catalog.Key, port uint16) bool {
 // Policy has an answer for every address. NotFound would end the proxy's watch, and leave it
 // sending plaintext to a Service or a pod that appears there a moment later. It returns nil for a name with no Service.
 func Policy(view catalog.View, q Question) *outboundpb.OutboundPolicy {
+	policy := currentPolicy(view, q)
+	if policy != nil && q.Client.Stable {
+		return forStable(policy)
+	}
+	return policy
+}
+
+func currentPolicy(view catalog.View, q Question) *outboundpb.OutboundPolicy {
 	mesh := Mesh(view)
 	if !q.Addr.IsValid() {
 		return namePolicy(view, q)

@@ -66,6 +66,10 @@ func byName(view catalog.View, q outbound.Question) *destinationpb.DestinationPr
 // carry in full. And there is always a backend, since a proxy that chose the profile earlier would fail every TCP connection without one.
 func byClusterIP(view catalog.View, client routing.Client, n target.Name) *destinationpb.DestinationProfile {
 	profile := serviceProfile(view, client, n)
+	// The proxy of stable-2.14 finds the endpoints for TCP only by the name, and a backend would hide the routes from it.
+	if client.Stable {
+		return profile
+	}
 	if len(profile.GetRoutes()) == 0 || profile.GetOpaqueProtocol() {
 		profile.FullyQualifiedName = ""
 	}
