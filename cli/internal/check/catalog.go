@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/utils/clock"
@@ -11,6 +12,7 @@ import (
 	"example.com/linkerd/cli/internal/check/controlplane"
 	"example.com/linkerd/cli/internal/check/dataplane"
 	"example.com/linkerd/cli/internal/check/kubeapi"
+	"example.com/linkerd/cli/internal/check/migration"
 	"example.com/linkerd/cli/internal/check/platform"
 	"example.com/linkerd/cli/internal/check/pre"
 	"example.com/linkerd/cli/internal/check/report"
@@ -43,11 +45,15 @@ func Catalog() (catalog []rule.Check) {
 	add := func(category Category, checks []rule.Check) {
 		for _, check := range checks {
 			check.Category = category
+			if slices.Contains([]Category{Setup, CNI, ControlPlane, DataPlane}, category) {
+				check = migration.Deferred(check)
+			}
 			catalog = append(catalog, check)
 		}
 	}
 	add(snapshot.Kubernetes, kubeapi.Checks())
 	add(Pre, pre.Checks())
+	add(snapshot.Migration, migration.Checks())
 	add(Setup, setup.Checks())
 	add(CNI, cni.Checks())
 	add(ControlPlane, controlplane.Checks())

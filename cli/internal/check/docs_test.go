@@ -33,7 +33,7 @@ func TestCatalogIsOrdered(t *testing.T) {
 		}
 		ids, descriptions, categories = append(ids, check.ID), append(descriptions, check.Description), append(categories, check.Category)
 	}
-	if diff := cmp.Diff([]Category{snapshot.Kubernetes, Pre, Setup, CNI, ControlPlane, DataPlane}, slices.Compact(categories)); diff != "" {
+	if diff := cmp.Diff([]Category{snapshot.Kubernetes, Pre, snapshot.Migration, Setup, CNI, ControlPlane, DataPlane}, slices.Compact(categories)); diff != "" {
 		t.Errorf("categories (-want +got):\n%s", diff)
 	}
 }

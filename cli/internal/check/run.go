@@ -3,6 +3,7 @@ package check
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"example.com/linkerd/cli/internal/check/finding"
+	"example.com/linkerd/cli/internal/check/migration"
 	"example.com/linkerd/cli/internal/check/platform"
 	"example.com/linkerd/cli/internal/check/report"
 	"example.com/linkerd/cli/internal/check/rule"
@@ -26,7 +28,7 @@ const troubleshooting = "docs/troubleshooting.md"
 // next returns what to run after the checks: the first fix, or else the next step of the install.
 func next(s *snapshot.Snapshot, r *report.Report) []string {
 	for _, result := range append(r.With(report.Error), r.With(report.Warning)...) {
-		isNextStep := s.Whole() && strings.HasSuffix(result.ID, "-rotation") || result.ID == platform.SettingsID
+		isNextStep := s.Whole() && strings.HasSuffix(result.ID, "-rotation") || result.ID == platform.SettingsID || result.ID == migration.StepID
 		if len(result.Fix) > 0 && (result.Status == report.Error || isNextStep) {
 			return result.Fix
 		}
@@ -142,6 +144,8 @@ type outcome struct {
 	retry  finding.Retry
 	// blocker is the failed check that keeps this one's dependants from running.
 	blocker string
+	// omitted keeps the check out of the report.
+	omitted bool
 }
 
 // runChecks runs each check as soon as those it needs are done, and reports them in order.
@@ -159,6 +163,9 @@ func runChecks(ctx context.Context, s *snapshot.Snapshot, checks []rule.Check) a
 	done := attempt{report: &report.Report{}, retries: map[string]finding.Retry{}}
 	categories := &done.report.Categories
 	for _, check := range checks {
+		if outcomes[check.ID].omitted {
+			continue
+		}
 		if len(*categories) == 0 || (*categories)[len(*categories)-1].Name != string(check.Category) {
 			*categories = append(*categories, report.Category{Name: string(check.Category)})
 		}
@@ -182,8 +189,12 @@ func runCheck(ctx context.Context, s *snapshot.Snapshot, check rule.Check, outco
 	}
 	if own.blocker != "" {
 		own.result, _ = finding.Judge(finding.Skipf("needs %s, which failed", own.blocker), s.Target)
+		// Whether there is a move is not known then, and most clusters have none.
+		own.omitted = check.Category == snapshot.Migration
+	} else if err := check.Run(ctx, s); errors.Is(err, rule.ErrNotApplicable) {
+		own.omitted = true
 	} else {
-		own.result, own.retry = finding.Judge(check.Run(ctx, s), s.Target)
+		own.result, own.retry = finding.Judge(err, s.Target)
 	}
 	if own.result.Unverified {
 		if problem := requireEvidence(s, check.ID, own.result.Reason); problem != nil {

@@ -17,6 +17,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"example.com/linkerd/cli/internal/check/finding"
+	"example.com/linkerd/cli/internal/check/migration"
 	"example.com/linkerd/cli/internal/check/report"
 	"example.com/linkerd/cli/internal/check/rule"
 	"example.com/linkerd/cli/internal/check/snapshot"
@@ -152,11 +153,13 @@ func TestNothingPassesUnread(t *testing.T) {
 
 func TestWithoutAClusterEveryCheckIsListed(t *testing.T) {
 	got := Run(t.Context(), cluster.Options{KubeconfigEnv: filepath.Join(t.TempDir(), "absent")}, Options{Wait: time.Hour})
-	if got.Success || statusOf(got, "api-reachable") != report.Error || len(got.With(report.Skipped)) != len(Catalog())-1 {
+	// The checks of a move from upstream are listed only where there is one.
+	skipped := len(Catalog()) - len(migration.Checks()) - 1
+	if got.Success || statusOf(got, "api-reachable") != report.Error || len(got.With(report.Skipped)) != skipped {
 		t.Errorf("got:\n%s", got.JSON())
 	}
 	text := got.Text(report.Style{})
-	if folded := fmt.Sprintf("- %d checks: needs api-reachable, which failed\n", len(Catalog())-1); !strings.Contains(text, folded) ||
+	if folded := fmt.Sprintf("- %d checks: needs api-reachable, which failed\n", skipped); !strings.Contains(text, folded) ||
 		strings.Count(text, "\n") > 15 {
 		t.Errorf("want the skips on one line, got:\n%s", text)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"example.com/linkerd/cli/internal/check"
 	"example.com/linkerd/cli/internal/cluster"
+	"example.com/linkerd/cli/internal/migrate/move"
 	"example.com/linkerd/cli/internal/stage"
 	"example.com/linkerd/cli/internal/stored"
 )
@@ -56,6 +57,11 @@ func (f *stageFlags) run(cmd *cobra.Command, e *env) error {
 	request, err := f.request(cmd.Context(), e)
 	if err != nil {
 		return err
+	}
+	if request.Client != nil && !f.cni && !request.Force {
+		if err := move.Guard(cmd.Context(), request.Client, request.Namespace); err != nil {
+			return err
+		}
 	}
 	preflight := check.Preflight
 	if f.skipChecks {

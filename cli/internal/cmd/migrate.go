@@ -1,77 +1,132 @@
 package cmd
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"example.com/linkerd/cli/internal/migrate"
+	"example.com/linkerd/cli/internal/migrate/takeover"
 	"example.com/linkerd/cli/internal/values"
 )
 
+const maxDNSWait = time.Hour
+
 func newMigrate(e *env) *cobra.Command {
-	cmd := &cobra.Command{Use: "migrate", Short: "Bring settings over from upstream Linkerd", Args: cobra.NoArgs,
-		Long: "Bring settings over from upstream Linkerd. A running upstream install cannot be taken over in place.",
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(newMigrateValues(e))
+	cmd := &cobra.Command{
+		Use: "migrate", Short: "Take over a running upstream Linkerd, with no restart of its meshed pods", Args: noUnknownStage,
+		Long: `Report what taking over upstream Linkerd would change, and what stops it. The report goes to stderr, and changes nothing.
+Each step prints a shell script of kubectl commands for a cluster admin to run, and can be repeated.`,
+		Example: `  linkerd migrate                # the report
+  linkerd migrate start  | sh    # run this control plane beside upstream's
+  linkerd migrate switch | sh    # send the proxies to it
+  linkerd migrate --back | sh    # return to upstream, or
+  linkerd migrate finish | sh    # remove upstream's control plane for good`,
+	}
+	flags := newMoveFlags(cmd, true)
+	back := cmd.Flags().Bool("back", false, "print the script that returns to upstream, instead of the report")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *back {
+			return flags.printScript(cmd, e, (*takeover.Install).Back)
+		}
+		install, err := flags.find(cmd, e)
+		if err != nil {
+			return err
+		}
+		report, err := install.Report(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return report.Write(e.Err)
+	}
+	for _, name := range []string{"accept", "values", "set", "set-string", "set-file"} {
+		cmd.MarkFlagsMutuallyExclusive("back", name)
+	}
+
+	var skipChecks bool
+	finish := newMoveStep(e, "finish", "Print the last step, which removes upstream's control plane and cannot be undone", false,
+		func(install *takeover.Install, ctx context.Context) (string, error) {
+			return install.Finish(ctx, skipChecks)
+		})
+	finish.Flags().BoolVar(&skipChecks, "skip-checks", false, "go on even if the proxies do not work with this control plane")
+	cmd.AddCommand(
+		newMoveStep(e, "start", "Print the first step, which runs this control plane beside upstream's", true, (*takeover.Install).Start),
+		newMoveStep(e, "switch", "Print the second step, which sends the proxies to this control plane", false, (*takeover.Install).Switch),
+		finish, newMigrateValues(e))
 	return cmd
 }
 
-func newMigrateValues(e *env) *cobra.Command {
-	var from, stage string
-	cmd := &cobra.Command{
-		Use:   "values FILE...",
-		Short: "Convert upstream's Helm values, and list each key as mapped, not needed or unsupported",
-		Long: `Convert upstream's Helm values, with no cluster. Later files override earlier ones, and - is standard input.
-The values go to stdout, and a line for each key to stderr. The exit status is 1 if an unsupported key
-weakens security, or if install would refuse the result.`,
-		Example: `  linkerd migrate values upstream.yaml > values.yaml
-  linkerd migrate values --from stable-2.14 upstream.yaml upstream-ha.yaml > values.yaml
-  linkerd migrate values --stage cni upstream-cni.yaml > cni.yaml`,
-		Args: func(_ *cobra.Command, files []string) error {
-			if len(files) == 0 {
-				return errors.New("give a file of upstream's Helm values, or - for standard input")
-			}
-			return nil
-		},
-	}
-	cmd.Flags().StringVar(&from, "from", "edge", "the upstream release whose defaults the files rely on: edge or stable-2.14")
-	cmd.Flags().StringVar(&stage, "stage", "",
-		"setup or control-plane prints only that chart's keys, for plain Helm; cni converts the values of upstream's CNI chart")
-	cmd.RunE = func(cmd *cobra.Command, files []string) error {
-		if from != "edge" && from != "stable-2.14" {
-			return fmt.Errorf("--from %q: use edge or stable-2.14", from)
-		}
-		only, ok := map[string]*values.Schema{
-			"": nil, "cni": nil, "setup": new(values.SchemaOf[values.Setup]()), "control-plane": new(values.SchemaOf[values.ControlPlane]()),
-		}[stage]
-		if !ok {
-			return fmt.Errorf("--stage %q: use setup, control-plane or cni", stage)
-		}
-		given, err := migrate.ReadFiles(files, e.In)
-		if err != nil {
-			return err
-		}
-		converted, err := migrate.Convert(given, migrate.Source{CNI: stage == "cni", Stable: from != "edge"})
-		if err != nil {
-			return err
-		}
-		text, err := converted.YAML(only)
-		if err != nil {
-			return err
-		}
-		// The values are printed whatever follows, as a pipe into install would take no output for the defaults.
-		if _, err := e.Out.Write(text); err != nil {
-			return err
-		}
-		if err := errors.Join(converted.Report(e.Err, only != nil), converted.TryInstall(cmd.Context(), e.clock.Now())); err != nil {
-			return err
-		}
-		if converted.WeakensSecurity() {
-			return errors.New("the result is less secure than the input; deal with each key marked WEAKENS SECURITY, then take it out of the input")
-		}
-		return nil
-	}
+// A moveStep returns the script of one step.
+type moveStep func(*takeover.Install, context.Context) (string, error)
+
+func newMoveStep(e *env, use, short string, takesValues bool, step moveStep) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, Example: "  linkerd migrate " + use + " | sh"}
+	flags := newMoveFlags(cmd, takesValues)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return flags.printScript(cmd, e, step) }
 	return cmd
+}
+
+// moveFlags are the flags of the report and of the steps.
+type moveFlags struct {
+	// values is nil for a step that uses the stored ones.
+	values  *valueFlags
+	accept  []string
+	dnsWait time.Duration
+}
+
+func newMoveFlags(cmd *cobra.Command, takesValues bool) *moveFlags {
+	f := &moveFlags{}
+	cmd.Flags().StringSliceVar(&f.accept, "accept", nil, "go on despite the report's risks of these names; later steps remember them")
+	cmd.Flags().DurationVar(&f.dnsWait, "dns-wait", takeover.DefaultDNSWait, "how long a pod may keep an answer of cluster DNS; later steps remember it")
+	if takesValues {
+		f.values = &valueFlags{}
+		table := slices.DeleteFunc(valueFlagTable(), func(flag valueFlag) bool {
+			return !slices.Contains([]string{"registry", "controller-image", "proxy-image", "exclude-namespaces"}, flag.name)
+		})
+		f.values.register(cmd.Flags(), table, values.SchemaOf[values.Setup](), values.SchemaOf[values.ControlPlane]())
+	}
+	return f
+}
+
+func (f *moveFlags) find(cmd *cobra.Command, e *env) (*takeover.Install, error) {
+	options := takeover.Options{Namespace: e.namespace, Now: e.clock.Now(), Accept: f.accept}
+	if cmd.Flags().Changed("dns-wait") {
+		if f.dnsWait < time.Second || f.dnsWait > maxDNSWait {
+			return nil, errors.New("--dns-wait: use 1s to 1h")
+		}
+		options.DNSWait = &f.dnsWait
+	}
+	if f.values != nil {
+		given, err := f.values.read(e)
+		if err != nil {
+			return nil, err
+		}
+		choices, err := values.Split(given, values.SchemaOf[values.Setup](), values.SchemaOf[values.ControlPlane]())
+		if err != nil {
+			return nil, fmt.Errorf("invalid values:\n%w", err)
+		}
+		options.Setup, options.ControlPlane = choices[0], choices[1]
+	}
+	var err error
+	if options.Client, err = e.cluster.Connect(cmd.Context()); err != nil {
+		return nil, err
+	}
+	return takeover.Find(cmd.Context(), options)
+}
+
+func (f *moveFlags) printScript(cmd *cobra.Command, e *env, step moveStep) error {
+	install, err := f.find(cmd, e)
+	if err != nil {
+		return err
+	}
+	script, err := step(install, cmd.Context())
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(e.Out, script)
+	return err
 }

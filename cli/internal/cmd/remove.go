@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/linkerd/cli/internal/migrate/move"
 	"example.com/linkerd/cli/internal/stage"
 )
 
@@ -54,6 +55,11 @@ func (e *env) buildRemoval(cmd *cobra.Command, of stages, request *stage.Request
 			return err
 		}
 		request.Namespace, request.State, request.Client, request.Now = of.namespace(e), client, client, e.clock.Now()
+		if !of.cni && !request.Force {
+			if err := move.Guard(cmd.Context(), client, request.Namespace); err != nil {
+				return err
+			}
+		}
 		plan, err := remove(cmd.Context(), *request, of.list())
 		if err != nil {
 			return err

@@ -91,6 +91,13 @@ func Convert(given values.Tree, source Source) (*Conversion, error) {
 	return c, nil
 }
 
+// Stages returns the values of each stage that the source is for, without those that were refused.
+func (c *Conversion) Stages() ([]values.Tree, error) {
+	tree := values.Merge(c.Values)
+	delete(tree, refusedKey)
+	return values.Split(tree, c.schemas()...)
+}
+
 func (s Source) table() upstream.Table {
 	if s.CNI {
 		return upstream.CNI()

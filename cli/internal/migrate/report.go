@@ -72,6 +72,19 @@ func (c *Conversion) YAML(only *values.Schema) ([]byte, error) {
 // Report writes a line for each key, then what is left to do. The warnings come last, where a terminal keeps them in view.
 // With forHelm, the steps are those of plain Helm.
 func (c *Conversion) Report(to io.Writer, forHelm bool) error {
+	if err := c.Settings(to); err != nil {
+		return err
+	}
+	text := strings.Join(c.nextSteps(forHelm), "\n") + "\n"
+	if warnings := c.warnings(); len(warnings) > 0 {
+		text += "\n" + strings.Join(warnings, "\n") + "\n"
+	}
+	_, err := io.WriteString(to, text)
+	return err
+}
+
+// Settings writes a line for each key, and how many there are of each status.
+func (c *Conversion) Settings(to io.Writer) error {
 	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	var counts []string
 	for _, status := range []upstream.Status{upstream.Mapped, upstream.NotNeeded, upstream.Unsupported} {
@@ -95,11 +108,7 @@ func (c *Conversion) Report(to io.Writer, forHelm bool) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	text := "\n" + strings.Join(append([]string{strings.Join(counts, ", ") + "."}, c.nextSteps(forHelm)...), "\n") + "\n"
-	if warnings := c.warnings(); len(warnings) > 0 {
-		text += "\n" + strings.Join(warnings, "\n") + "\n"
-	}
-	_, err := io.WriteString(to, text)
+	_, err := fmt.Fprintf(to, "\n%s.\n", strings.Join(counts, ", "))
 	return err
 }
 

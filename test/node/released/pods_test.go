@@ -1,20 +1,18 @@
 package released_test
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/linkerd/test/checktest"
 	"example.com/linkerd/test/harness"
 	"example.com/linkerd/test/testapp/load"
+	"example.com/linkerd/test/traffic"
 )
 
 const (
@@ -88,7 +86,7 @@ func (p *releasedPods) awaitInjected(t *testing.T, name string, byRelease bool) 
 }
 
 // testAfterUpgrade runs once no pod of the released control plane is left.
-func (p *releasedPods) testAfterUpgrade(t *testing.T, traffic *steadyTraffic) {
+func (p *releasedPods) testAfterUpgrade(t *testing.T, steady *traffic.Steady) {
 	certificates := map[string]string{client: p.certificate(t, client), old: p.certificate(t, old)}
 	p.Admin.Apply(t, app(fresh, "member"), "-n", shop)
 	p.awaitInjected(t, fresh, false)
@@ -128,7 +126,7 @@ func (p *releasedPods) testAfterUpgrade(t *testing.T, traffic *steadyTraffic) {
 	})
 	t.Run("a released proxy that never went idle is named for a restart", p.testRoutes)
 	t.Run("no request failed", func(t *testing.T) {
-		report := traffic.stop(t)
+		report := steady.Stop(t)
 		if report.Failed > 0 || report.Servers[old] == 0 || report.Servers[fresh] == 0 {
 			t.Errorf("want no failure, and answers from both servers, got %+v", report)
 		}
@@ -153,8 +151,7 @@ func (p *releasedPods) certificate(t *testing.T, pod string) string {
 
 func (p *releasedPods) call(t *testing.T, from, service string) load.Report {
 	t.Helper()
-	result := p.Exec(t, shop, from, "app", append([]string{"/testapp", "load", "--requests=10"}, urls(service)...)...)
-	return parseReport(t, result.Stdout, result.Stderr)
+	return traffic.Call(t, p.Cluster, shop, from, urls(service)...)
 }
 
 // awaitAnswers waits until the calls to a Service are answered by each of the servers, and by no other.
@@ -192,50 +189,17 @@ func sum(t *testing.T, page, metric string, labels ...string) (total float64) {
 	return total
 }
 
-// steadyTraffic is the client calling old and the pool in three protocols, with no retries, until it is stopped.
-type steadyTraffic struct {
-	cmd            *exec.Cmd
-	stdin          io.Closer
-	stdout, stderr bytes.Buffer
-}
-
-func (p *releasedPods) startTraffic(t *testing.T) *steadyTraffic {
+// startTraffic has the client call old and the pool in three protocols.
+func (p *releasedPods) startTraffic(t *testing.T) *traffic.Steady {
 	t.Helper()
 	requests := func() float64 { return sum(t, p.metrics(t, client), "request_total", `direction="outbound"`) }
 	before := requests()
-	s := &steadyTraffic{cmd: p.Admin.Command(t, "kubectl", slices.Concat([]string{
-		"-n", shop, "exec", "-i", client, "-c", "app", "--",
-		"/testapp", "load", "--requests=0", "--interval=100ms", "--until-eof", "--duration=1h",
-	}, urls(old), urls(pool))...)}
-	s.cmd.Stdout, s.cmd.Stderr = &s.stdout, &s.stderr
-	var err error
-	if s.stdin, err = s.cmd.StdinPipe(); err != nil {
-		t.Fatal(err)
-	}
-	if err := s.cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = s.stdin.Close() })
+	steady := traffic.Start(t, p.Cluster, shop, client, 100*time.Millisecond, append(urls(old), urls(pool)...)...)
 	harness.Eventually(t, "the traffic to start", func() error {
 		if requests() < before+10 {
 			return errors.New("the client has sent fewer than ten requests")
 		}
 		return nil
 	})
-	return s
-}
-
-func (s *steadyTraffic) stop(t *testing.T) load.Report {
-	t.Helper()
-	_ = s.stdin.Close()
-	_ = s.cmd.Wait() // The report says more than the exit status.
-	return parseReport(t, s.stdout.String(), s.stderr.String())
-}
-
-func parseReport(t *testing.T, stdout, stderr string) (report load.Report) {
-	t.Helper()
-	if err := json.Unmarshal([]byte(stdout), &report); err != nil {
-		t.Fatalf("the load generator printed no report: %v\n%s", err, stderr)
-	}
-	return report
+	return steady
 }

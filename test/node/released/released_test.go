@@ -9,6 +9,7 @@ import (
 
 	"example.com/linkerd/test/checktest"
 	"example.com/linkerd/test/harness"
+	"example.com/linkerd/test/traffic"
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.ReleasedNodeMain(m, harness.NeedsProxy)) }
@@ -34,9 +35,9 @@ func TestUpgradeFromRelease(t *testing.T) {
 	if !t.Run("the release injects pods", func(t *testing.T) { pods = startReleasedPods(t, c) }) {
 		t.FailNow()
 	}
-	var traffic *steadyTraffic
+	var steady *traffic.Steady
 	if pods != nil {
-		traffic = pods.startTraffic(t)
+		steady = pods.startTraffic(t)
 	}
 
 	// The pre-checks stop an owner who goes first even where the versions do not.
@@ -59,7 +60,7 @@ func TestUpgradeFromRelease(t *testing.T) {
 		t.Errorf("the upgrade lost the choice %s: %s", lifetime, choices)
 	}
 	if pods != nil {
-		pods.testAfterUpgrade(t, traffic)
+		pods.testAfterUpgrade(t, steady)
 	}
 	for _, user := range []*harness.User{owner, c.Admin} {
 		checktest.Green(t, user).Expect(t, "webhook-injects", "success")

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"example.com/linkerd/cli/internal/check/finding"
+	"example.com/linkerd/cli/internal/check/report"
 	"example.com/linkerd/cli/internal/check/snapshot"
 	"example.com/linkerd/cli/internal/policies"
 	"example.com/linkerd/internal/authz"
@@ -32,6 +33,18 @@ type routeSource struct {
 type routeNamespace struct {
 	policy   *policies.Policy
 	services map[string]*corev1.Service
+}
+
+// Routing returns the routes and the Services of the whole scope, for a caller that needs them all.
+func Routing(ctx context.Context, s *snapshot.Snapshot) (routing.Mesh, []corev1.Service, error) {
+	source, services, err := readRouting(ctx, s)
+	for _, f := range finding.Flatten(err) {
+		// A kind that is not served is skipped, and has no objects.
+		if source == nil || f.Unverified || f.Status != report.Skipped {
+			return routing.Mesh{}, nil, f
+		}
+	}
+	return source.mesh(), services, nil
 }
 
 // readRouting returns the mesh as package routing reads it, and the Services in the namespaces that check was pointed at.

@@ -14,6 +14,7 @@ import (
 
 	"example.com/linkerd/cli/internal/check/finding"
 	"example.com/linkerd/cli/internal/check/snapshot"
+	"example.com/linkerd/cli/internal/migrate/move"
 	"example.com/linkerd/cli/internal/remedy"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/config"
@@ -149,8 +150,7 @@ func foreignInNamespace(ctx context.Context, s *snapshot.Snapshot, namespace str
 		return err
 	}
 	return finding.Failf("namespace %s holds another Linkerd, such as upstream's (ConfigMap %s is not ours); "+
-		"remove it with its own tools, or choose another namespace with -l", namespace, configMap.Name).
-		FixedBy(remedy.Kubectl("get", "all", "-n", namespace))
+		"take it over, or choose another namespace with -l", namespace, configMap.Name).FixedBy(move.Command(namespace))
 }
 
 // foreignInjectors finds Linkerd webhooks that no known record accounts for, and that see pods in record's scope.

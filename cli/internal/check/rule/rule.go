@@ -3,9 +3,13 @@ package rule
 
 import (
 	"context"
+	"errors"
 
 	"example.com/linkerd/cli/internal/check/snapshot"
 )
+
+// ErrNotApplicable keeps a check out of the report, where it is about something that few clusters have.
+var ErrNotApplicable = errors.New("the check does not apply")
 
 // A Check is one question about the cluster.
 type Check struct {

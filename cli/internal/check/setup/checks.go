@@ -21,7 +21,7 @@ import (
 // Checks returns the category's checks, each after those that it needs.
 func Checks() []rule.Check {
 	return []rule.Check{
-		rule.New("setup-record", "the setup stage is installed", setupRecord, "api-reachable"),
+		rule.New("setup-record", "the setup stage is installed", setupRecord, "migration-step"),
 		rule.New("setup-orphans", "no webhook has outlived its namespace", setupOrphans, "api-reachable"),
 		rule.New("setup-version", "the setup stage is at the CLI's version", setupVersion, "setup-record"),
 		rule.New("setup-objects", "every setup object exists", stages.Check(names.StageSetup, stages.ObjectsExist), "setup-record"),

@@ -20,6 +20,7 @@ type Category string
 const (
 	Kubernetes   Category = "kubernetes-api"
 	Pre          Category = "pre"
+	Migration    Category = "migration"
 	Setup        Category = "setup"
 	CNI          Category = "cni"
 	ControlPlane Category = "control-plane"

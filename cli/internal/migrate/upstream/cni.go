@@ -24,6 +24,7 @@ func CNI() Table {
 		risky(Traffic, "image.name", mirrorAdvice, stockRegistry+"cni-plugin"),
 		notNeeded("image.version cliVersion", versionAdvice),
 		risky(Traffic, "extraInitContainers", "the installer's pod has no init containers of yours, so nothing that they prepare or wait for is there"),
+		risky(Traffic, "nodeAffinity", "the plugin would run on every node that nodeSelector and tolerations allow; choose the nodes with those"),
 		unsupported("commonLabels", "only the pods take labels, from podLabels"),
 		unsupported("enablePSP", "Kubernetes no longer has PodSecurityPolicies", "false"),
 		unsupported("revisionHistoryLimit", "the DaemonSet's rollout is not a value", "10"),

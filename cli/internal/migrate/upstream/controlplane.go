@@ -80,7 +80,8 @@ func controllers() Table {
 		unsupported("kubeAPI.clientBurst identity.kubeAPI.clientBurst", "the rate of calls to the API server is not a value", "200"),
 		unsupported("enablePprof", "profiling is not a value", "false"),
 		unsupported("controlPlaneTracing controller.tracing.enabled", "only the proxies send spans; see proxy.tracing", "false"),
-		notNeeded("controlPlaneTracingNamespace controller.tracing.collector", "the controllers send no spans"),
+		notNeeded("controlPlaneTracingNamespace controller.tracing.collector controller.tracing.labels controller.tracing.protocol controller.tracing.traceServiceName",
+			"the controllers send no spans"),
 	)
 }
 
@@ -122,6 +123,8 @@ func proxy() Table {
 		under("", "proxy.enableExternalProfiles", Key{Defaults: []string{"false"}, Note: "no ServiceProfile is served for a name outside the cluster"}),
 		resources("proxy.resources", "proxy.resources"),
 		renamed("proxy.experimentalEnv", "proxy.additionalEnv"),
+		notNeeded("proxyContainerName proxy.isGateway proxy.isIngress proxy.podInboundPorts proxy.saMountPath proxyInit.saMountPath",
+			"upstream's injector sets it for each pod"),
 		notNeeded("proxy.tracing.protocol", "the proxy sends only OTLP"),
 		risky(Security, "proxy.requireIdentityOnInboundPorts proxy.requireTLSOnInboundPorts",
 			"these ports would follow the default policy; annotate each namespace with config.linkerd.io/proxy-require-identity-inbound-ports"),

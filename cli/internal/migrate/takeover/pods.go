@@ -1,0 +1,93 @@
+package takeover
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"example.com/linkerd/cli/internal/check/snapshot"
+	"example.com/linkerd/cli/internal/migrate/move"
+	"example.com/linkerd/cli/internal/policies"
+	"example.com/linkerd/internal/authz"
+	"example.com/linkerd/internal/meshpod"
+	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/pki"
+	"example.com/linkerd/internal/version"
+	"example.com/linkerd/pkg/inject"
+)
+
+const projectedToken = "/var/run/secrets/tokens/linkerd-identity-token" //nolint:gosec // This is a path.
+
+func isTested(release string) bool {
+	return release == version.Proxy || strings.HasPrefix(release, "stable-2.14.")
+}
+
+func (r *Report) examineControlPlane(ctx context.Context) error {
+	if release := r.in.setting("linkerdVersion"); !isTested(release) {
+		r.riskf(riskVersion, "The move has been tested from %s and stable-2.14, and not from %s. Upgrade upstream first, if you can.", version.Proxy, release)
+	}
+	for _, service := range move.ProxyServices() {
+		selected, err := service.Selected(ctx, r.in.Client, r.in.Namespace)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		if selected != service.Component && selected != move.Bridge(service.Component) {
+			r.blockf("Service %s/%s is missing, or does not select by %s=%s. Restore it from upstream's manifests.",
+				r.in.Namespace, service.Name, names.LabelComponent, service.Component)
+		}
+	}
+	return nil
+}
+
+func (r *Report) examinePods(context.Context) error {
+	settings, err := policies.NewSettings(r.plan.mesh, r.plan.setup)
+	if err != nil {
+		return err
+	}
+	trusting := map[string]bool{}
+	for i := range r.pods {
+		pod := &r.pods[i]
+		owner := snapshot.WorkloadOf(pod.ObjectMeta)
+		if !r.plan.setup.Covers(pod.Namespace) {
+			r.blockf("%s is meshed in a namespace that this control plane leaves out, so its certificate would not be renewed. "+
+				"Take it out of the mesh, or move it to another namespace.", owner)
+		}
+		if meshpod.Setting(pod, "IDENTITY_TOKEN_FILE") != projectedToken {
+			r.blockf("%s has no projected token, so its certificate would not be renewed. "+
+				"Restart it while upstream has identity.serviceAccountTokenProjection: true.", owner)
+		}
+		anchors := meshpod.Setting(pod, "IDENTITY_TRUST_ANCHORS")
+		if _, known := trusting[anchors]; !known {
+			roots, err := pki.ParseCerts([]byte(anchors))
+			trusting[anchors] = err == nil && r.plan.issuer.Verify(roots, r.in.Now) == nil
+		}
+		if !trusting[anchors] {
+			r.blockf("%s does not trust the present issuer. Restart it, so that it gets the present trust anchors.", owner)
+		}
+		if release := pod.Annotations["linkerd.io/proxy-version"]; !isTested(release) {
+			r.riskf(riskVersion, "Some pods run the proxy %q, with which the move has not been tested. Restart them first, if you can.", release)
+		}
+		r.examineDefaultPolicy(settings, pod)
+	}
+	return nil
+}
+
+// examineDefaultPolicy compares two rules. Upstream follows the pod's annotation and its own setting as they are now.
+// This control plane never goes below what the proxy started with, and does not follow an edited annotation.
+func (r *Report) examineDefaultPolicy(settings *policies.Settings, pod *corev1.Pod) {
+	read := meshpod.Read(pod, settings.Defaults)
+	if !read.Meshed() {
+		return
+	}
+	theirs := cmp.Or(pod.Annotations[inject.AnnotationDefaultInboundPolicy], r.in.setting("proxy.defaultInboundPolicy"))
+	// No port is meant here, and this one is the least likely to have a setting of its own.
+	ours := settings.Of(nil).Inbound(authz.Port{Pod: read, Number: math.MaxUint16}).GetLabels()["name"]
+	if theirs != "" && ours != theirs {
+		r.riskf(riskDefaultPolicy, "%s has the default policy %s now, and would have %s. Restart it first, with the policy that you mean in its annotation "+
+			"or in upstream's values.", snapshot.WorkloadOf(pod.ObjectMeta), theirs, ours)
+	}
+}
