@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"example.com/linkerd/internal/clientset"
+	"example.com/linkerd/test/clientset"
 )
 
 func (c *Cluster) startControllerManager() error {

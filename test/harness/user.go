@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"example.com/linkerd/internal/clientset"
+	"example.com/linkerd/test/clientset"
 )
 
 const mastersGroup = "system:masters"

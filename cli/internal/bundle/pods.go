@@ -86,7 +86,7 @@ func faultScore(pod *corev1.Pod) (score int32) {
 func (c *collector) readLogs(ctx context.Context, pod *corev1.Pod, status *corev1.ContainerStatus) {
 	read := func(suffix string, previous bool) {
 		file := path.Join("logs", pod.Namespace, pod.Name, status.Name+suffix)
-		text, err := c.client.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
+		text, err := c.client.CoreV1().PodLogs(pod.Namespace, pod.Name, &corev1.PodLogOptions{
 			Container: status.Name, Previous: previous, TailLines: new(int64(maxLogLines)), LimitBytes: new(int64(maxFetchedBytes)),
 		}).Do(ctx).Raw()
 		if err != nil {

@@ -20,7 +20,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"example.com/linkerd/internal/clientset"
 	"example.com/linkerd/internal/version"
 )
 
@@ -52,7 +51,7 @@ type Options struct {
 
 // A Client reaches one API server as one user.
 type Client struct {
-	*clientset.Groups
+	*Groups
 
 	Dynamic  dynamic.Interface
 	Metadata metadata.Interface
@@ -101,7 +100,7 @@ func (o Options) Client() (*Client, error) {
 	if client.HTTP, err = rest.HTTPClientFor(config); err != nil {
 		return nil, fmt.Errorf("using the kubeconfig: %w", err)
 	}
-	if client.Groups, err = clientset.New(config, client.HTTP); err != nil {
+	if client.Groups, err = newGroups(config, client.HTTP); err != nil {
 		return nil, err
 	}
 	if client.Dynamic, err = dynamic.NewForConfigAndClient(config, client.HTTP); err != nil {

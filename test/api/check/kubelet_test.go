@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"example.com/linkerd/internal/clientset"
+	"example.com/linkerd/test/clientset"
 	"example.com/linkerd/test/harness"
 )
 

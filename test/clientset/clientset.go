@@ -1,5 +1,5 @@
-// Package clientset has a client for each API group that the CLI and the tests use.
-// The whole of client-go's would add megabytes to the binary, and most of a minute to a cold build.
+// Package clientset has a client for each API group that the tests use.
+// The whole of client-go's would add most of a minute to a cold build.
 package clientset
 
 import (
