@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/utils/clock"
@@ -45,7 +44,7 @@ func Catalog() (catalog []rule.Check) {
 	add := func(category Category, checks []rule.Check) {
 		for _, check := range checks {
 			check.Category = category
-			if slices.Contains([]Category{Setup, CNI, ControlPlane, DataPlane}, category) {
+			if category != snapshot.Kubernetes && category != snapshot.Migration {
 				check = migration.Deferred(check)
 			}
 			catalog = append(catalog, check)

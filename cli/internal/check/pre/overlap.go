@@ -51,8 +51,13 @@ func preOverlap(ctx context.Context, s *snapshot.Snapshot) error {
 	}
 	known := slices.Concat(ours, others)
 	return finding.All(err, finding.Each(ours, func(record *config.Setup) error {
+		// The advice to share the cluster with that Linkerd would only get in the way of taking it over.
+		occupied := foreignInNamespace(ctx, s, record.Namespace)
+		if finding.Failed(occupied) {
+			return occupied
+		}
 		foreign := foreignInjectors(ctx, s, record, known)
-		problems := []error{foreignInNamespace(ctx, s, record.Namespace), foreign, unknownScopes(record, unreadable)}
+		problems := []error{occupied, foreign, unknownScopes(record, unreadable)}
 		for _, other := range others {
 			shared := sharedScope(record, other)
 			if shared == "" {
