@@ -25,7 +25,7 @@ kind: Pod
 metadata:
   name: %[1]s
   labels: {app: %[1]s, pool: "%[3]t"}
-  annotations: {linkerd.io/inject: enabled}
+  annotations: {linkerd.io/inject: enabled, config.linkerd.io/opaque-ports: "7070"}
 spec:
   serviceAccountName: %[2]s
   terminationGracePeriodSeconds: 1
@@ -40,7 +40,7 @@ spec:
 const serviceManifest = `---
 apiVersion: v1
 kind: Service
-metadata: {name: %s}
+metadata: {name: %s, annotations: {config.linkerd.io/opaque-ports: "7070"}}
 spec:
   selector: {%s}
   ports: [{name: http, port: 80, targetPort: 8080}, {name: grpc, port: 9090}, {name: tcp, port: 7070}]

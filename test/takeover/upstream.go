@@ -52,13 +52,14 @@ func (u *Upstream) cli(t *testing.T, args ...string) string {
 	return u.Admin.Run(t, filepath.Join(u.dir, "linkerd"), args...).OK()
 }
 
-// InstallByCLI lets upstream's CLI make the issuer. It uses the CNI plugin if LINKERD_TEST_CNI_IMAGE has the one of that release.
+// InstallByCLI lets upstream's CLI make the issuer.
+// It uses the CNI plugin if LINKERD_TEST_CNI_IMAGE is set, unless the release predates that plugin.
 func (u *Upstream) InstallByCLI(t *testing.T) {
 	t.Helper()
 	flags := []string{"install", "--ignore-cluster", "--set", lifetime}
 	if os.Getenv("LINKERD_TEST_CNI_IMAGE") != "" && !u.stable() {
-		u.CNIImage(t)
-		u.Admin.Apply(t, u.cli(t, "install-cni"))
+		_, tag, _ := strings.Cut(u.CNIImage(t), ":")
+		u.Admin.Apply(t, u.cli(t, "install-cni", "--set", "image.version="+tag))
 		harness.Eventually(t, "upstream's plugin to be installed", func() error {
 			return u.Admin.Run(t, "grep", "-rq", "linkerd-cni", harness.CNIConfDir).Err()
 		})

@@ -53,7 +53,7 @@ func (in *Install) upstreamOnly(ctx context.Context) (found objects.List, err er
 		{"v1", "Service", in.Namespace, "linkerd-proxy-injector linkerd-sp-validator linkerd-policy-validator"},
 		{"v1", "Secret", in.Namespace, "linkerd-proxy-injector-k8s-tls linkerd-sp-validator-k8s-tls linkerd-policy-validator-k8s-tls"},
 		{"v1", "ServiceAccount", in.Namespace, "linkerd-heartbeat"},
-		{"coordination.k8s.io/v1", "Lease", in.Namespace, "policy-controller-write"},
+		{"coordination.k8s.io/v1", "Lease", in.Namespace, "policy-controller-write linkerd-destination-endpoint-write"},
 		{rbacV1, "RoleBinding", in.Namespace, "linkerd-heartbeat linkerd-destination-remote-discovery"},
 		{rbacV1, "Role", in.Namespace, "linkerd-heartbeat remote-discovery ext-namespace-metadata-linkerd-config"},
 		{rbacV1, "ClusterRoleBinding", "", "linkerd-heartbeat linkerd-destination-policy"},
