@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
+	"sync"
 
 	inboundpb "github.com/linkerd/linkerd2-proxy-api/go/inbound"
 	metapb "github.com/linkerd/linkerd2-proxy-api/go/meta"
@@ -19,12 +21,12 @@ import (
 
 // serverGrants returns the authorizations of a Server itself. One that is invalid, or has a reference that leads nowhere, is left out.
 func (c Cluster) serverGrants(server Server) (grants []*inboundpb.Authz) {
-	for _, object := range c.oldestFirst(server.Namespace, kinds.ServerAuthorization) {
+	for _, object := range c.mayApplyTo(server.Object, kinds.ServerAuthorization) {
 		if authorization, ok := kinds.Valid[*policy.ServerAuthorization](object); ok && covers(authorization, server) {
 			grants = append(grants, c.serverAuthorization(object, authorization))
 		}
 	}
-	return append(grants, c.policyGrants(server.Namespace, func(target policy.Reference) bool {
+	return append(grants, c.policyGrants(server.Object, func(target policy.Reference) bool {
 		return target.Is(policy.KindNamespace) && target.Name == server.Namespace || refersTo(target, server.Object)
 	})...)
 }
@@ -34,9 +36,9 @@ func covers(authorization *policy.ServerAuthorization, server Server) bool {
 	return selected || authorization.Spec.Server.Name == server.Name
 }
 
-// policyGrants returns the authorizations of the AuthorizationPolicies whose target is wanted.
-func (c Cluster) policyGrants(namespace string, wanted func(policy.Reference) bool) (grants []*inboundpb.Authz) {
-	for _, object := range c.oldestFirst(namespace, kinds.AuthorizationPolicy) {
+// policyGrants returns the authorizations of the AuthorizationPolicies on a Server or a route, if their target is wanted.
+func (c Cluster) policyGrants(on *kinds.Object, wanted func(policy.Reference) bool) (grants []*inboundpb.Authz) {
+	for _, object := range c.mayApplyTo(on, kinds.AuthorizationPolicy) {
 		if authorization, ok := kinds.Valid[*policy.AuthorizationPolicy](object); ok && wanted(authorization.Spec.TargetRef) {
 			if grant, err := c.authorizationPolicy(object, authorization); err == nil {
 				grants = append(grants, grant)
@@ -101,11 +103,7 @@ func (c Cluster) authorizationPolicy(object *kinds.Object, authorization *policy
 		if err != nil {
 			return nil, err
 		}
-		if networks, ok := kinds.Valid[*policy.NetworkAuthentication](found); ok {
-			grant.Networks = networksOf(networks.Spec.Networks)
-		} else if identities, ok := kinds.Valid[*policy.MeshTLSAuthentication](found); ok {
-			grant.Authentication = meshTLS(c.identitiesOf(identities.Spec.Identities, identities.Spec.IdentityRefs, found.Namespace)...)
-		} else {
+		if !c.require(grant, found) {
 			return nil, fmt.Errorf("%s %s is not valid", ref.Kind, found.NamespacedName)
 		}
 	}
@@ -186,7 +184,17 @@ func networksOf(written []policy.Network) (networks []*inboundpb.Network) {
 	return networks
 }
 
-func wholeNetworks(prefixes []netip.Prefix) (networks []*inboundpb.Network) {
+// allNetworks is in nearly every authorization, so the messages share it. Nothing modifies a network once it is made.
+var allNetworks = sync.OnceValue(func() []*inboundpb.Network { return convertNetworks(everywhere()) })
+
+func wholeNetworks(prefixes []netip.Prefix) []*inboundpb.Network {
+	if slices.Equal(prefixes, everywhere()) {
+		return slices.Clone(allNetworks())
+	}
+	return convertNetworks(prefixes)
+}
+
+func convertNetworks(prefixes []netip.Prefix) (networks []*inboundpb.Network) {
 	for _, prefix := range prefixes {
 		networks = append(networks, &inboundpb.Network{Net: ipNetwork(prefix)})
 	}

@@ -40,7 +40,7 @@ type Port struct {
 // Inbound returns the policy of a port, as its proxy gets it.
 func (c Cluster) Inbound(port Port) *inboundpb.Server {
 	namespace := port.Pod.Namespace
-	server, selected := ServerOf(c, port.Pod, port.Number)
+	server, selected := ServerOf(c.Source, port.Pod, port.Number)
 	routesUnreadable := selected && slices.ContainsFunc(routeKinds(), func(kind kinds.ID) bool { return c.Unreadable(kind, namespace) })
 	switch {
 	case routesUnreadable || c.Unreadable(kinds.Server, namespace):
@@ -135,7 +135,7 @@ func detect(routes []*inboundpb.HttpRoute, limit *inboundpb.HttpLocalRateLimit) 
 
 // rateLimitOf returns the oldest valid rate limit of a Server, or nil.
 func (c Cluster) rateLimitOf(server Server) (*kinds.Object, *policy.RateLimitSpec) {
-	for _, object := range c.oldestFirst(server.Namespace, kinds.RateLimit) {
+	for _, object := range c.mayApplyTo(server.Object, kinds.RateLimit) {
 		if limit, ok := kinds.Valid[*policy.HTTPLocalRateLimitPolicy](object); ok && refersTo(limit.Spec.TargetRef, server.Object) {
 			return object, &limit.Spec
 		}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/netip"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -216,6 +217,13 @@ func TestMalformedObjectsAreHarmless(t *testing.T) {
 	}
 }
 
+// indexed is an Index that returns no more than it must.
+type indexed struct{ authz.List }
+
+func (i indexed) Linked(kind kinds.ID, namespace string, link authz.Link) []*kinds.Object {
+	return slices.DeleteFunc(i.Objects(kind, namespace), func(object *kinds.Object) bool { return !slices.Contains(authz.Links(object), link) })
+}
+
 // harm compares the policy of each port with and without an object, which may be invalid.
 func harm(bad *kinds.Object, others authz.List, calls []authz.Call) error {
 	with, without := newScene(append(slices.Clip(others), bad)), newScene(others)
@@ -224,11 +232,19 @@ func harm(bad *kinds.Object, others authz.List, calls []authz.Call) error {
 	if bad.Err() != nil && !slices.ContainsFunc(findings, func(f authz.Finding) bool { return f.Object == bad && f.Rejected }) {
 		return errors.New("no finding rejects the invalid object")
 	}
+	fast := with.Cluster
+	fast.Source = indexed{append(slices.Clip(others), bad)}
+	if got := fast.Review("shop", []*meshpod.Pod{with.Pod}); !reflect.DeepEqual(got, findings) {
+		return fmt.Errorf("with an index the findings are %v, and without one %v", got, findings)
+	}
 	for _, number := range []uint16{8080, 5432, 4191} {
 		port := authz.Port{Pod: with.Pod, Number: number, Scraped: number == 4191, Scrapers: []netip.Prefix{netip.MustParsePrefix("10.9.9.9/32")}}
 		got := with.Inbound(port)
 		if err := readable(got); err != nil {
 			return err
+		}
+		if other := fast.Inbound(port); !proto.Equal(other, got) {
+			return fmt.Errorf("with an index port %d has %v, and without one %v", number, other, got)
 		}
 		if bad.Err() == nil {
 			continue

@@ -60,12 +60,13 @@ func MeshParents(route policy.Route) []gatewayv1.ParentReference {
 
 // Review returns the findings about a namespace's policy objects, for status and for check. pods are its meshed pods.
 func (c Cluster) Review(namespace string, pods []*meshpod.Pod) (findings []Finding) {
+	linked := podsByLink(pods)
 	for _, object := range c.oldestFirst(namespace, Kinds()...) {
 		r := &review{Cluster: c, object: object}
 		if err := object.Err(); err != nil {
 			r.reject(ReasonInvalid, "it is not valid, so %s: %v", effectOfFaults(object), err)
 		} else {
-			r.valid(pods)
+			r.valid(linked)
 		}
 		findings = append(findings, r.findings...)
 	}
@@ -115,14 +116,16 @@ func (r *review) reject(reason, format string, args ...any) {
 	r.findings[len(r.findings)-1].Rejected = true
 }
 
-func (r *review) valid(pods []*meshpod.Pod) {
+func (r *review) valid(pods map[Link][]*meshpod.Pod) {
 	switch spec := r.object.Spec.(type) {
 	case *policy.Server:
-		r.server(asServer(r.object), pods)
+		server := asServer(r.object)
+		r.server(server, pods[server.link()])
 	case *policy.AuthorizationPolicy:
 		r.authorization(spec)
 	case *policy.ServerAuthorization:
-		if !slices.ContainsFunc(r.Servers(r.object.Namespace), func(server Server) bool { return covers(spec, server) }) {
+		covered := func(server *kinds.Object) bool { return covers(spec, asServer(server)) }
+		if !slices.ContainsFunc(r.Objects(kinds.Server, r.object.Namespace), covered) {
 			r.reject(ReasonNoMatchingTarget, "spec.server matches no Server in its namespace, so it admits no one")
 		}
 		r.clients(accountsOf(spec))

@@ -16,7 +16,7 @@ func (r *review) server(server Server, pods []*meshpod.Pod) {
 	for _, pod := range pods {
 		for _, number := range server.Ports(pod) {
 			selected = true
-			if winner, _ := ServerOf(r, pod, number); winner.Object != r.object {
+			if winner, _ := ServerOf(r.Source, pod, number); winner.Object != r.object {
 				r.warnOnce(ReasonOverlap, "the older Server %s also selects port %d of %s, and governs it; narrow one of them",
 					winner.Name, number, workloadOf(pod))
 				continue
@@ -31,7 +31,7 @@ func (r *review) server(server Server, pods []*meshpod.Pod) {
 	case !selected:
 		r.warn(ReasonSelectsNothing, "it selects no port of any meshed pod; compare its podSelector and port with the pods")
 	case governed == nil:
-	case r.Inbound(*governed).GetLabels()["name"] == TooLarge:
+	case r.tooLarge(*governed):
 		r.reject(ReasonTooLarge, "its routes and authorizations come to more than the %d MiB that a proxy takes, so it admits no one; "+
 			"name Namespaces in place of long lists of identities", maxMessageBytes>>20)
 	case !r.admitsAnyone(server):

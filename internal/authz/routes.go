@@ -26,7 +26,7 @@ func routeKinds() []kinds.ID {
 
 // routesOf returns the routes of some kinds that have the Server as a parent, the oldest first.
 func (c Cluster) routesOf(server Server, of ...kinds.ID) []*kinds.Object {
-	return slices.DeleteFunc(c.oldestFirst(server.Namespace, of...), func(object *kinds.Object) bool {
+	return slices.DeleteFunc(c.mayApplyTo(server.Object, of...), func(object *kinds.Object) bool {
 		route, _ := object.Spec.(policy.Route)
 		return !slices.ContainsFunc(route.Parents(), func(ref gatewayv1.ParentReference) bool {
 			return refersTo(policy.Parent(ref), server.Object)
@@ -35,7 +35,7 @@ func (c Cluster) routesOf(server Server, of ...kinds.ID) []*kinds.Object {
 }
 
 func (c Cluster) routeGrants(route *kinds.Object) []*inboundpb.Authz {
-	return c.policyGrants(route.Namespace, func(target policy.Reference) bool { return refersTo(target, route) })
+	return c.policyGrants(route, func(target policy.Reference) bool { return refersTo(target, route) })
 }
 
 // vagueRoute returns the first of the routes that does not say which requests it is for, or nil.

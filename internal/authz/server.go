@@ -24,7 +24,7 @@ func asServer(object *kinds.Object) Server {
 
 // ServerOf returns the Server that governs a port of a meshed pod: the oldest of those that select it.
 func ServerOf(source Source, pod *meshpod.Pod, port uint16) (server Server, ok bool) {
-	for _, object := range source.Objects(kinds.Server, pod.Namespace) {
+	for _, object := range maySelect(source, pod) {
 		if candidate := asServer(object); candidate.selects(pod, port) && (!ok || kinds.ByAge(object, server.Object) < 0) {
 			server, ok = candidate, true
 		}

@@ -4,6 +4,7 @@ package kinds
 
 import (
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -58,6 +59,9 @@ type Kind struct {
 	decode func(text []byte) (Spec, []string, error)
 }
 
+// registry is built once, because Get is called for every object in every answer.
+var registry = sync.OnceValue(All)
+
 // All returns every kind.
 func All() []Kind {
 	profiles := Group{
@@ -97,7 +101,7 @@ func Installed() []Kind {
 
 // Get returns a registered kind.
 func Get(id ID) Kind {
-	all := All()
+	all := registry()
 	return all[slices.IndexFunc(all, func(kind Kind) bool { return kind.ID == id })]
 }
 

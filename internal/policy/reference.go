@@ -49,7 +49,8 @@ type Reference struct {
 
 // Is reports whether the reference is to one of the Kind constants. Case does not matter, and no group means the core group.
 func (r Reference) Is(kind string) bool {
-	return strings.EqualFold(r.Kind+"."+cmp.Or(r.Group, coreGroup), kind)
+	name, group, _ := strings.Cut(kind, ".")
+	return strings.EqualFold(r.Kind, name) && strings.EqualFold(cmp.Or(r.Group, coreGroup), group)
 }
 
 // validate checks a reference that may be to any of the kinds.
