@@ -3,6 +3,7 @@ package meshpod
 
 import (
 	"cmp"
+	"iter"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -225,8 +226,21 @@ func skippedPorts(pod *corev1.Pod, fallback inject.PortSet) inject.PortSet {
 	return annotatedPorts(pod, inject.AnnotationSkipInboundPorts, fallback)
 }
 
+// containers returns the init containers and then the others. They are large, so it copies none.
+func containers(pod *corev1.Pod) iter.Seq[*corev1.Container] {
+	return func(yield func(*corev1.Container) bool) {
+		for _, list := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+			for i := range list {
+				if !yield(&list[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func declaredPorts(pod *corev1.Pod) (ports []Port) {
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+	for container := range containers(pod) {
 		for _, port := range container.Ports {
 			if serviceport.IsTCP(port.Protocol) {
 				ports = append(ports, Port{port.Name, uint16(port.ContainerPort)})
@@ -238,7 +252,7 @@ func declaredPorts(pod *corev1.Pod) (ports []Port) {
 
 func probes(pod *corev1.Pod) []Probe {
 	var found []Probe
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+	for container := range containers(pod) {
 		for _, probe := range []*corev1.Probe{container.StartupProbe, container.ReadinessProbe, container.LivenessProbe} {
 			var request Probe
 			switch {
@@ -247,7 +261,7 @@ func probes(pod *corev1.Pod) []Probe {
 				request = Probe{Port: uint16(probe.GRPC.Port), Method: http.MethodPost, Path: grpcHealthCheck}
 			case probe.HTTPGet != nil && probe.HTTPGet.Host == "" && probe.HTTPGet.Scheme != corev1.URISchemeHTTPS:
 				get := probe.HTTPGet
-				request = Probe{containerPort(&container, get.Port), http.MethodGet, probePath(get.Path), probeHost(get.HTTPHeaders)}
+				request = Probe{containerPort(container, get.Port), http.MethodGet, probePath(get.Path), probeHost(get.HTTPHeaders)}
 			}
 			if request.Port != 0 && !slices.Contains(found, request) {
 				found = append(found, request)

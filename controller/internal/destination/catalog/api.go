@@ -55,14 +55,14 @@ func ClusterAPI(client *kube.Client, served *kube.Served) (API, error) {
 	return func(resource, namespace string) cache.ListerWatcherWithContext {
 		switch resource {
 		case Pods:
-			return store.ListWatch(kube.Resource[corev1.Pod, corev1.PodList](client, client.Core, resource, namespace))
+			return store.ListWatch(kube.Paged[corev1.Pod, corev1.PodList](client, client.Core, resource, namespace))
 		case Services:
-			return store.ListWatch(kube.Resource[corev1.Service, corev1.ServiceList](client, client.Core, resource, namespace))
+			return store.ListWatch(kube.Paged[corev1.Service, corev1.ServiceList](client, client.Core, resource, namespace))
 		case Nodes:
 			return store.ListWatch(partial.Resource(corev1.SchemeGroupVersion.WithResource(resource)))
 		case Slices:
 			return store.ListWatch(
-				kube.Resource[discoveryv1.EndpointSlice, discoveryv1.EndpointSliceList](client, client.Discovery, resource, namespace))
+				kube.Paged[discoveryv1.EndpointSlice, discoveryv1.EndpointSliceList](client, client.Discovery, resource, namespace))
 		}
 		return store.ListWatch(&customClient{untyped: untyped, served: served, kind: custom[resource], namespace: namespace})
 	}, nil
