@@ -23,39 +23,39 @@ type destinationAPI struct {
 }
 
 func (a destinationAPI) Get(request *destinationpb.GetDestination, out destinationpb.Destination_GetServer) error {
-	t, err := target.Parse(request.GetPath(), a.settings().ClusterDomain)
-	if err != nil {
-		return err
-	}
-	if t.Addr.IsValid() {
-		return status.Errorf(codes.InvalidArgument, "%s is an address; endpoints are looked up by Service name", t.Addr)
-	}
-	stream, err := a.admit("endpoints", out)
-	if err != nil {
-		return err
-	}
-	defer stream.close()
-	return stream.followEndpoints(t.Name, parseCaller(request.GetContextToken()))
+	return a.serve(out, func(s *stream) (subscription, error) {
+		t, err := target.Parse(request.GetPath(), a.settings().ClusterDomain)
+		if err != nil {
+			return subscription{}, err
+		}
+		if t.Addr.IsValid() {
+			return subscription{}, status.Errorf(codes.InvalidArgument, "%s is an address; endpoints are looked up by Service name", t.Addr)
+		}
+		if err := s.admit("endpoints"); err != nil {
+			return subscription{}, err
+		}
+		return s.followEndpoints(t.Name, parseCaller(request.GetContextToken())), nil
+	})
 }
 
 func (a destinationAPI) GetProfile(request *destinationpb.GetDestination, out destinationpb.Destination_GetProfileServer) error {
-	t, err := target.Parse(request.GetPath(), a.settings().ClusterDomain)
-	if err != nil {
-		return err
-	}
-	stream, err := a.admit("profile", out)
-	if err != nil {
-		return err
-	}
-	defer stream.close()
-	if err := a.settle(out.Context(), t.Addr); err != nil {
-		return err
-	}
-	client := parseCaller(request.GetContextToken())
-	// Only upstream's injector ends the token with a line break. Any proxy understands a profile in the form for stable-2.14,
-	// while that release's proxy would send TCP in plaintext after the later form.
-	client.maybeStable = strings.HasSuffix(request.GetContextToken(), "\n")
-	return stream.followAs(client, a.profiles, t, nil, a.watchBinding(client))
+	return a.serve(out, func(s *stream) (subscription, error) {
+		t, err := target.Parse(request.GetPath(), a.settings().ClusterDomain)
+		if err != nil {
+			return subscription{}, err
+		}
+		if err := s.admit("profile"); err != nil {
+			return subscription{}, err
+		}
+		if err := a.settle(out.Context(), t.Addr); err != nil {
+			return subscription{}, err
+		}
+		client := parseCaller(request.GetContextToken())
+		// Only upstream's injector ends the token with a line break. Any proxy understands a profile in the form for stable-2.14,
+		// while that release's proxy would send TCP in plaintext after the later form.
+		client.maybeStable = strings.HasSuffix(request.GetContextToken(), "\n")
+		return s.followAs(client, a.profiles, t, nil, a.watchBinding(client)), nil
+	})
 }
 
 type outboundAPI struct {
@@ -80,22 +80,22 @@ func (a outboundAPI) Get(ctx context.Context, request *outboundpb.TrafficSpec) (
 }
 
 func (a outboundAPI) Watch(request *outboundpb.TrafficSpec, out outboundpb.OutboundPolicies_WatchServer) error {
-	t, err := a.trafficTarget(request)
-	if err != nil {
-		return err
-	}
-	stream, err := a.admit("outbound", out)
-	if err != nil {
-		return err
-	}
-	defer stream.close()
-	if err := a.settle(out.Context(), t.Addr); err != nil {
-		return err
-	}
-	if t.Addr.Addr().IsLoopback() {
-		return stream.answerSelfTest(t)
-	}
-	return stream.followAs(parseCaller(request.GetSourceWorkload()), a.outbound, t, func() error { return missingService(t.Name) }, nil)
+	return a.serve(out, func(s *stream) (subscription, error) {
+		t, err := a.trafficTarget(request)
+		if err != nil {
+			return subscription{}, err
+		}
+		if err := s.admit("outbound"); err != nil {
+			return subscription{}, err
+		}
+		if err := a.settle(out.Context(), t.Addr); err != nil {
+			return subscription{}, err
+		}
+		if t.Addr.Addr().IsLoopback() {
+			return subscription{}, s.answerSelfTest(t)
+		}
+		return s.followAs(parseCaller(request.GetSourceWorkload()), a.outbound, t, func() error { return missingService(t.Name) }, nil), nil
+	})
 }
 
 func (a outboundAPI) trafficTarget(request *outboundpb.TrafficSpec) (target.Target, error) {
@@ -136,21 +136,16 @@ func (a inboundAPI) GetPort(_ context.Context, request *inboundpb.PortSpec) (*in
 }
 
 func (a inboundAPI) WatchPort(request *inboundpb.PortSpec, out inboundpb.InboundServerPolicies_WatchPortServer) error {
-	q, err := parsePortSpec(request)
-	if err != nil {
-		return err
-	}
-	stream, err := a.admit("inbound", out)
-	if err != nil {
-		return err
-	}
-	defer stream.close()
-	answers := a.inbound.Open(q)
-	defer answers.Close()
-	return stream.follow(func() (encoded, <-chan struct{}, <-chan struct{}) {
-		current, stale := answers.Current()
-		return current, stale, nil
-	}, func() error { return missingPod(q) }, nil)
+	return a.serve(out, func(s *stream) (subscription, error) {
+		q, err := parsePortSpec(request)
+		if err != nil {
+			return subscription{}, err
+		}
+		if err := s.admit("inbound"); err != nil {
+			return subscription{}, err
+		}
+		return s.followPort(q), nil
+	})
 }
 
 func parsePortSpec(request *inboundpb.PortSpec) (inbound.Question, error) {

@@ -28,8 +28,10 @@ import (
 
 const (
 	syncPoll = 20 * time.Millisecond
-	// After the first lists, nearly all memory is long-lived: caches, and the stacks of idle streams. Go's default would reserve as much again for garbage.
-	gcPercent = 10
+	// Nearly all memory is long-lived: caches, and the stacks of idle streams. Go's default would reserve as much again for garbage.
+	// The first lists make far more garbage than anything after them, and no stream needs memory yet.
+	listingGCPercent = 25
+	gcPercent        = 10
 	// A change to a busy Service has every connection hold a write buffer at once, and most messages are a few hundred bytes.
 	writeBuffer = 2 << 10
 )
@@ -39,7 +41,7 @@ func Command() *cobra.Command {
 	var flags meshtls.Flags
 	var policyAddr string
 	cmd := app.Component{
-		Name: names.Destination, Short: "Serve discovery and policy to proxies", Port: names.DestinationPort,
+		Name: names.Destination, Short: "Serve discovery and policy to proxies", Port: names.DestinationPort, GCPercent: listingGCPercent,
 		Start: func(ctx context.Context, a *app.App) error {
 			a.SecondAddr = policyAddr
 			return start(ctx, a, flags)
@@ -98,5 +100,5 @@ func start(ctx context.Context, a *app.App, flags meshtls.Flags) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	return meshtls.Serve(ctx, a, cert, s.register, grpc.WriteBufferSize(writeBuffer))
+	return meshtls.Serve(ctx, a, cert, s.register, grpc.WriteBufferSize(writeBuffer), grpc.ForceServerCodecV2(newCodec()))
 }

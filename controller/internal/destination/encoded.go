@@ -3,9 +3,10 @@ package destination
 import (
 	"sync"
 
-	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	grpcproto "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"example.com/linkerd/controller/internal/destination/endpoints"
 )
@@ -19,11 +20,16 @@ func encode(message proto.Message) encoded {
 	return wire
 }
 
-func (e encoded) send(stream grpc.ServerStream) error {
-	// A message's unknown fields are written out as they are.
-	carrier := &emptypb.Empty{}
-	carrier.ProtoReflect().SetUnknown([]byte(e))
-	return stream.SendMsg(carrier)
+// A codec hands gRPC the bytes of an encoded message as they are, so that the streams that share one make no copies of it.
+type codec struct{ encoding.CodecV2 }
+
+func newCodec() codec { return codec{encoding.GetCodecV2(grpcproto.Name)} }
+
+func (c codec) Marshal(message any) (mem.BufferSlice, error) {
+	if wire, ok := message.(encoded); ok {
+		return mem.BufferSlice{mem.SliceBuffer(wire)}, nil
+	}
+	return c.CodecV2.Marshal(message)
 }
 
 // A snapshot is a name's endpoints at one moment, with the messages that lead to it.

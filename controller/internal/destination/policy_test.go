@@ -1,6 +1,7 @@
 package destination
 
 import (
+	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	inboundpb "github.com/linkerd/linkerd2-proxy-api/go/inbound"
 	outboundpb "github.com/linkerd/linkerd2-proxy-api/go/outbound"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -120,6 +122,49 @@ func TestPolicyIsTheStricterOfTheInstallsAndTheProxys(t *testing.T) {
 			}
 		}, func(mesh *config.Mesh) { mesh.Proxy.DefaultInboundPolicy = c.install })
 	}
+}
+
+func TestReplicasShareAPolicyUntilOneIsRelabelled(t *testing.T) {
+	withRig(t, func(r *rig) {
+		put := func(kind, name, spec string) {
+			object := &unstructured.Unstructured{}
+			if err := object.UnmarshalJSON(fmt.Appendf(nil, `{"apiVersion":"policy.linkerd.io/v1alpha1","kind":%q,
+				"metadata":{"namespace":"shop","name":%q,"resourceVersion":"2"},"spec":%s}`, kind, name, spec)); err != nil {
+				r.t.Fatal(err)
+			}
+			r.put(object)
+		}
+		// With more Servers than a pod has labels, they are found by the index.
+		for _, app := range []string{"web", "db", "cache", "queue"} {
+			put("Server", app, fmt.Sprintf(`{"podSelector":{"matchLabels":{"app":%q}},"port":80}`, app))
+		}
+		replica := func(name, app string) *corev1.Pod {
+			pod := meshedPod(name)
+			pod.Labels["app"], pod.OwnerReferences = app, []metav1.OwnerReference{{Kind: "ReplicaSet", Name: "web", Controller: new(true)}}
+			return pod
+		}
+		watchPort := func(name string) *proxy[inboundpb.Server] {
+			return connect(r, func(out inboundpb.InboundServerPolicies_WatchPortServer) error {
+				return inboundAPI{server: r.server}.WatchPort(&inboundpb.PortSpec{Workload: `{"ns":"shop","pod":"` + name + `"}`, Port: 80}, out)
+			})
+		}
+		r.put(replica("a", "web"), replica("b", "web"))
+		a, b := watchPort("a"), watchPort("b")
+		r.put(replica("a", "db"))
+		put("AuthorizationPolicy", "open", `{"targetRef":{"group":"policy.linkerd.io","kind":"Server","name":"web"},"requiredAuthenticationRefs":[]}`)
+		r.put(replica("a", "web"))
+		r.emit(watch.Deleted, replica("b", "web"))
+		put("Server", "all", `{"podSelector":{},"port":80}`)
+		for p, want := range map[*proxy[inboundpb.Server]]string{a: "web:0 db:0 web:1 all:0 ", b: "web:0 web:1 "} {
+			var got strings.Builder
+			for _, policy := range p.received() {
+				fmt.Fprintf(&got, "%s:%d ", policy.GetLabels()["name"], len(policy.GetAuthorizations()))
+			}
+			if got.String() != want {
+				r.t.Errorf("a proxy had the Servers and counts of authorizations %q, want %q", &got, want)
+			}
+		}
+	})
 }
 
 func TestProfileThatIsNotValidIsIgnored(t *testing.T) {

@@ -234,14 +234,14 @@ func connect[M any](r *rig, call func(grpc.ServerStreamingServer[M]) error) *pro
 func (p *proxy[M]) Context() context.Context { return p.ctx }
 
 func (p *proxy[M]) SendMsg(sent any) error {
-	wire, err := proto.Marshal(sent.(proto.Message))
+	wire, err := newCodec().Marshal(sent)
 	if err != nil {
 		return err
 	}
 	message := new(M)
 	p.mu.Lock()
 	p.messages = append(p.messages, message)
-	err = proto.Unmarshal(wire, any(message).(proto.Message))
+	err = proto.Unmarshal(wire.Materialize(), any(message).(proto.Message))
 	stuck := p.stuck
 	p.mu.Unlock()
 	if stuck != nil {

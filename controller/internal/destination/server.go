@@ -21,6 +21,7 @@ import (
 	"example.com/linkerd/controller/internal/destination/profiles"
 	"example.com/linkerd/controller/internal/destination/target"
 	"example.com/linkerd/controller/internal/live"
+	"example.com/linkerd/controller/internal/offstack"
 	"example.com/linkerd/controller/internal/store/feed"
 )
 
@@ -34,13 +35,16 @@ type server struct {
 	endpoints *feed.Group[target.Name, *snapshot]
 	profiles  *feed.Group[outbound.Question, encoded]
 	outbound  *feed.Group[outbound.Question, encoded]
-	inbound   *feed.Group[inbound.Question, encoded]
+	subjects  *feed.Group[inbound.Question, inbound.Subject]
+	inbound   *feed.Group[inbound.Subject, encoded]
 	zones     *feed.Group[catalog.Placement, string]
 	// consumers says whether the clients in a namespace need answers of their own.
 	consumers *feed.Group[string, bool]
 	serial    atomic.Uint64
 
 	quota quota
+	// pool runs the tasks of all the streams.
+	pool offstack.Pool
 	// heartbeat changes at every heartbeatInterval.
 	heartbeat live.Value[struct{}]
 	streams   *prometheus.GaugeVec
@@ -72,7 +76,10 @@ func newServer(ctx context.Context, options catalog.Options) *server {
 	})
 	s.profiles = messageGroup(hub, objects, profiles.Profile)
 	s.outbound = messageGroup(hub, objects, outbound.Policy)
-	s.inbound = messageGroup(hub, objects, inbound.Policy)
+	s.subjects = feed.NewGroup(hub, func(tracker *feed.Tracker, q inbound.Question) inbound.Subject {
+		return catalog.Read(objects, tracker, func(view catalog.View) inbound.Subject { return inbound.SubjectOf(view, q) })
+	})
+	s.inbound = messageGroup(hub, objects, inbound.PolicyFor)
 	s.consumers = feed.NewGroup(hub, func(tracker *feed.Tracker, namespace string) bool {
 		return catalog.Read(objects, tracker, func(view catalog.View) bool { return view.HasConsumers(namespace) })
 	})

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
+	destinationpb "github.com/linkerd/linkerd2-proxy-api/go/destination"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
@@ -185,5 +187,27 @@ func TestStreamLimit(t *testing.T) {
 		if first.received(); r.get("web.shop").last() == nil {
 			r.t.Error("a stream that ended kept its place")
 		}
+	})
+}
+
+func TestPanicInAnUpdateReachesOnlyThatStreamsHandler(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.put(webService(), webSlice("web", "10.0.0.1"))
+		other := r.get("web.shop")
+		var faulty *stream
+		broken := connect(r, func(out destinationpb.Destination_GetServer) (err error) {
+			defer func() { err = fmt.Errorf("recovered %v", recover()) }()
+			return r.serve(out, func(s *stream) (subscription, error) {
+				faulty = s
+				return subscription{update: func() error { return nil }}, nil
+			})
+		})
+		faulty.update = func() error { panic("fault") }
+		faulty.Stale()
+		r.put(webSlice("web", "10.0.0.2"))
+		if broken.received(); !strings.HasPrefix(fmt.Sprint(broken.err), "recovered fault") {
+			r.t.Errorf("the handler ended with %v", broken.err)
+		}
+		r.expect(other, "10.0.0.2")
 	})
 }

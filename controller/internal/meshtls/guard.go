@@ -12,6 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 	"k8s.io/utils/clock"
+
+	"example.com/linkerd/controller/internal/offstack"
 )
 
 // Limits on a client.
@@ -33,8 +35,14 @@ type guard struct {
 	log     *slog.Logger
 }
 
-// receivedKey finds the function that stops a call's requestTimeout.
-type receivedKey struct{}
+// A call is what admit leaves for the interceptors, in the context under callKey.
+type call struct {
+	cancel context.CancelFunc
+	// received stops the call's requestTimeout.
+	received chan struct{}
+}
+
+type callKey struct{}
 
 // admit refuses the call that is one too many. An HTTP/2 stream limit would make the proxy queue it for ever instead.
 func (g *guard) admit(ctx context.Context, _ *tap.Info) (context.Context, error) {
@@ -59,13 +67,17 @@ func (g *guard) admit(ctx context.Context, _ *tap.Info) (context.Context, error)
 		case <-ctx.Done():
 		}
 	}()
-	return context.WithValue(ctx, receivedKey{}, received), nil
+	return context.WithValue(ctx, callKey{}, &call{cancel, received}), nil
+}
+
+func callOf(ctx context.Context) *call {
+	admitted, _ := ctx.Value(callKey{}).(*call)
+	return admitted
 }
 
 func markReceived(ctx context.Context) {
-	received, _ := ctx.Value(receivedKey{}).(chan struct{})
 	select {
-	case received <- struct{}{}:
+	case callOf(ctx).received <- struct{}{}:
 	default:
 	}
 }
@@ -78,10 +90,8 @@ func (g *guard) unary(ctx context.Context, request any, info *grpc.UnaryServerIn
 
 func (g *guard) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) (err error) {
 	defer g.contain(info.FullMethod, &err)
-	ctx, cancel := context.WithCancel(stream.Context())
-	defer cancel()
-	defer context.AfterFunc(g.running, cancel)()
-	err = handler(service, &guardedStream{ServerStream: stream, ctx: ctx})
+	defer context.AfterFunc(g.running, callOf(stream.Context()).cancel)()
+	err = handler(service, &guardedStream{stream})
 	if g.running.Err() != nil {
 		// A proxy reopens a stream that ends cleanly too, and does not log a warning for it.
 		return nil
@@ -96,15 +106,13 @@ func (g *guard) contain(method string, err *error) {
 	}
 }
 
-type guardedStream struct {
-	grpc.ServerStream
+type guardedStream struct{ grpc.ServerStream }
 
-	ctx context.Context
-}
-
-func (s *guardedStream) Context() context.Context { return s.ctx }
-
-func (s *guardedStream) RecvMsg(message any) error {
-	defer markReceived(s.ctx)
-	return s.ServerStream.RecvMsg(message)
+// RecvMsg decodes on another stack, as the caller may then wait for hours with the one that it has.
+func (s *guardedStream) RecvMsg(message any) (err error) {
+	offstack.Run(func() {
+		defer markReceived(s.Context())
+		err = s.ServerStream.RecvMsg(message)
+	})
+	return err
 }

@@ -94,7 +94,9 @@ func serverOptions(cert *Certificate, guard *guard) []grpc.ServerOption {
 			ClientAuth:             tls.NoClientCert,
 			NextProtos:             []string{"h2"},
 			SessionTicketsDisabled: true,
-			GetCertificate:         func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current(cert) },
+			// Small first records help a browser to start early. Here each would only cost another system call.
+			DynamicRecordSizingDisabled: true,
+			GetCertificate:              func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current(cert) },
 		})),
 		grpc.ConnectionTimeout(requestTimeout),
 		grpc.MaxRecvMsgSize(maxMessageSize),

@@ -10,7 +10,6 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"example.com/linkerd/controller/internal/destination/catalog"
-	"example.com/linkerd/controller/internal/destination/outbound"
 	"example.com/linkerd/internal/authz"
 	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/meshpod"
@@ -49,13 +48,13 @@ type reported struct {
 }
 
 // review returns a report for each of a namespace's policy objects.
-func review(view catalog.View, namespace, controller string) (all []reported) {
+func review(view catalog.View, memo *facts, namespace, controller string) (all []reported) {
 	setup := view.Cluster().Setup
 	// A namespace that is excluded may belong to another control plane. Only a route's status says whose each part is.
 	ours := setup.Covers(namespace) || namespace == view.Settings.Namespace
 	var findings map[*kinds.Object][]authz.Finding
 	if ours {
-		findings = findingsIn(view, namespace)
+		findings = findingsIn(view, memo, namespace)
 	}
 	for _, kind := range authz.Kinds() {
 		for _, object := range view.Objects(kind, namespace) {
@@ -76,7 +75,7 @@ func review(view catalog.View, namespace, controller string) (all []reported) {
 	return all
 }
 
-func findingsIn(view catalog.View, namespace string) map[*kinds.Object][]authz.Finding {
+func findingsIn(view catalog.View, memo *facts, namespace string) map[*kinds.Object][]authz.Finding {
 	findings := map[*kinds.Object][]authz.Finding{}
 	var refused []string
 	for _, kind := range authz.Kinds() {
@@ -93,12 +92,13 @@ func findingsIn(view catalog.View, namespace string) map[*kinds.Object][]authz.F
 			}
 		}
 	}
-	// Only the findings about Servers depend on pods, so other namespaces are not reviewed again when a pod changes.
+	// Only the findings about Servers depend on pods, so other namespaces are not reviewed again when a workload changes.
 	var pods []*meshpod.Pod
 	if len(view.Objects(kinds.Server, namespace)) > 0 {
-		pods = view.MeshedPods(namespace)
+		pods = view.PodTemplates(namespace)
 	}
-	for _, finding := range slices.Concat(view.Cluster().Review(namespace, pods), outbound.Mesh(view).Review(namespace)) {
+	cluster, mesh := reviewers(view, memo)
+	for _, finding := range slices.Concat(cluster.Review(namespace, pods), mesh.Review(namespace)) {
 		findings[finding.Object] = append(findings[finding.Object], finding)
 	}
 	return findings

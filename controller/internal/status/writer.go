@@ -69,7 +69,13 @@ type writer struct {
 // A followed namespace is one that has policy objects.
 type followed struct {
 	reports *feed.Feed[struct{}, []reported]
+	facts   *facts
+	// stale and doubt are the channels of those two whose closing will queue the namespace again.
+	stale, doubt <-chan struct{}
+
 	written map[types.UID]write
+	// complete says that nothing of the last review is left to write.
+	complete bool
 }
 
 // A write is the last one to an object. A schema may prune what was sent, so the stored status does not always show that it was made.
@@ -91,13 +97,13 @@ type term struct {
 	queue      workqueue.TypedRateLimitingInterface[string]
 	namespaces *feed.Feed[struct{}, []string]
 	followed   map[string]*followed
-	// awaited holds, for each item of the queue, the channel whose closing will queue it again.
-	awaited map[string]<-chan struct{}
+	// namespacesStale is the channel whose closing will queue findNamespaces again.
+	namespacesStale <-chan struct{}
 }
 
 func (w *writer) run(ctx context.Context) {
 	t := &term{
-		writer: w, followed: map[string]*followed{}, awaited: map[string]<-chan struct{}{},
+		writer: w, followed: map[string]*followed{},
 		queue:      workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](batchDelay, longestRetry)),
 		namespaces: open(w.catalog, func(view catalog.View) []string { return view.Namespaces(authz.Kinds()...) }),
 	}
@@ -116,13 +122,13 @@ func (w *writer) run(ctx context.Context) {
 	}
 	t.namespaces.Close()
 	for _, f := range t.followed {
-		f.reports.Close()
+		f.close()
 	}
 }
 
 func (t *term) findNamespaces(ctx context.Context) {
 	namespaces, stale := t.namespaces.Current()
-	t.requeueWhen(ctx, stale, findNamespaces)
+	t.requeueWhen(ctx, stale, &t.namespacesStale, findNamespaces)
 	for _, namespace := range namespaces {
 		if t.followed[namespace] == nil {
 			t.queue.Add(namespace)
@@ -130,11 +136,12 @@ func (t *term) findNamespaces(ctx context.Context) {
 	}
 }
 
-func (t *term) requeueWhen(ctx context.Context, stale <-chan struct{}, item string) {
-	if t.awaited[item] == stale {
-		return
+// requeueWhen queues an item when a channel closes. It notes the channel in awaited, and reports false if it was there already.
+func (t *term) requeueWhen(ctx context.Context, stale <-chan struct{}, awaited *<-chan struct{}, item string) bool {
+	if *awaited == stale {
+		return false
 	}
-	t.awaited[item] = stale
+	*awaited = stale
 	go func() {
 		select {
 		case <-stale:
@@ -142,23 +149,45 @@ func (t *term) requeueWhen(ctx context.Context, stale <-chan struct{}, item stri
 		case <-ctx.Done():
 		}
 	}()
+	return true
+}
+
+func (t *term) follow(namespace string) *followed {
+	f := &followed{facts: feed.NewMemo[fact, any](t.catalog.Hub())}
+	f.reports = feed.NewGroup(t.catalog.Hub(), func(tracker *feed.Tracker, _ struct{}) []reported {
+		f.facts.Begin(tracker)
+		return catalog.Read(t.catalog, tracker, func(view catalog.View) []reported { return review(view, f.facts, namespace, t.controller) })
+	}).Open(struct{}{})
+	return f
+}
+
+func (w *writer) readFact(tracker *feed.Tracker, f fact) any {
+	return catalog.Read(w.catalog, tracker, f.read)
+}
+
+func (f *followed) close() {
+	f.reports.Close()
+	f.facts.Close()
 }
 
 // sync writes what differs in a namespace, and reports false if something is to be tried again.
 func (t *term) sync(ctx context.Context, namespace string) bool {
 	f := t.followed[namespace]
 	if f == nil {
-		f = &followed{reports: open(t.catalog, func(view catalog.View) []reported { return review(view, namespace, t.controller) })}
+		f = t.follow(namespace)
 		t.followed[namespace] = f
 	}
+	doubt := f.facts.Recheck(t.readFact)
 	objects, stale := f.reports.Current()
 	if len(objects) == 0 {
-		f.reports.Close()
+		f.close()
 		delete(t.followed, namespace)
-		delete(t.awaited, namespace)
 		return true
 	}
-	t.requeueWhen(ctx, stale, namespace)
+	t.requeueWhen(ctx, doubt, &f.doubt, namespace)
+	if reviewed := t.requeueWhen(ctx, stale, &f.stale, namespace); !reviewed && f.complete {
+		return true
+	}
 
 	written, skipped, ok := map[types.UID]write{}, map[kinds.ID]bool{}, true
 	for _, object := range objects {
@@ -172,7 +201,7 @@ func (t *term) sync(ctx context.Context, namespace string) bool {
 			skipped[kind], ok = apierrors.IsForbidden(err) || errors.Is(err, errNoStatus), ok && err == nil
 		}
 	}
-	f.written = written
+	f.written, f.complete = written, ok
 	return ok
 }
 

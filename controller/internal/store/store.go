@@ -111,7 +111,7 @@ func New[S interface{ base() *Shard }](options Options) *Store[S] { return &Stor
 func (s *Store[S]) Read(tracker *feed.Tracker, read func([]S)) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	tracker.Depend(scopeTopic{})
+	tracker.Depend(feed.TopicOf(scopeTopic{}))
 	read(s.shards)
 }
 
@@ -168,7 +168,7 @@ func (s *Store[S]) review() {
 		}
 		return drop
 	})
-	s.options.Hub.Changed(scopeTopic{})
+	s.options.Hub.Changed(feed.TopicOf(scopeTopic{}))
 }
 
 // Current returns an error while a watch that the shards cannot do without is down, so that a new object may be missing.

@@ -28,7 +28,7 @@ type Table[T any] struct {
 
 // Get returns a record, or nil. The answer that tracker belongs to is computed again when the record changes.
 func (t *Table[T]) Get(tracker *feed.Tracker, key Key) *T {
-	tracker.Depend(recordTopic[T]{key})
+	tracker.Depend(feed.TopicOf(recordTopic[T]{key}))
 	return t.records[key]
 }
 
@@ -45,7 +45,7 @@ func (t *Table[T]) Len() int { return len(t.records) }
 func (t *Table[T]) All() iter.Seq[*T] { return maps.Values(t.records) }
 
 // Touch has the answers that read a record computed again, for a change in something that was derived for it.
-func (t *Table[T]) Touch(key Key) { t.hub.Changed(recordTopic[T]{key}) }
+func (t *Table[T]) Touch(key Key) { t.hub.Changed(feed.TopicOf(recordTopic[T]{key})) }
 
 // Observe calls changed after each change, in the order in which observers were added. Either record may be nil.
 func (t *Table[T]) Observe(changed func(key Key, old, current *T)) {
@@ -109,13 +109,13 @@ func NewIndex[K comparable, T any](table *Table[T], keys func(*T) []K) *Index[K,
 				if len(index.entries[key]) == 0 {
 					delete(index.entries, key)
 				}
-				table.hub.Changed(key)
+				table.hub.Changed(feed.TopicOf(key))
 			}
 		}
 		if current != nil {
 			for _, key := range keys(current) {
 				index.entries[key] = append(index.entries[key], current)
-				table.hub.Changed(key)
+				table.hub.Changed(feed.TopicOf(key))
 			}
 		}
 	})
@@ -127,6 +127,6 @@ func (i *Index[K, T]) Keys() iter.Seq[K] { return maps.Keys(i.entries) }
 
 // Get returns the records under a key, of which the one that changed last comes last. The caller must not modify the slice.
 func (i *Index[K, T]) Get(tracker *feed.Tracker, key K) []*T {
-	tracker.Depend(key)
+	tracker.Depend(feed.TopicOf(key))
 	return i.entries[key]
 }

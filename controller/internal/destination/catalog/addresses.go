@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/linkerd/controller/internal/store/feed"
 	"example.com/linkerd/internal/meshpod"
 )
 
@@ -81,7 +82,7 @@ func (s *shard) expireReleases() {
 	for ip, release := range s.released {
 		if s.options.Clock.Since(release.at) >= ReleaseHold {
 			delete(s.released, ip)
-			s.options.Hub.Changed(ip)
+			s.options.Hub.Changed(feed.TopicOf(ip))
 		}
 	}
 }

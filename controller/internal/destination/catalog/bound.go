@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"example.com/linkerd/controller/internal/store/feed"
 )
 
 // boundTopic changes when a client is found to be bound to a Service's profile.
@@ -35,12 +37,12 @@ func (c *Catalog) MarkBound(service, client Key) {
 			c.bound.pods[service][client] = pod.UID
 		}
 	})
-	c.options.Hub.Changed(boundTopic(service))
+	c.options.Hub.Changed(feed.TopicOf(boundTopic(service)))
 }
 
 // HasBoundClients reports whether one of the pods that MarkBound recorded still exists, in a namespace or else anywhere.
 func (v View) HasBoundClients(service Key, namespace string) bool {
-	v.tracker.Depend(boundTopic(service))
+	v.tracker.Depend(feed.TopicOf(boundTopic(service)))
 	v.catalog.bound.mu.Lock()
 	defer v.catalog.bound.mu.Unlock()
 	clients := v.catalog.bound.pods[service]

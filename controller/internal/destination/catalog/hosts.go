@@ -46,7 +46,7 @@ type hostEntry struct {
 }
 
 func (h *hosts) lookup(tracker *feed.Tracker, host string) (ips []netip.Addr, answered bool) {
-	tracker.Depend(hostTopic(host))
+	tracker.Depend(feed.TopicOf(hostTopic(host)))
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	entry, following := h.entries[host]
@@ -59,14 +59,14 @@ func (h *hosts) lookup(tracker *feed.Tracker, host string) (ips []netip.Addr, an
 
 func (h *hosts) follow(host string) {
 	var last hostEntry
-	for h.running.Err() == nil && h.hub.Wanted(hostTopic(host)) {
+	for h.running.Err() == nil && h.hub.Wanted(feed.TopicOf(hostTopic(host))) {
 		// While DNS is failing, the last answer stands.
 		if ips, err := h.query(host); !last.answered || err == nil && !slices.Equal(ips, last.ips) {
 			last = hostEntry{ips, true}
 			h.mu.Lock()
 			h.entries[host] = last
 			h.mu.Unlock()
-			h.hub.Changed(hostTopic(host))
+			h.hub.Changed(feed.TopicOf(hostTopic(host)))
 		}
 		live.Sleep(h.running, h.clock, DNSRefresh)
 	}
@@ -75,7 +75,7 @@ func (h *hosts) follow(host string) {
 		delete(h.entries, host)
 		h.mu.Unlock()
 		// A reader may have come since the check above.
-		h.hub.Changed(hostTopic(host))
+		h.hub.Changed(feed.TopicOf(hostTopic(host)))
 	}
 }
 

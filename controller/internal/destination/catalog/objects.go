@@ -7,6 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"example.com/linkerd/controller/internal/store"
+	"example.com/linkerd/controller/internal/store/feed"
+	"example.com/linkerd/internal/authz"
 	"example.com/linkerd/internal/kinds"
 )
 
@@ -44,9 +46,15 @@ func (s *shard) watchKind(ctx context.Context, kind kinds.Kind) {
 	s.objectsIn[kind.ID] = store.NewIndex(objects, func(object *kinds.Object) []objectsKey {
 		return []objectsKey{{kind.ID, object.Namespace}}
 	})
+	s.linked[kind.ID] = store.NewIndex(objects, func(object *kinds.Object) (keys []linkKey) {
+		for _, link := range authz.Links(object) {
+			keys = append(keys, linkKey{object.Namespace, link})
+		}
+		return keys
+	})
 	objects.Observe(func(key Key, old, current *kinds.Object) {
 		if old == nil || current == nil {
-			s.options.Hub.Changed(namespacesTopic(kind.ID))
+			s.options.Hub.Changed(feed.TopicOf(namespacesTopic(kind.ID)))
 		}
 		if current != nil && len(current.Faults) > 0 {
 			s.options.Log.Warn("an object is not valid; `linkerd check` says what follows", "kind", kind.Name,

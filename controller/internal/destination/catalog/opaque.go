@@ -3,6 +3,7 @@ package catalog
 import (
 	"slices"
 
+	"example.com/linkerd/controller/internal/store/feed"
 	"example.com/linkerd/internal/meshpod"
 )
 
@@ -54,7 +55,7 @@ func (s *shard) reviewOpaquePorts(slice *Slice) {
 		s.pods.Touch(key)
 		if pod := s.pods.Get(nil, key); pod != nil {
 			for _, ip := range pod.Addresses() {
-				s.options.Hub.Changed(ip)
+				s.options.Hub.Changed(feed.TopicOf(ip))
 			}
 		}
 	}

@@ -1,23 +1,25 @@
 package catalog
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
+	"example.com/linkerd/controller/internal/store/feed"
 	"example.com/linkerd/internal/authz"
 	"example.com/linkerd/internal/kinds"
-	"example.com/linkerd/internal/meshpod"
 )
 
-// objectsKey is the key of a namespace's objects of one kind, and meshedKey that of its meshed pods.
-type (
-	objectsKey struct {
-		kind      kinds.ID
-		namespace string
-	}
-	meshedKey string
-)
+// objectsKey is the key of a namespace's objects of one kind.
+type objectsKey struct {
+	kind      kinds.ID
+	namespace string
+}
+
+// linkKey is the key of a namespace's objects that have a link. It leaves out their kind, so that one topic serves for all kinds.
+type linkKey struct {
+	namespace string
+	link      authz.Link
+}
 
 // guardedTopic changes with the namespaces that are known to have had Servers.
 type guardedTopic struct{}
@@ -35,6 +37,20 @@ func (v View) Objects(kind kinds.ID, namespace string) []*kinds.Object {
 	return nil
 }
 
+// Linked implements authz.Index.
+func (v View) Linked(kind kinds.ID, namespace string, link authz.Link) []*kinds.Object {
+	s := v.shard(namespace)
+	if s == nil {
+		return nil
+	}
+	if kind == kinds.Server {
+		// A topic for each label of each pod would cost more than it saves, as Servers seldom change.
+		v.tracker.Depend(feed.TopicOf(objectsKey{kind, namespace}))
+		return s.linked[kind].Get(nil, linkKey{namespace, link})
+	}
+	return s.linked[kind].Get(v.tracker, linkKey{namespace, link})
+}
+
 // Refused reports that the cluster serves a kind, and that this replica has never been allowed to read it in a namespace.
 // A kind whose CRD is missing is not refused: it has no objects.
 func (v View) Refused(kind kinds.ID, namespace string) bool {
@@ -48,7 +64,7 @@ func (v View) Unreadable(kind kinds.ID, namespace string) bool {
 	if refused := v.Refused(kind, namespace); !refused || kind != kinds.Server {
 		return refused
 	}
-	v.tracker.Depend(guardedTopic{})
+	v.tracker.Depend(feed.TopicOf(guardedTopic{}))
 	guarded := v.catalog.guarded.Load()
 	return guarded != nil && slices.Contains(*guarded, namespace)
 }
@@ -56,25 +72,14 @@ func (v View) Unreadable(kind kinds.ID, namespace string) bool {
 // SetGuarded tells the catalog which namespaces had Servers when some replica could last read them.
 func (c *Catalog) SetGuarded(namespaces []string) {
 	c.guarded.Store(&namespaces)
-	c.options.Hub.Changed(guardedTopic{})
-}
-
-// MeshedPods returns a namespace's meshed pods, in order of name.
-func (v View) MeshedPods(namespace string) []*meshpod.Pod {
-	s := v.shard(namespace)
-	if s == nil {
-		return nil
-	}
-	pods := slices.Clone(s.meshedIn.Get(v.tracker, meshedKey(namespace)))
-	slices.SortFunc(pods, func(a, b *meshpod.Pod) int { return cmp.Compare(a.Name, b.Name) })
-	return pods
+	c.options.Hub.Changed(feed.TopicOf(guardedTopic{}))
 }
 
 // Namespaces returns, in order, the namespaces that have an object of one of the kinds.
 func (v View) Namespaces(of ...kinds.ID) []string {
 	found := map[string]bool{}
 	for _, kind := range of {
-		v.tracker.Depend(namespacesTopic(kind))
+		v.tracker.Depend(feed.TopicOf(namespacesTopic(kind)))
 		for _, s := range v.shards {
 			for key := range s.objectsIn[kind].Keys() {
 				if v.shard(key.namespace) == s {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"example.com/linkerd/controller/internal/store"
+	"example.com/linkerd/controller/internal/store/feed"
 	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/meshpod"
 	"example.com/linkerd/internal/routing"
@@ -18,14 +19,15 @@ type routesKey struct {
 // consumersKey is the key of the objects that give a namespace's clients a policy of their own.
 type consumersKey string
 
-// releasedKey is the key of the pods whose proxies release 0.1 injected.
-type releasedKey struct{}
+// earlierTopic changes when a namespace gets its first pod whose proxy release 0.1 injected, or loses its last.
+type earlierTopic struct{}
 
 // routeIndexes are a shard's indexes for package routing, with one of each sort for each kind.
 type routeIndexes struct {
 	routes    []*store.Index[routesKey, kinds.Object]
 	consumers []*store.Index[consumersKey, kinds.Object]
-	released  *store.Index[releasedKey, meshpod.Pod]
+	// earlier counts the pods whose proxies release 0.1 injected, in each namespace that has any.
+	earlier map[string]int
 }
 
 func (s *shard) indexRoutes() {
@@ -45,12 +47,26 @@ func (s *shard) indexRoutes() {
 			return nil
 		}))
 	}
-	s.routing.released = store.NewIndex(s.pods, func(pod *meshpod.Pod) []releasedKey {
-		if pod.Meshed() && pod.Proxy.Predates {
-			return []releasedKey{{}}
+	s.routing.earlier = map[string]int{}
+	s.pods.Observe(func(key Key, old, current *meshpod.Pod) {
+		counts := s.routing.earlier
+		before := counts[key.Namespace]
+		after := before + predates(current) - predates(old)
+		if counts[key.Namespace] = after; after == 0 {
+			delete(counts, key.Namespace)
 		}
-		return nil
+		if (before == 0) != (after == 0) {
+			s.options.Hub.Changed(feed.TopicOf(earlierTopic{}))
+		}
 	})
+}
+
+// predates is 1 for a pod whose proxy release 0.1 injected, and otherwise 0.
+func predates(pod *meshpod.Pod) int {
+	if pod.Meshed() && pod.Proxy.Predates {
+		return 1
+	}
+	return 0
 }
 
 // Routes returns a namespace's routes that have a parent.
@@ -81,9 +97,8 @@ func (v View) HasConsumers(namespace string) bool {
 
 // HasEarlierProxies reports whether release 0.1 injected a pod that still exists, in a namespace or else anywhere.
 func (v View) HasEarlierProxies(namespace string) bool {
+	v.tracker.Depend(feed.TopicOf(earlierTopic{}))
 	return slices.ContainsFunc(v.shards, func(s *shard) bool {
-		return slices.ContainsFunc(s.routing.released.Get(v.tracker, releasedKey{}), func(pod *meshpod.Pod) bool {
-			return namespace == "" || pod.Namespace == namespace
-		})
+		return s.routing.earlier[namespace] > 0 || namespace == "" && len(s.routing.earlier) > 0
 	})
 }

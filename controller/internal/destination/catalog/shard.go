@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"hash/maphash"
 	"net/netip"
 	"reflect"
 	"time"
@@ -43,7 +44,7 @@ type shard struct {
 	scrapers      *store.Index[scrapersKey, meshpod.Pod]
 	servicesAt    *store.Index[netip.Addr, Service]
 	slicesOf      *store.Index[serviceKey, Slice]
-	meshedIn      *store.Index[meshedKey, meshpod.Pod]
+	linked        map[kinds.ID]*store.Index[linkKey, kinds.Object]
 	objectsIn     map[kinds.ID]*store.Index[objectsKey, kinds.Object]
 	slicesListing *store.Index[podKey, Slice]
 	routing       routeIndexes
@@ -51,6 +52,10 @@ type shard struct {
 	// A shard of the whole cluster has nodeZones, and a shard of one namespace has slicesOn.
 	nodeZones *store.Table[nodeZone]
 	slicesOn  *store.Index[nodeKey, Slice]
+
+	// templates holds the pod templates of each namespace, by their hash.
+	templates map[string]map[uint64][]*template
+	seed      maphash.Seed
 
 	released map[netip.Addr]release
 	// unplaced holds the meshed pods that are on a node and have not reported an address, and since when.
@@ -66,6 +71,7 @@ func (c *Catalog) newShard(ctx context.Context, base *store.Shard) *shard {
 		Shard: base, options: &c.options, settings: c.Settings(),
 		objects: map[kinds.ID]*store.Table[kinds.Object]{}, sizes: map[string]func() int{},
 		objectsIn: map[kinds.ID]*store.Index[objectsKey, kinds.Object]{}, stored: map[kinds.ID]*store.Table[Stored]{},
+		linked: map[kinds.ID]*store.Index[linkKey, kinds.Object]{}, templates: map[string]map[uint64][]*template{},
 		released: map[netip.Addr]release{}, unplaced: map[Key]time.Time{},
 		podBlocks: map[netip.Prefix]bool{}, opaquePorts: map[Key][]uint16{},
 	}
@@ -83,16 +89,11 @@ func (c *Catalog) newShard(ctx context.Context, base *store.Shard) *shard {
 		}
 		return nil
 	})
-	s.meshedIn = store.NewIndex(s.pods, func(pod *meshpod.Pod) []meshedKey {
-		if pod.Meshed() {
-			return []meshedKey{meshedKey(pod.Namespace)}
-		}
-		return nil
-	})
 	s.servicesAt = store.NewIndex(s.services, func(service *Service) []netip.Addr { return service.IPs })
 	s.slicesOf = store.NewIndex(s.slices, func(slice *Slice) []serviceKey { return []serviceKey{serviceKey(slice.Service)} })
 	s.slicesListing = store.NewIndex(s.slices, (*Slice).listedPods)
 	s.indexRoutes()
+	s.followTemplates()
 	s.followAddresses()
 	s.followZones(ctx)
 	s.followOpaquePorts()

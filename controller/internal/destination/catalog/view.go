@@ -24,6 +24,12 @@ func Read[T any](c *Catalog, tracker *feed.Tracker, read func(View) T) (answer T
 	return answer
 }
 
+// For returns the same moment of the catalog, for another answer.
+func (v View) For(tracker *feed.Tracker) View {
+	v.tracker = tracker
+	return v
+}
+
 // shard prefers one that has read every kind. During a change of scope, the new one may be refused some of them for a moment.
 func (v View) shard(namespace string) (found *shard) {
 	for _, s := range v.shards {

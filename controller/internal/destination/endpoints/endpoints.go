@@ -100,7 +100,8 @@ type Resolution struct {
 func (r Resolution) Usable(client Client) []Endpoint {
 	serves := func(c candidate) bool { return !r.nodeLocal || client.Node == "" || c.node == client.Node }
 	preferred := r.preference(client)
-	var ready, draining []Endpoint
+	ready := make([]Endpoint, 0, len(r.candidates))
+	var draining []Endpoint
 	for _, c := range r.candidates {
 		c.locality = localityOf(c.zone, client.Zone)
 		switch {
@@ -165,6 +166,9 @@ func ResolveService(view catalog.View, service *catalog.Service, n target.Name) 
 		port, ok := targetPort(service, slice, n.Port)
 		if !ok {
 			continue
+		}
+		if n.Instance == "" {
+			found.candidates = slices.Grow(found.candidates, len(slice.Endpoints))
 		}
 		for _, entry := range slice.Endpoints {
 			if !entry.Ready && !entry.Draining || n.Instance != "" && !isInstance(entry, n.Instance) {

@@ -9,6 +9,7 @@ import (
 	"example.com/linkerd/controller/internal/destination/catalog"
 	"example.com/linkerd/controller/internal/destination/endpoints"
 	"example.com/linkerd/internal/authz"
+	"example.com/linkerd/internal/meshpod"
 )
 
 // A Question is the port of a pod.
@@ -17,14 +18,35 @@ type Question struct {
 	Port uint16
 }
 
-// Policy returns nil unless the pod is in this mesh.
-func Policy(view catalog.View, q Question) *inboundpb.Server {
+// A Subject is all that the policy of a port takes from its pod. The replicas of a workload have the same one, and so share their answer.
+// It is zero for a pod that is not in this mesh.
+type Subject struct {
+	template *meshpod.Pod
+	port     uint16
+	opaque   bool
+}
+
+// SubjectOf returns the subject of a question.
+func SubjectOf(view catalog.View, q Question) Subject {
 	pod := view.Pod(q.Pod)
 	if !pod.Meshed() {
+		return Subject{}
+	}
+	return Subject{template: view.Template(pod), port: q.Port, opaque: endpoints.MarkedOpaque(view, pod, q.Port)}
+}
+
+// Policy returns nil unless the pod is in this mesh.
+func Policy(view catalog.View, q Question) *inboundpb.Server {
+	return PolicyFor(view, SubjectOf(view, q))
+}
+
+// PolicyFor returns nil for the zero Subject, and for one whose namespace has left the scope.
+func PolicyFor(view catalog.View, subject Subject) *inboundpb.Server {
+	if subject.template == nil || !view.Sees(subject.template.Namespace) {
 		return nil
 	}
-	port := authz.Port{Pod: pod, Number: q.Port, Opaque: endpoints.MarkedOpaque(view, pod, q.Port)}
-	if q.Port == pod.Proxy.AdminPort && view.Scraped() {
+	port := authz.Port{Pod: subject.template, Number: subject.port, Opaque: subject.opaque}
+	if port.Number == port.Pod.Proxy.AdminPort && view.Scraped() {
 		port.Scraped, port.Scrapers = true, scrapers(view)
 	}
 	return view.Cluster().Inbound(port)

@@ -1,60 +1,88 @@
 // Package feed shares computed answers among any number of readers, and tells them when what an answer
 // was computed from has changed.
 //
-// Nothing is queued: a writer only closes a channel, and a reader that comes back late gets the latest answer.
+// Nothing is queued: a writer only says that an answer is stale, and a reader that comes back late gets the latest one.
 // So a slow reader delays no one and holds no backlog.
 package feed
 
-import "sync"
+import (
+	"hash/maphash"
+	"reflect"
+	"sync"
+)
 
-// A Hub connects changes to the answers that depend on them. A topic is any comparable value.
-// The zero Hub is ready to use.
+// A Topic stands for something that can change. It is a hash, because every answer keeps a list of its topics.
+// If two topics ever collide, some answer is computed once more than it had to be.
+type Topic uint64
+
+var seed = maphash.MakeSeed()
+
+// TopicOf returns the topic of a key. Keys of different types have different topics.
+func TopicOf[K comparable](key K) Topic {
+	type typed struct {
+		of  reflect.Type
+		key K
+	}
+	return Topic(maphash.Comparable(seed, typed{reflect.TypeFor[K](), key}))
+}
+
+// A Hub connects changes to the answers that depend on them. The zero Hub is ready to use.
 type Hub struct {
 	mu       sync.Mutex
-	trackers map[any]trackerSet
+	trackers map[Topic]set[*Tracker]
 }
 
-// A trackerSet needs no map for its first member, as most topics are a pod on which one answer depends.
-type trackerSet struct {
-	one  *Tracker
-	more map[*Tracker]struct{}
+// A set needs no map for its first member, as most topics have one answer that depends on them, and most answers have one follower.
+// The zero T cannot be a member.
+type set[T comparable] struct {
+	one  T
+	more map[T]struct{}
 }
 
-func (s *trackerSet) add(t *Tracker) (added bool) {
-	switch _, known := s.more[t]; {
-	case known || s.one == t:
+func (s *set[T]) add(member T) (added bool) {
+	var none T
+	switch _, known := s.more[member]; {
+	case known || s.one == member:
 		return false
-	case s.one == nil:
-		s.one = t
+	case s.one == none:
+		s.one = member
 	case s.more == nil:
-		s.more = map[*Tracker]struct{}{t: {}}
+		s.more = map[T]struct{}{member: {}}
 	default:
-		s.more[t] = struct{}{}
+		s.more[member] = struct{}{}
 	}
 	return true
 }
 
-func (s *trackerSet) remove(t *Tracker) (empty bool) {
-	if s.one == t {
-		s.one = nil
+func (s *set[T]) remove(member T) (empty bool) {
+	var none T
+	if s.one == member {
+		s.one = none
 	}
-	delete(s.more, t)
-	return s.one == nil && len(s.more) == 0
+	delete(s.more, member)
+	return s.one == none && len(s.more) == 0
+}
+
+func (s *set[T]) each(visit func(T)) {
+	var none T
+	if s.one != none {
+		visit(s.one)
+	}
+	for member := range s.more {
+		visit(member)
+	}
 }
 
 // Changed marks every answer that depends on the topic as stale.
-func (h *Hub) Changed(topic any) {
+func (h *Hub) Changed(topic Topic) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	set := h.trackers[topic]
-	set.one.markStale()
-	for tracker := range set.more {
-		tracker.markStale()
-	}
+	dependents := h.trackers[topic]
+	dependents.each((*Tracker).markStale)
 }
 
 // Wanted reports whether any answer depends on the topic.
-func (h *Hub) Wanted(topic any) bool {
+func (h *Hub) Wanted(topic Topic) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	_, wanted := h.trackers[topic]
@@ -64,12 +92,16 @@ func (h *Hub) Wanted(topic any) bool {
 // A Tracker records what one answer is computed from. A nil Tracker records nothing.
 type Tracker struct {
 	hub    *Hub
-	topics []any
+	topics []Topic
 	stale  chan struct{}
+	// parent, if set, becomes stale with this one.
+	parent *Tracker
+	// followers are guarded by the hub.
+	followers set[Follower]
 }
 
 // Depend must be called before reading what the topic stands for.
-func (t *Tracker) Depend(topic any) {
+func (t *Tracker) Depend(topic Topic) {
 	if t == nil {
 		return
 	}
@@ -77,10 +109,10 @@ func (t *Tracker) Depend(topic any) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.trackers == nil {
-		h.trackers = map[any]trackerSet{}
+		h.trackers = map[Topic]set[*Tracker]{}
 	}
-	if set := h.trackers[topic]; set.add(t) {
-		h.trackers[topic] = set
+	if dependents := h.trackers[topic]; dependents.add(t) {
+		h.trackers[topic] = dependents
 		t.topics = append(t.topics, topic)
 	}
 }
@@ -88,6 +120,8 @@ func (t *Tracker) Depend(topic any) {
 func (t *Tracker) markStale() {
 	if t != nil && !closed(t.stale) {
 		close(t.stale)
+		t.followers.each(Follower.Stale)
+		t.parent.markStale()
 	}
 }
 
@@ -96,10 +130,10 @@ func (t *Tracker) reset() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, topic := range t.topics {
-		if set := h.trackers[topic]; set.remove(t) {
+		if dependents := h.trackers[topic]; dependents.remove(t) {
 			delete(h.trackers, topic)
 		} else {
-			h.trackers[topic] = set
+			h.trackers[topic] = dependents
 		}
 	}
 	t.topics, t.stale = t.topics[:0], make(chan struct{})
@@ -130,6 +164,29 @@ func (g *Group[Q, A]) Open(question Q) *Feed[Q, A] {
 	}
 	feed.readers++
 	return feed
+}
+
+// A Follower is a reader with no goroutine that waits for the answer to become stale.
+type Follower interface {
+	// Stale is called when the channel from Current closes, and not again until someone has called Current. It must neither block nor use the Hub.
+	Stale()
+}
+
+// Follow is Open for a Follower, who must leave the Feed instead of closing it.
+func (g *Group[Q, A]) Follow(question Q, follower Follower) *Feed[Q, A] {
+	feed := g.Open(question)
+	g.hub.mu.Lock()
+	defer g.hub.mu.Unlock()
+	feed.tracker.followers.add(follower)
+	return feed
+}
+
+// Leave undoes Follow.
+func (f *Feed[Q, A]) Leave(follower Follower) {
+	f.group.hub.mu.Lock()
+	f.tracker.followers.remove(follower)
+	f.group.hub.mu.Unlock()
+	f.Close()
 }
 
 // A Feed is the changing answer to one question.
