@@ -9,7 +9,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
@@ -123,14 +122,6 @@ func (m model) deploymentCopy(i int) *appsv1.Deployment {
 	return &deployment
 }
 
-func (m model) replicaSet(i int) *appsv1.ReplicaSet {
-	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: "Deployment", Name: serviceName(i), UID: m.deployment.UID, Controller: new(true)}
-	return &appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{Namespace: apps, Name: serviceName(i) + "-" + hash, OwnerReferences: []metav1.OwnerReference{owner}},
-		Spec:       appsv1.ReplicaSetSpec{Selector: m.deployment.Spec.Selector, Template: m.deployment.Spec.Template},
-	}
-}
-
 func (m model) podCopy(i int) *corev1.Pod {
 	pod, service := *m.pod, serviceName(i/podsPerService)
 	pod.Name, pod.UID = fmt.Sprintf("%s-%s-%05d", service, hash, i), types.UID(fmt.Sprintf("%036d", i))
@@ -152,19 +143,4 @@ func service(i int) *corev1.Service {
 			IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol}, Ports: []corev1.ServicePort{{Name: "http", Port: 80}},
 		},
 	}
-}
-
-func (m model) slice(i int) *discoveryv1.EndpointSlice {
-	slice := &discoveryv1.EndpointSlice{
-		ObjectMeta:  metav1.ObjectMeta{Namespace: apps, Name: serviceName(i), Labels: map[string]string{discoveryv1.LabelServiceName: serviceName(i)}},
-		AddressType: discoveryv1.AddressTypeIPv4, Ports: []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(8080))}},
-	}
-	for j := range podsPerService {
-		pod := m.podCopy(i*podsPerService + j)
-		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
-			Addresses: []string{pod.Status.PodIP}, NodeName: &pod.Spec.NodeName, Conditions: discoveryv1.EndpointConditions{Ready: new(true)},
-			TargetRef: &corev1.ObjectReference{Kind: "Pod", Namespace: apps, Name: pod.Name, UID: pod.UID},
-		})
-	}
-	return slice
 }

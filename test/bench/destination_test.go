@@ -1,176 +1,194 @@
 package bench_test
 
 import (
-	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"net/netip"
-	"slices"
+	"os"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
-	destinationpb "github.com/linkerd/linkerd2-proxy-api/go/destination"
-	inboundpb "github.com/linkerd/linkerd2-proxy-api/go/inbound"
-	netpb "github.com/linkerd/linkerd2-proxy-api/go/net"
-	outboundpb "github.com/linkerd/linkerd2-proxy-api/go/outbound"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/meshdial"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/test/harness"
 )
 
-// changes is even, which leaves the Service as it was for the peer.
-const changes = 40
+const (
+	// changes is even, which leaves the Service as it was for the peer.
+	changes = 10
+	// changePause lets a server finish all that follows from one change, such as writing status, so that none shares in the next one's work.
+	changePause = 750 * time.Millisecond
+)
 
 func BenchmarkDestination(b *testing.B) {
-	c := harness.Start(b)
-	install(b, c)
-	start(b, c, names.Injector)
-	m := admitModel(b, c)
-	c.Store(b, copies(bigPods, m.podCopy)...)
-	c.Store(b, copies(bigServices, m.replicaSet)...)
-	c.Store(b, copies(bigServices, service)...)
-	c.Store(b, copies(bigServices, m.slice)...)
+	e := newEstate(b, byTeam)
+	e.growTo(b, bigServices)
+	e.addPolicies(b, bigServices)
 
-	flags := identityFlags(b, c)
-	began := time.Now()
-	ours, roots := start(b, c, names.Destination, flags...), trustAnchors(b, c)
-	figure{what: "start to ready, 10,000 pods and 1,000 Services", unit: "s", value: time.Since(began).Seconds()}.show()
-	figure{what: "  its CPU time", unit: "s", value: cpuTime(ours.PID()).Seconds()}.show()
+	ours := e.startDestination(b)
+	figure{what: "start to ready, 10,000 pods and 3,000 policies", unit: "s", value: ours.ready.Seconds()}.show()
 	figure{what: "  peak before any proxy connects", unit: "MiB", value: peakMiB(ours.PID())}.show()
-
-	o := discovery{Process: ours.Process, admin: ours.AdminAddr, policy: true, dial: func() (*grpc.ClientConn, error) {
-		return meshdial.Dial(ours.Addr, meshIdentity(names.Workload(names.Destination), home), roots)
-	}}.measure(b, c, m)
+	o := e.measure(b, side{servers: []*harness.Process{ours.Process}, dial: ours.dial})
+	metrics := must(harness.Get(b.Context(), "http://"+ours.AdminAddr+"/metrics"))
+	ours.Kill()
+	single := e.startDestination(b)
+	lean := e.measure(b, side{servers: []*harness.Process{single.Process}, dial: single.dialOnce})
+	single.Kill()
 	var p served
-	if hasPeerController(b) {
-		p = startPeerDestination(b, c).measure(b, c, m)
+	if hasPeerDiscovery(b) {
+		p = e.measure(b, startPeerDiscovery(b, e))
 	}
-	figure{what: "peak with 5,000 streams on 1,000 connections", unit: "MiB", value: o.peak, target: 150, peer: p.peak}.show()
-	figure{what: "  goroutine stacks", unit: "MiB", value: o.stacks, peer: p.stacks}.show()
-	figure{what: "  heap", unit: "MiB", value: o.heap, peer: p.heap}.show()
-	figure{what: "first of 1,000 watchers to the 990th", unit: "ms", value: ms(o.spread), target: 50, peer: ms(p.spread)}.show()
-	figure{what: "CPU for each such change", unit: "ms", value: ms(o.changeCPU), peer: ms(p.changeCPU)}.show()
-	figure{what: "CPU for a connection and its five streams", unit: "ms", value: ms(o.connectCPU), peer: ms(p.connectCPU)}.show()
+
+	figure{what: "peak with 5,000 streams on 1,000 connections", unit: "MiB", value: lean.peak, target: 150}.show()
+	figure{what: "peak with 5,000 streams on 2,000 connections", unit: "MiB", value: o.peak, target: p.peak / 6, peer: p.peak}.show()
+	figure{what: "  goroutine stacks", unit: "MiB", value: metric(metrics, "go_memstats_stack_inuse_bytes") / (1 << 20)}.show()
+	figure{what: "  heap", unit: "MiB", value: metric(metrics, "go_memstats_heap_inuse_bytes") / (1 << 20)}.show()
+	showCost("CPU for a proxy's connections and five streams", o.connect, p.connect, 1)
+	for i, what := range []string{"an endpoint change", "a policy change", "a route change"} {
+		mine, theirs := o.changes[i], p.changes[i]
+		figure{what: what + ", write to 99% of 1,000 proxies", unit: "ms", value: ms(mine.time), target: ms(theirs.time) / 2, peer: ms(theirs.time)}.show()
+		showCost("  its CPU time", mine.cost, theirs.cost, 0.5)
+	}
 }
 
-// identityFlags starts identity, and returns the flags with which destination gets its certificate there.
-func identityFlags(b *testing.B, c *harness.Cluster) []string {
-	name := names.Workload(names.Destination)
-	template := must(c.Admin.Client.AppsV1().Deployments(home).Get(b.Context(), name, metav1.GetOptions{})).Spec.Template
-	template.Name = name
-	pod := must(c.Admin.Client.CoreV1().Pods(home).Create(b.Context(), &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, metav1.CreateOptions{}))
-	return []string{"--identity-addr", start(b, c, names.Identity).Addr, "--token-file", writeFile(b, identityToken(b, c, pod))}
+func showCost(what string, ours, peer usage, share float64) {
+	figure{what: what, unit: "ms", value: ms(ours.total()), target: ms(peer.total()) * share, peer: ms(peer.total())}.show()
+	if peer.relay > 0 {
+		figure{what: "  the peer's, less its TLS relay", unit: "ms", value: ms(peer.servers)}.show()
+	}
 }
 
-// A discovery is a running destination server.
-type discovery struct {
-	*harness.Process
+// A replica is a running destination of this project's.
+type replica struct {
+	*harness.Controller
 
-	admin string
-	dial  func() (*grpc.ClientConn, error)
-	// policy says that it serves the policy APIs too.
-	policy bool
+	ready time.Duration
+	// over connects to whichever replica a transport leads to.
+	over func(meshdial.Transport) *grpc.ClientConn
+}
+
+// startDestination returns when a new replica is ready and has nothing left to do.
+func (e *estate) startDestination(b *testing.B) replica {
+	b.Helper()
+	roots, name := trustAnchors(b, e.Cluster), meshIdentity(names.Workload(names.Destination), home)
+	began := time.Now()
+	r := replica{Controller: start(b, e.Cluster, names.Destination, e.flags...)}
+	r.ready = time.Since(began)
+	r.over = func(transport meshdial.Transport) *grpc.ClientConn {
+		return must(meshdial.DialOver(transport, name, roots))
+	}
+	awaitIdle(b, r.Process)
+	return r
+}
+
+func (r replica) dial() (discovery, policy *grpc.ClientConn) {
+	return r.over(tcpTo(r.Addr)), r.over(tcpTo(r.Addr))
+}
+
+// dialOnce has all of a proxy's streams share one connection.
+func (r replica) dialOnce() (discovery, policy *grpc.ClientConn) {
+	conn := r.over(tcpTo(r.Addr))
+	return conn, conn
+}
+
+// awaitIdle waits for a second in which the processes use next to no CPU.
+func awaitIdle(b *testing.B, processes ...*harness.Process) {
+	b.Helper()
+	const nearlyNone = 30 * time.Millisecond
+	s := side{servers: processes}
+	harness.EventuallyWithin(b, patience, "the servers to be idle", func() error {
+		before := s.spent()
+		time.Sleep(time.Second)
+		if used := s.spent().each(before, 1).total(); used > nearlyNone {
+			return fmt.Errorf("they used %s of CPU in a second", used)
+		}
+		return nil
+	})
+}
+
+// A side is the programs that answer proxies, for this project or for its peer.
+type side struct {
+	servers []*harness.Process
+	// relay is nil if the servers end TLS themselves.
+	relay *harness.Process
+	dial  dialer
+}
+
+// A usage is CPU time.
+type usage struct{ servers, relay time.Duration }
+
+func (c usage) total() time.Duration { return c.servers + c.relay }
+
+// each divides what has been spent since an earlier reading.
+func (c usage) each(before usage, count time.Duration) usage {
+	return usage{(c.servers - before.servers) / count, (c.relay - before.relay) / count}
+}
+
+func (s side) spent() (c usage) {
+	for _, server := range s.servers {
+		c.servers += cpuTime(server.PID())
+	}
+	if s.relay != nil {
+		c.relay = cpuTime(s.relay.PID())
+	}
+	return c
 }
 
 type served struct {
-	peak, stacks, heap            float64
-	spread, changeCPU, connectCPU time.Duration
+	peak    float64
+	connect usage
+	// changes are to an endpoint, a policy and a route.
+	changes [3]changed
 }
 
-// measure connects the proxies, changes the Service that they all watch, and ends the server.
-func (d discovery) measure(b *testing.B, c *harness.Cluster, m model) (result served) {
-	b.Helper()
-	defer d.Kill()
-	ctx, cancel := context.WithTimeout(b.Context(), 5*time.Minute)
-	defer cancel()
-	heard, cpu := make(chan time.Time, proxies), cpuTime(d.PID())
-	var group errgroup.Group
-	group.SetLimit(inFlight)
-	for i := range proxies {
-		group.Go(func() error { return d.watch(ctx, m.podCopy(i), i, heard) })
-	}
-	if err := group.Wait(); err != nil {
-		b.Fatal(err)
-	}
-	result.connectCPU, cpu = (cpuTime(d.PID())-cpu)/proxies, cpuTime(d.PID())
+type changed struct {
+	time time.Duration
+	cost usage
+}
 
-	spreads := make([]time.Duration, changes)
-	for change := range spreads {
-		slice := m.slice(0)
-		slice.Endpoints = slice.Endpoints[1-change%2:]
-		began := time.Now()
-		must(c.Admin.Client.DiscoveryV1().EndpointSlices(apps).Update(ctx, slice, metav1.UpdateOptions{}))
-		delays := make([]time.Duration, proxies)
-		for i := range delays {
-			select {
-			case at := <-heard:
-				delays[i] = at.Sub(began)
-			case <-ctx.Done():
-				b.Fatalf("only %d watchers heard of change %d", i, change)
-			}
+// measure connects the proxies, and makes the changes that concern them all.
+func (e *estate) measure(b *testing.B, s side) (result served) {
+	b.Helper()
+	before := s.spent()
+	f := e.connectFleet(b, s.dial, proxies, bigServices)
+	defer f.stop()
+	time.Sleep(changePause)
+	result.connect = s.spent().each(before, proxies)
+
+	repeat := func(change func() time.Duration) changed {
+		before, times := s.spent(), make([]time.Duration, changes)
+		for i := range times {
+			e.edits++
+			times[i] = change()
+			time.Sleep(changePause)
 		}
-		first := slices.Min(delays)
-		if first < 0 {
-			b.Fatal("a watcher got more than one message for a change")
-		}
-		spreads[change] = percentile(delays, 99) - first
+		return changed{median(times), s.spent().each(before, changes)}
 	}
-	result.peak, result.spread, result.changeCPU = peakMiB(d.PID()), median(spreads), (cpuTime(d.PID())-cpu)/changes
-	metrics := must(harness.Get(ctx, "http://"+d.admin+"/metrics"))
-	result.stacks, result.heap = metric(metrics, "go_memstats_stack_inuse_bytes")/(1<<20), metric(metrics, "go_memstats_heap_inuse_bytes")/(1<<20)
+	result.changes[0] = repeat(func() time.Duration {
+		slice := e.slice(0)
+		slice.Endpoints = slice.Endpoints[e.edits%2:]
+		return f.timeChange(b, getEndpoints, "", func() {
+			must(e.Admin.Client.DiscoveryV1().EndpointSlices(slice.Namespace).Update(b.Context(), slice, metav1.UpdateOptions{}))
+		})
+	})
+	result.changes[1] = repeat(func() time.Duration {
+		return f.timeChange(b, watchInbound, editMark(e.edits), func() { e.edit(b, kinds.MeshTLSAuthentication, apps, callers, callersSpec(e.edits)) })
+	})
+	result.changes[2] = repeat(func() time.Duration {
+		return f.timeChange(b, watchOutbound, editMark(e.edits), func() { e.edit(b, kinds.HTTPRoute, e.namespaceOf(0), serviceName(0), e.routeSpec(0, e.edits)) })
+	})
+	for _, server := range s.servers {
+		result.peak += peakMiB(server.PID())
+	}
 	return result
 }
 
-// watch opens the five streams of proxy i, on a connection that lasts as long as ctx.
-func (d discovery) watch(ctx context.Context, pod *corev1.Pod, i int, heard chan<- time.Time) error {
-	conn := must(d.dial())
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	client := destinationpb.NewDestinationClient(conn)
-	ask := func(host string) *destinationpb.GetDestination {
-		return &destinationpb.GetDestination{Path: host + ":80", ContextToken: fmt.Sprintf(`{"ns":%q,"nodeName":%q,"pod":%q}`, apps, pod.Spec.NodeName, pod.Name)}
-	}
-	endpoints := func(i int) (grpc.ServerStreamingClient[destinationpb.Update], error) {
-		stream := must(client.Get(ctx, ask(serviceName(i)+"."+apps+".svc.cluster.local")))
-		update, err := stream.Recv()
-		if addrs := update.GetAdd().GetAddrs(); err == nil && (len(addrs) != podsPerService || addrs[0].GetTlsIdentity() == nil) {
-			err = fmt.Errorf("%s lacks its meshed pods: %v", serviceName(i), update)
-		}
-		return stream, err
-	}
-	call := func(i int) error {
-		_, err := endpoints(i)
-		return errors.Join(err, answered(client.GetProfile(ctx, ask(service(i).Spec.ClusterIP))))
-	}
-
-	err := call(i)
-	if d.policy {
-		ip := &netpb.IPAddress{Ip: &netpb.IPAddress_Ipv4{Ipv4: binary.BigEndian.Uint32(netip.MustParseAddr(service(i).Spec.ClusterIP).AsSlice())}}
-		outbound := &outboundpb.TrafficSpec{Target: &outboundpb.TrafficSpec_Addr{Addr: &netpb.TcpAddress{Ip: ip, Port: 80}}}
-		inbound := &inboundpb.PortSpec{Workload: fmt.Sprintf(`{"ns":%q,"pod":%q}`, apps, pod.Name), Port: 8080}
-		err = errors.Join(err,
-			answered(outboundpb.NewOutboundPoliciesClient(conn).Watch(ctx, outbound)),
-			answered(inboundpb.NewInboundServerPoliciesClient(conn).WatchPort(ctx, inbound)))
-	} else {
-		err = errors.Join(err, call((i+1)%bigServices))
-	}
-	shared, sharedErr := endpoints(0)
-	go func() {
-		for _, err := shared.Recv(); err == nil; _, err = shared.Recv() {
-			heard <- time.Now()
-		}
-	}()
-	return errors.Join(err, sharedErr)
-}
-
-func answered[M any](stream grpc.ServerStreamingClient[M], err error) error {
-	if err == nil {
-		_, err = stream.Recv()
-	}
-	return err
+// residentMiB is what a running process has resident now.
+func residentMiB(pid int) float64 {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), "VmRSS:")
+	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) / 1024
 }

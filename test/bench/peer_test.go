@@ -3,6 +3,7 @@ package bench_test
 import (
 	"crypto/x509"
 	"encoding/pem"
+	"flag"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,7 +11,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
@@ -18,6 +18,8 @@ import (
 	"example.com/linkerd/internal/pki"
 	"example.com/linkerd/test/harness"
 )
+
+var peerPolicyController = flag.String("peer-policy-controller", "", "path of upstream Linkerd's policy controller")
 
 // hasPeerController reports whether one was given, and fails if it cannot run.
 func hasPeerController(b *testing.B) bool {
@@ -28,11 +30,17 @@ func hasPeerController(b *testing.B) bool {
 	return *peerController != ""
 }
 
-func startPeer(b *testing.B, c *harness.Cluster, component string, args ...string) (p *harness.Process, addr, admin string) {
+func startPeer(b *testing.B, c *harness.Cluster, component string, args ...string) (p *harness.Process, addr string) {
 	b.Helper()
-	addr, admin = harness.FreeAddr(b), harness.FreeAddr(b)
+	addr, admin := harness.FreeAddr(b), harness.FreeAddr(b)
 	p = c.Admin.WithEnv("HOSTNAME=peer").Start(b, *peerController,
 		append([]string{component, "-kubeconfig", c.Admin.Kubeconfig, "-addr", addr, "-metrics-addr", admin}, args...)...)
+	awaitPeer(b, p, component, admin)
+	return p, addr
+}
+
+func awaitPeer(b *testing.B, p *harness.Process, component, admin string) {
+	b.Helper()
 	harness.Eventually(b, "the peer's "+component, func() error {
 		if p.Exited() {
 			b.Fatalf("the peer's %s has exited", component)
@@ -40,7 +48,6 @@ func startPeer(b *testing.B, c *harness.Cluster, component string, args ...strin
 		_, err := harness.Get(b.Context(), "http://"+admin+"/ready")
 		return err
 	})
-	return p, addr, admin
 }
 
 // startPeerInjector returns nil if there is no peer.
@@ -65,20 +72,44 @@ func startPeerInjector(b *testing.B, c *harness.Cluster) *webhook {
 		must(0, os.MkdirAll(filepath.Dir(path), 0o700))
 		must(0, os.WriteFile(path, content, 0o600))
 	}
-	p, addr, _ := startPeer(b, c, "proxy-injector")
+	p, addr := startPeer(b, c, "proxy-injector")
 	return connect(b, p, "https://"+addr+"/", root)
 }
 
-// startPeerDestination replaces the CRDs with the peer's. It serves plaintext, as a sidecar ends its TLS, and no policy.
-func startPeerDestination(b *testing.B, c *harness.Cluster) discovery {
+// hasPeerDiscovery reports whether both of the programs that answer the peer's proxies were given, and fails if only one was.
+func hasPeerDiscovery(b *testing.B) bool {
 	b.Helper()
-	crds := harness.NoCluster(b).Run(b, *peerCLI, "install", "--crds", "--ignore-cluster", "--set", "installGatewayAPI=true").OK()
-	c.Admin.Apply(b, crds, "--server-side", "--force-conflicts")
-	c.AwaitCRDs(b)
-	p, addr, admin := startPeer(b, c, "destination", "-cluster-domain", "cluster.local", "-identity-trust-domain", "cluster.local")
-	return discovery{Process: p, admin: admin, dial: func() (*grpc.ClientConn, error) {
-		return grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()),
-			grpc.WithStaticStreamWindowSize(meshdial.Window), grpc.WithStaticConnWindowSize(meshdial.Window))
+	if hasPeerController(b) != (*peerPolicyController != "") {
+		b.Fatal("this row needs both --peer-controller and --peer-policy-controller, or neither")
+	}
+	return *peerPolicyController != ""
+}
+
+// startPeerDiscovery runs the peer's destination and policy controllers. They serve plaintext, so a relay ends TLS in place of their sidecar.
+func startPeerDiscovery(b *testing.B, e *estate) side {
+	b.Helper()
+	// The other CRDs stay this project's, so that a write costs the API server the same on both sides.
+	for crd := range strings.SplitSeq(harness.NoCluster(b).Run(b, *peerCLI, "install", "--crds", "--ignore-cluster").OK(), "\n---\n") {
+		if strings.Contains(crd, "name: externalworkloads.") {
+			e.Admin.Apply(b, crd)
+		}
+	}
+	e.AwaitCRDs(b)
+	e.Store(b, copies(e.services, e.replicaSet)...)
+
+	destination, destinationAddr := startPeer(b, e.Cluster, "destination", "-cluster-domain", "cluster.local", "-identity-trust-domain", "cluster.local")
+	policyAddr, admin := harness.FreeAddr(b), harness.FreeAddr(b)
+	policy := e.Admin.WithEnv("HOSTNAME=peer").Start(b, *peerPolicyController, "--kubeconfig", e.Admin.Kubeconfig,
+		"--admission-controller-disabled", "--grpc-addr", policyAddr, "--admin-addr", admin, "--default-opaque-ports", "3306")
+	awaitPeer(b, policy, "policy controller", admin)
+
+	root, cert, key := servingPair()
+	fronts := [...]string{harness.FreeAddr(b), harness.FreeAddr(b)}
+	relay := e.Admin.Start(b, harness.Build(b, "./test/bench/relay", ""), writeFile(b, cert), writeFile(b, key), fronts[0], destinationAddr, fronts[1], policyAddr)
+	awaitIdle(b, destination, policy, relay)
+	roots := []*x509.Certificate{root}
+	return side{servers: []*harness.Process{destination, policy}, relay: relay, dial: func() (_, _ *grpc.ClientConn) {
+		return must(meshdial.Dial(fronts[0], injectorHost, roots)), must(meshdial.Dial(fronts[1], injectorHost, roots))
 	}}
 }
 

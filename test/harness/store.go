@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -22,7 +23,7 @@ import (
 // storeBatch keeps a transaction of injected pods within etcd's limit on a request.
 const storeBatch = 50
 
-// An Object is of one of Kubernetes's own namespaced kinds.
+// An Object is of one of Kubernetes's own kinds, or else is a custom resource in an Unstructured, at its CRD's stored version.
 type Object interface {
 	metav1.Object
 	runtime.Object
@@ -93,8 +94,15 @@ func storedForm(object Object) (key string, value []byte, err error) {
 		object.SetUID(uuid.NewUUID())
 	}
 	resource, _ := meta.UnsafeGuessKindToResource(kinds[0])
-	if resource.Resource == "services" {
+	if custom, ok := object.(*unstructured.Unstructured); ok {
+		value, err = custom.MarshalJSON()
+		return path.Join("/registry", resource.Group, resource.Resource, object.GetNamespace(), object.GetName()), value, err
+	}
+	switch resource.Resource {
+	case "services":
 		resource.Resource = "services/specs"
+	case "nodes":
+		resource.Resource = "minions"
 	}
 	value, err = runtime.Encode(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), object)
 	return path.Join("/registry", resource.Resource, object.GetNamespace(), object.GetName()), value, err
