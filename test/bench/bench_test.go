@@ -68,6 +68,16 @@ func percentile[T cmp.Ordered](values []T, percent int) T {
 	return slices.Sorted(slices.Values(values))[(len(values)*percent+99)/100-1]
 }
 
+func medianTime(runs int, work func()) time.Duration {
+	times := make([]time.Duration, runs)
+	for i := range times {
+		began := time.Now()
+		work()
+		times[i] = time.Since(began)
+	}
+	return median(times)
+}
+
 func ms(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 // cpuTime is the user and system time of a running process.

@@ -5,6 +5,9 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
+
+	"sigs.k8s.io/yaml"
 
 	"example.com/linkerd/test/harness"
 )
@@ -28,7 +31,7 @@ func BenchmarkInstall(b *testing.B) {
 	if *peerCLI != "" {
 		peer = timeCommand(b, user, 7, *peerCLI, "install", "--ignore-cluster").holding(b, 3, "\nkind: Deployment\n")
 	}
-	figure{what: "install --ignore-cluster", unit: "ms", value: ms(ours.wall), target: 60, floor: ms(floor.wall), peer: ms(peer.wall)}.show()
+	figure{what: "install --ignore-cluster", unit: "ms", value: ms(ours.wall), target: 3 * ms(floor.wall), floor: ms(floor.wall), peer: ms(peer.wall)}.show()
 	figure{what: "  its CPU time", unit: "ms", value: ms(ours.cpu), floor: ms(floor.cpu), peer: ms(peer.cpu)}.show()
 }
 
@@ -37,12 +40,13 @@ func BenchmarkInject(b *testing.B) {
 	c := harness.Start(b)
 	install(b, c)
 	small, large := deploymentsFile(b, count), deploymentsFile(b, 10*count)
+	floor := yamlRoundTrip(small).Seconds()
 	for _, mode := range []struct {
 		command, sign string
-		target        float64
+		timesFloor    float64
 	}{
-		{"inject", "linkerd.io/inject: enabled\n", 0.25},
-		{"inject --manual", "name: linkerd-init\n", 1},
+		{"inject", "linkerd.io/inject: enabled\n", 2},
+		{"inject --manual", "name: linkerd-init\n", 8},
 	} {
 		run := func(runs int, program string, args ...string) timing {
 			return timeCommand(b, c.Admin, runs, program, append(strings.Fields(mode.command), args...)...)
@@ -54,10 +58,23 @@ func BenchmarkInject(b *testing.B) {
 		if *peerCLI != "" && mode.command == "inject" {
 			peer = run(1, *peerCLI, "--ignore-cluster", small).holding(b, count, mode.sign)
 		}
-		figure{what: mode.command + ", 1,000 Deployments", unit: "s", value: once.wall.Seconds(), target: mode.target, peer: peer.wall.Seconds()}.show()
+		figure{
+			what: mode.command + ", 1,000 Deployments", unit: "s", value: once.wall.Seconds(),
+			target: mode.timesFloor * floor, floor: floor, peer: peer.wall.Seconds(),
+		}.show()
 		figure{what: "  its CPU time", unit: "s", value: once.cpu.Seconds(), peer: peer.cpu.Seconds()}.show()
 		figure{what: "  ten times the input takes", unit: "times", value: tenfold.wall.Seconds() / once.wall.Seconds(), target: 12}.show()
 	}
+}
+
+// yamlRoundTrip is the time that Kubernetes's YAML library takes to read each document of a file and write it again.
+func yamlRoundTrip(path string) time.Duration {
+	text := string(must(os.ReadFile(path)))
+	return medianTime(7, func() {
+		for document := range strings.SplitSeq(text, "---\n") {
+			must(yaml.JSONToYAML(must(yaml.YAMLToJSON([]byte(document)))))
+		}
+	})
 }
 
 func deploymentsFile(b *testing.B, count int) string {

@@ -4,11 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/x509"
+	"errors"
 	"testing"
 	"time"
 
 	identitypb "github.com/linkerd/linkerd2-proxy-api/go/identity"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"example.com/linkerd/internal/meshdial"
 	"example.com/linkerd/internal/names"
@@ -37,17 +40,33 @@ func certifyAtOnce(b *testing.B, mode string, setupFlags ...string) {
 		csr := must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{DNSNames: []string{name}}, must(pki.NewKey())))
 		requests[i] = &identitypb.CertifyRequest{Identity: name, Token: identityToken(b, c, m.podCopy(i)), CertificateSigningRequest: csr}
 	}
+	before := cpuTime(identity.PID())
+	took := allAtOnce(b, func(i int) error { return certify(b.Context(), identity.Addr, roots, requests[i]) })
+	cpu, peak := cpuTime(identity.PID())-before, peakMiB(identity.PID())
+	// An empty request costs a connection and a call, but no token is verified and nothing is signed.
+	floor := allAtOnce(b, func(int) error {
+		if err := certify(b.Context(), identity.Addr, roots, &identitypb.CertifyRequest{}); status.Code(err) != codes.InvalidArgument {
+			return errors.Join(errors.New("an empty request was not refused as invalid"), err)
+		}
+		return nil
+	})
+	figure{what: "1,000 proxies certified, " + mode, unit: "s", value: took.Seconds(), target: 4 * floor.Seconds(), floor: floor.Seconds()}.show()
+	figure{what: "  identity's CPU for each", unit: "ms", value: ms(cpu) / proxies}.show()
+	figure{what: "  identity's peak", unit: "MiB", value: peak}.show()
+}
+
+// allAtOnce returns the time until every proxy has made its call.
+func allAtOnce(b *testing.B, call func(proxy int) error) time.Duration {
+	b.Helper()
 	var group errgroup.Group
-	began, cpu := time.Now(), cpuTime(identity.PID())
-	for _, request := range requests {
-		group.Go(func() error { return certify(b.Context(), identity.Addr, roots, request) })
+	began := time.Now()
+	for i := range proxies {
+		group.Go(func() error { return call(i) })
 	}
 	if err := group.Wait(); err != nil {
 		b.Fatal(err)
 	}
-	figure{what: "1,000 proxies certified, " + mode, unit: "s", value: time.Since(began).Seconds(), target: 5}.show()
-	figure{what: "  identity's CPU for each", unit: "ms", value: ms(cpuTime(identity.PID())-cpu) / proxies}.show()
-	figure{what: "  identity's peak", unit: "MiB", value: peakMiB(identity.PID())}.show()
+	return time.Since(began)
 }
 
 func certify(ctx context.Context, addr string, roots []*x509.Certificate, request *identitypb.CertifyRequest) error {

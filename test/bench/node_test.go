@@ -18,7 +18,10 @@ func BenchmarkApply(b *testing.B) {
 	c.Admin.Apply(b, manifests)
 	applied := time.Since(began)
 	checktest.Green(b, c.Admin)
-	figure{what: "kubectl apply to a green check", unit: "s", value: time.Since(began).Seconds(), target: 10}.show()
+	took := time.Since(began)
+	// Whatever is installed, kubectl must apply it and the kubelet must start a pod.
+	floor := applied + medianTime(1, func() { awaitReady(b, c, createPod(b, c, appPod(c.Namespace(b, unmeshedApps), "floor"))) })
+	figure{what: "kubectl apply to a green check", unit: "s", value: took.Seconds(), target: 4 * floor.Seconds(), floor: floor.Seconds()}.show()
 	figure{what: "  kubectl's part", unit: "s", value: applied.Seconds()}.show()
 }
 
@@ -32,21 +35,28 @@ func BenchmarkCheck(b *testing.B) {
 	m.deployment = must(c.Admin.Client.AppsV1().Deployments(apps).Get(b.Context(), "web", metav1.GetOptions{}))
 	checktest.Green(b, c.Admin)
 
-	measure := func(what, seen string, target float64) {
+	measure := func(what, seen string, timesFloor float64) {
 		const runs = 9
+		floor := (timeCommand(b, c.Admin, runs, "linkerd", "version").wall + medianTime(runs, func() { listPodMetadata(b, c) })).Seconds()
 		before := apiServerCPU(b, c)
 		run := timeCommand(b, c.Admin, runs, "linkerd", "check", "--wait", "0").holding(b, 1, seen+" pods with a proxy")
-		figure{what: what, unit: "s", value: run.wall.Seconds(), target: target}.show()
+		figure{what: what, unit: "s", value: run.wall.Seconds(), target: timesFloor * floor, floor: floor}.show()
 		figure{what: "  its CPU time", unit: "s", value: run.cpu.Seconds()}.show()
 		figure{what: "  the API server's CPU time", unit: "s", value: (apiServerCPU(b, c) - before) / runs}.show()
 	}
-	measure("check, 10 meshed pods", "10", 0.5)
+	measure("check, 10 meshed pods", "10", 12)
 
 	c.StopControllers()
 	c.Store(b, copies(bigPods-podsPerService, m.podCopy)...)
 	c.Store(b, copies(bigServices, m.deploymentCopy)...)
 	c.Store(b, copies(bigServices, service)...)
-	measure("check, 10,000 meshed pods", "10000", 2)
+	measure("check, 10,000 meshed pods", "10000", 8)
+}
+
+// listPodMetadata is the cheapest way to see every pod. It does not decode the answer.
+func listPodMetadata(b *testing.B, c *harness.Cluster) {
+	const metadataOnly = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+	must(c.Admin.Client.CoreV1().RESTClient().Get().Resource("pods").SetHeader("Accept", metadataOnly).DoRaw(b.Context()))
 }
 
 func apiServerCPU(b *testing.B, c *harness.Cluster) float64 {
