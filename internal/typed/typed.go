@@ -29,12 +29,17 @@ func (c *Client[T, L]) Get(ctx context.Context, name string, options metav1.GetO
 }
 
 func (c *Client[T, L]) List(ctx context.Context, options metav1.ListOptions) (*L, error) {
-	return send[L](ctx, c.address(c.group.Get(), &options).Timeout(timeout(options)))
+	return send[L](ctx, c.ListRequest(options))
+}
+
+// ListRequest is for a caller that decodes the list itself.
+func (c *Client[T, L]) ListRequest(options metav1.ListOptions) *rest.Request {
+	return c.address(c.group.Get(), &options).Timeout(timeout(options))
 }
 
 func (c *Client[T, L]) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	options.Watch = true
-	return c.address(c.group.Get(), &options).Timeout(timeout(options)).Watch(ctx)
+	return c.ListRequest(options).Watch(ctx)
 }
 
 func (c *Client[T, L]) Create(ctx context.Context, object *T, options metav1.CreateOptions) (*T, error) {

@@ -16,9 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"example.com/linkerd/internal/typed"
 )
 
 // A Client reaches one API server.
@@ -98,17 +99,16 @@ type List[L any] interface {
 
 // Resource returns a typed client for one resource of a group of c, such as
 // Resource[corev1.Pod, corev1.PodList](c, c.Core, "pods", namespace).
-func Resource[T, L any, PT Object[T], PL List[L]](c *Client, group rest.Interface, plural, namespace string) *gentype.ClientWithList[PT, PL] {
-	return gentype.NewClientWithList(plural, group, c.parameters, namespace,
-		func() PT { return new(T) }, func() PL { return new(L) }, gentype.PrefersProtobuf[PT]())
+func Resource[T, L any, _ Object[T], _ List[L]](c *Client, group rest.Interface, plural, namespace string) *typed.Client[T, L] {
+	return typed.New[T, L](group, c.parameters, plural, namespace)
 }
 
 // Secrets returns a client for the Secrets of a namespace.
-func (c *Client) Secrets(namespace string) *gentype.ClientWithList[*corev1.Secret, *corev1.SecretList] {
+func (c *Client) Secrets(namespace string) *typed.Client[corev1.Secret, corev1.SecretList] {
 	return Resource[corev1.Secret, corev1.SecretList](c, c.Core, "secrets", namespace)
 }
 
 // ConfigMaps returns a client for the ConfigMaps of a namespace.
-func (c *Client) ConfigMaps(namespace string) *gentype.ClientWithList[*corev1.ConfigMap, *corev1.ConfigMapList] {
+func (c *Client) ConfigMaps(namespace string) *typed.Client[corev1.ConfigMap, corev1.ConfigMapList] {
 	return Resource[corev1.ConfigMap, corev1.ConfigMapList](c, c.Core, "configmaps", namespace)
 }

@@ -8,9 +8,9 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/rest"
+
+	"example.com/linkerd/internal/typed"
 )
 
 const (
@@ -29,22 +29,20 @@ type ProtobufList[L any] interface {
 // A Pager is a typed client for a resource that is listed in many pages. client-go makes three copies of each page before it decodes it,
 // which is half of all the garbage of listing a large cluster. A Pager reads every page into the same buffer, so it is for one goroutine.
 type Pager[PT Object[T], PL ProtobufList[L], T, L any] struct {
-	*gentype.ClientWithList[PT, PL]
+	*typed.Client[T, L]
 
-	plural     string
-	parameters runtime.ParameterCodec
-	buffer     bytes.Buffer
+	plural string
+	buffer bytes.Buffer
 }
 
 // Paged is Resource for a large resource.
 func Paged[T, L any, PT Object[T], PL ProtobufList[L]](c *Client, group rest.Interface, plural, namespace string) *Pager[PT, PL, T, L] {
-	return &Pager[PT, PL, T, L]{ClientWithList: Resource[T, L, PT, PL](c, group, plural, namespace), plural: plural, parameters: c.parameters}
+	return &Pager[PT, PL, T, L]{Client: Resource[T, L, PT, PL](c, group, plural, namespace), plural: plural}
 }
 
 // List returns one page.
 func (p *Pager[PT, PL, T, L]) List(ctx context.Context, options metav1.ListOptions) (PL, error) {
-	body, err := p.GetClient().Get().UseProtobufAsDefault().NamespaceIfScoped(p.GetNamespace(), p.GetNamespace() != "").
-		Resource(p.plural).VersionedParams(&options, p.parameters).Stream(ctx)
+	body, err := p.ListRequest(options).Stream(ctx)
 	if err != nil {
 		return nil, err
 	}
