@@ -34,7 +34,9 @@ func (s *Shop) MoveBackAndForth(t *testing.T) {
 	})
 	phase("take over for good", func(t *testing.T) {
 		s.takeOver(t)
-		s.Admin.Shell(t, "linkerd migrate finish | sh").OK()
+		s.expectInjectorWatched(t)
+		// The first phase has shown that certificates renew.
+		s.Admin.Shell(t, "linkerd migrate finish --accept soak | sh").OK()
 		for _, release := range s.helmReleases {
 			s.Admin.Helm(t, "uninstall", "-n", plane, release).Fails("not found")
 		}
@@ -60,6 +62,15 @@ func (s *Shop) takeOver(t *testing.T) {
 	s.expectHealthy(t).Expect(t, "migration-step", "warning", "linkerd migrate switch | sh")
 	s.Admin.Shell(t, "linkerd migrate switch | sh").OK()
 	s.expectHealthy(t).Expect(t, "migration-step", "warning", "linkerd migrate finish | sh")
+}
+
+// expectInjectorWatched hides new pods from upstream's injector for a moment, which check must notice.
+func (s *Shop) expectInjectorWatched(t *testing.T) {
+	t.Helper()
+	const label = "config.linkerd.io/admission-webhooks"
+	s.Admin.Kubectl(t, "label", "namespace", shop, label+"=disabled").OK()
+	checktest.Await(t, s.Admin, "migration-bridge", "error", "gave no proxy")
+	s.Admin.Kubectl(t, "label", "namespace", shop, label+"-").OK()
 }
 
 func (s *Shop) expectHealthy(t *testing.T) checktest.Report {

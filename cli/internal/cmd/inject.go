@@ -11,6 +11,7 @@ import (
 
 	"example.com/linkerd/cli/internal/injectfile"
 	"example.com/linkerd/cli/internal/input"
+	"example.com/linkerd/cli/internal/migrate/move"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/cli/internal/yamledit"
@@ -123,7 +124,7 @@ func (o *injectOptions) installSource(ctx context.Context, e *env) (stored.Sourc
 		if o.Namespace == "" {
 			o.Namespace = client.DefaultNamespace
 		}
-		return client, e.namespace, nil
+		return client, e.namespace, move.Guard(ctx, client, e.namespace)
 	}
 	saved, err := readManifests(e, "--from-manifests", o.fromManifests...)
 	if mesh := objects.List(saved).Find("ConfigMap", names.MeshConfigMap); mesh != nil && !e.namespaceChosen {

@@ -80,7 +80,7 @@ type moveFlags struct {
 
 func newMoveFlags(cmd *cobra.Command, takesValues bool) *moveFlags {
 	f := &moveFlags{}
-	cmd.Flags().StringSliceVar(&f.accept, "accept", nil, "go on despite the report's risks of these names; later steps remember them")
+	cmd.Flags().StringSliceVar(&f.accept, "accept", nil, "go on despite the risks of these names that the report has now; later steps remember them")
 	cmd.Flags().DurationVar(&f.dnsWait, "dns-wait", takeover.DefaultDNSWait, "how long a pod may keep an answer of cluster DNS; later steps remember it")
 	if takesValues {
 		f.values = &valueFlags{}

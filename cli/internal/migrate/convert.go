@@ -42,6 +42,15 @@ type Finding struct {
 	Refused bool
 }
 
+// The details of a key that says nothing.
+const (
+	detailEmpty   = "empty"
+	detailDefault = "upstream's default"
+)
+
+// Unchosen reports a key that is empty, or that has no counterpart and is at upstream's default.
+func (f Finding) Unchosen() bool { return f.Detail == detailEmpty || f.Detail == detailDefault }
+
 // A Conversion holds our values, and a finding for each of upstream's keys.
 type Conversion struct {
 	Source
@@ -128,14 +137,14 @@ func (c *Conversion) convert(key upstream.Key, value any, table upstream.Table, 
 	case key.Status == upstream.NotNeeded:
 		found.Detail = key.Note
 	case isEmpty(value) && key.Empty == nil:
-		found.Detail = "empty"
+		found.Detail = detailEmpty
 	case key.Status == "" && table.IsParent(key.Path):
 		found.Status, found.Refused, found.Detail = upstream.Unsupported, true, "want a mapping"
 		c.markRefused(key.Path)
 	case key.Status == "":
 		found.Status, found.Detail = upstream.Unsupported, "not a known value of "+c.chart()
 	case isDefault(key, value):
-		found.Detail = "upstream's default"
+		found.Detail = detailDefault
 	case overridden != "":
 		found.Detail = overridden + " overrides it"
 	case key.Status == upstream.Unsupported:

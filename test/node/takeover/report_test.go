@@ -12,7 +12,7 @@ func testReport(t *testing.T, c *harness.Cluster) {
 	t.Helper()
 	admin := c.Admin
 	clean := admin.Linkerd(t, "migrate", accept)
-	if clean.OK() != "" || !strings.Contains(clean.Stderr, "Helm, as linkerd/upstream") || !strings.Contains(clean.Stderr, "identity.issuanceLifetime") {
+	if clean.OK() != "" || !strings.Contains(clean.Stderr, "Helm, as default/upstream") || !strings.Contains(clean.Stderr, "identity.issuanceLifetime") {
 		t.Errorf("the report is %s", clean)
 	}
 	admin.Linkerd(t, "migrate", "--accept", "polcy").Fails("no risk of that name")
@@ -42,6 +42,9 @@ func testReport(t *testing.T, c *harness.Cluster) {
 	if refused.Stdout != "" || strings.Contains(refused.Stderr, "[routes]") {
 		t.Errorf("got %s", refused)
 	}
+	admin.Kubectl(t, "label", "namespace", "shop", "linkerd.io/inject=enabled").OK()
+	admin.Linkerd(t, "migrate").Fails("[inject-label] New pods of Namespace shop would start to get a proxy")
+	admin.Kubectl(t, "label", "namespace", "shop", "linkerd.io/inject-").OK()
 	admin.WithStdin(obstacles).Kubectl(t, "delete", "--force", "--grace-period=0", "-f", "-").OK()
 
 	// A first install would replace such an issuer, and its anchor too.

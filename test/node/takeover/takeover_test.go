@@ -37,6 +37,11 @@ func install(t *testing.T, c *harness.Cluster) (anchor string) {
 	}
 	c.Admin.Helm(t, "install", "upstream", filepath.Join(harness.Root(t), "test/node/takeover/testdata/upstream"), "-n", "linkerd", "--create-namespace",
 		"--set", "image="+harness.BusyboxImage, "--set-literal", "crt="+string(root.CertPEM()), "--set-file", "key="+key).OK()
+	// Flux may keep a release's records in another namespace than its objects.
+	c.Admin.Shell(t, `kubectl -n linkerd get secrets -l owner=helm -o yaml | sed 's/namespace: linkerd/namespace: default/' | kubectl create -f -
+kubectl -n linkerd delete secrets -l owner=helm
+helm status -n default upstream
+kubectl -n linkerd create poddisruptionbudget linkerd-dst --selector mine=true --max-unavailable 1`).OK()
 	c.Admin.Kubectl(t, "-n", "linkerd", "rollout", "status", "deployment", "--timeout=2m").OK()
 	return string(root.CertPEM())
 }
@@ -78,11 +83,20 @@ func TestMove(t *testing.T) {
 		script := admin.Shell(t, start).OK()
 		admin.WithStdin(script).Run(t, "sh").OK()
 		admin.Linkerd(t, "migrate", "finish").Fails("linkerd migrate switch | sh")
+		// Accepting a risk does not accept a later one of the same name.
+		admin.Kubectl(t, "annotate", "namespace", "shop", "config.linkerd.io/first=1").OK()
+		admin.Shell(t, "linkerd migrate start --accept annotations | sh; linkerd migrate").OK()
+		admin.Kubectl(t, "annotate", "namespace", "shop", "config.linkerd.io/second=1").OK()
+		admin.Linkerd(t, "migrate", "switch").Fails("[annotations] Namespace shop: config.linkerd.io/second")
+		admin.Kubectl(t, "annotate", "namespace", "shop", "config.linkerd.io/first-", "config.linkerd.io/second-").OK()
 		for _, command := range []string{"upgrade", "prune", "uninstall"} {
 			admin.Linkerd(t, command).Fails("under way")
 		}
+		admin.WithStdin(harness.ReadFile(t, "examples/hello.yaml")).Linkerd(t, "inject", "--manual", "-").Fails("under way")
 		admin.Shell(t, next(t, "warning", "linkerd migrate switch | sh")).OK()
 		admin.WithStdin(script).Run(t, "sh").Fails("has been modified")
+		// A failed bridge is the likeliest reason to go back.
+		admin.Kubectl(t, "-n", "linkerd", "scale", "deployment", "-l", "linkerd.io/migration", "--replicas=0").OK()
 		admin.Shell(t, "linkerd migrate --back | sh").OK()
 		if after := admin.Shell(t, inventory).OK(); after != before {
 			t.Errorf("the cluster had\n%s\nand has\n%s", before, after)
@@ -91,11 +105,12 @@ func TestMove(t *testing.T) {
 	step("a reverted Service stops the last step", func(t *testing.T) {
 		admin.Shell(t, start+" | sh; linkerd migrate switch | sh").OK()
 		admin.Kubectl(t, "-n", "linkerd", "set", "selector", "service/linkerd-policy", "linkerd.io/control-plane-component=destination").OK()
-		admin.Linkerd(t, "migrate", "finish").Fails("cannot be undone", "linkerd-policy")
+		admin.Linkerd(t, "migrate", "finish").Fails("[soak]")
+		admin.Linkerd(t, "migrate", "finish", "--accept=soak").Fails("cannot be undone", "linkerd-policy")
 		checktest.Follow(t, admin, checktest.Run(t, admin, "--wait", "0").Expect(t, "migration-bridge", "error", "linkerd-policy"))
 	})
 	step("an interrupted last step is repeated", func(t *testing.T) {
-		script := admin.Shell(t, strings.TrimSuffix(next(t, "warning", "linkerd migrate finish | sh"), " | sh")).OK()
+		script := admin.Shell(t, strings.TrimSuffix(next(t, "warning", "linkerd migrate finish | sh"), " | sh")+" --accept=soak").OK()
 		// Upstream's control plane is gone at this point, and ours is not there yet.
 		half, _, found := strings.Cut(script, "# This is the ordinary install")
 		if !found {
@@ -106,7 +121,8 @@ func TestMove(t *testing.T) {
 		admin.Shell(t, next(t, "error", "linkerd migrate finish | sh")).OK()
 	})
 	step("the result is an ordinary install", func(t *testing.T) {
-		admin.Helm(t, "uninstall", "-n", "linkerd", "upstream").Fails("not found")
+		admin.Helm(t, "uninstall", "-n", "default", "upstream").Fails("not found")
+		admin.Kubectl(t, "-n", "linkerd", "get", "poddisruptionbudget", "linkerd-dst").OK()
 		admin.Linkerd(t, "migrate", "finish").Fails("is finished")
 		checktest.Follow(t, admin, checktest.Run(t, admin, "--wait", "1m").Expect(t, "migration-leftovers", "warning", "sh.helm.release", "linkerd-policy"))
 		if result := checktest.Green(t, admin).Find("migration-leftovers"); result.ID != "" {

@@ -105,6 +105,10 @@ func podSecurity(ctx context.Context, s *snapshot.Snapshot) error {
 	if err != nil || namespace.GetLabels()[theirs] == "" || namespace.GetLabels()[level] != "privileged" {
 		return err
 	}
+	pods, err := s.PlanePods()
+	if err != nil || slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Labels[names.LabelComponent] == "" || pod.Spec.HostNetwork }) {
+		return err // Those pods may need the level.
+	}
 	return finding.Warnf("the Pod Security level privileged of namespace %s can go now, as only upstream's pods needed it", s.Namespace).
 		FixedBy(remedy.On("label --overwrite", "Namespace", "", s.Namespace).With(level+"=restricted", theirs+"-"))
 }

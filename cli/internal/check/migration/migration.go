@@ -5,9 +5,11 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"example.com/linkerd/cli/internal/check/dryrun"
 	"example.com/linkerd/cli/internal/check/finding"
 	"example.com/linkerd/cli/internal/check/rule"
 	"example.com/linkerd/cli/internal/check/snapshot"
@@ -45,7 +47,8 @@ func nextStep(ctx context.Context, s *snapshot.Snapshot) error {
 		return finding.All(finding.Warnf("this control plane runs beside upstream's, which still serves the proxies").FixedBy(next), back)
 	case state.Phase == move.Switched:
 		return finding.All(finding.Warnf("this control plane serves the proxies, and upstream's still injects them. "+
-			"The next step is the last, and cannot be undone").FixedBy(next), back)
+			"The next step is the last and cannot be undone; it is safe from %s, when no certificate of upstream's is left",
+			state.SoakUntil.Format(time.RFC3339)).FixedBy(next), back)
 	case state.UnderWay():
 		return finding.Failf("a step of the move is running or was interrupted (%s); unless it is running, repeat it", state.Phase).FixedBy(next)
 	}
@@ -57,7 +60,7 @@ func bridgeServes(ctx context.Context, s *snapshot.Snapshot) error {
 	if err != nil || !state.UnderWay() {
 		return rule.ErrNotApplicable //nolint:nilerr // The check before this one reports the error.
 	}
-	var problems []error
+	problems := []error{upstreamInjects(ctx, s)}
 	for _, component := range move.Components() {
 		// Upstream's own are needed too: they inject and validate until the last step, and are the way back.
 		problems = append(problems, ready(ctx, s, move.Bridge(component)), ready(ctx, s, component))
@@ -75,6 +78,24 @@ func bridgeServes(ctx context.Context, s *snapshot.Snapshot) error {
 		}
 	}
 	return finding.All(problems...)
+}
+
+// upstreamInjects sends a dry run where pods are meshed. That of webhook-injects reaches only the bridge, which injects nothing yet.
+func upstreamInjects(ctx context.Context, s *snapshot.Snapshot) error {
+	meshed := slices.DeleteFunc(slices.Clone(s.DataPlane().Meshed), remedy.InjectedManually)
+	if len(meshed) == 0 {
+		return nil
+	}
+	namespace := slices.MaxFunc(meshed, snapshot.ByAge).Namespace
+	injected, err := dryrun.Admit(ctx, s, dryrun.Pod(namespace))
+	switch {
+	case injected:
+		return nil
+	case err != nil && !strings.Contains(err.Error(), "linkerd-proxy-injector"):
+		return finding.Notef("upstream's injector was not tried, as namespace %s refuses the dry-run pod: %v", namespace, err)
+	}
+	return finding.Failf("upstream's injector gave no proxy to a dry-run pod in namespace %s, so new pods get none or are refused", namespace).
+		FixedBy(remedy.On("logs", "Deployment", s.Namespace, names.Workload(names.Injector)).With("--all-containers")).Retried(finding.RetryBriefly)
 }
 
 func ready(ctx context.Context, s *snapshot.Snapshot, component string) error {

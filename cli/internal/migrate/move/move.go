@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,7 +49,9 @@ type State struct {
 	Values string `json:"values"`
 	// DNSWait is how long a proxy may go on using a DNS answer.
 	DNSWait metav1.Duration `json:"dnsWait"`
-	// Accepted names the risks that the user has chosen to take.
+	// SoakUntil is when the last of the certificates that upstream issued expires.
+	SoakUntil time.Time `json:"soakUntil,omitzero"`
+	// Accepted holds a short hash of each risk that the user has seen and chosen to take.
 	Accepted []string `json:"accepted,omitempty"`
 	// Upstream says that the ConfigMap is still upstream's.
 	Upstream bool `json:"-"`
@@ -100,12 +103,12 @@ func Command(namespace string, words ...string) remedy.Command {
 	return command.With("-l", namespace)
 }
 
-// Guard refuses a command that would print or remove a stage in the middle of a move, when some of its objects are still upstream's.
+// Guard refuses a command that takes the install for complete, in the middle of a move, when some of its objects are still upstream's.
 func Guard(ctx context.Context, source stored.Source, namespace string) error {
 	state, err := Read(ctx, source, namespace)
 	if err != nil || !state.UnderWay() {
 		return err
 	}
-	return fmt.Errorf("a move from upstream Linkerd is under way in namespace %q, and this command would break it; "+
+	return fmt.Errorf("a move from upstream Linkerd is under way in namespace %q, and this command is not safe until it ends; "+
 		"'%s' says how to finish or undo it, and 'migrate start' takes new values", namespace, Command(namespace))
 }

@@ -89,7 +89,3 @@ func routeNames(protocol *inboundpb.ProxyProtocol) (found []*metapb.Metadata) {
 	}
 	return found
 }
-
-func (r *Report) examineAnnotations(ctx context.Context) error {
-	return r.runChecks(ctx, dataplane.Checks(), func(f *finding.Finding) { r.riskf(riskAnnotations, "%s.", f.Text) }, "data-plane-annotations")
-}

@@ -33,7 +33,7 @@ func (p *plan) bridge() (list objects.List) {
 		case kind == "Deployment" && slices.Contains(move.Components(), component):
 			rename(object)
 			p.pointAtBridge(object, component)
-		case kind == "Service" && (name == names.Workload(names.Identity) || name == names.Workload(names.Injector)):
+		case kind == "PodDisruptionBudget", kind == "Service" && (name == names.Workload(names.Identity) || name == names.Workload(names.Injector)):
 			rename(object)
 			relabel(object.Object, component)
 		case kind == "MutatingWebhookConfiguration":

@@ -95,7 +95,17 @@ func (c *cniPlugin) choices(ctx context.Context, in *Install, configMap *corev1.
 	if err != nil {
 		return nil, err
 	}
-	theirs, err := cniValues(configMap, &daemonSet.Spec.Template.Spec)
+	live, err := in.Client.Get(ctx, reference("v1", "ServiceAccount", c.namespace, cniName))
+	if err != nil {
+		return nil, fmt.Errorf("its ServiceAccount cannot be read: %w", err)
+	}
+	account, err := objects.As[corev1.ServiceAccount](live)
+	if err != nil {
+		return nil, err
+	}
+	template := &daemonSet.Spec.Template
+	template.Spec.ImagePullSecrets = append(template.Spec.ImagePullSecrets, account.ImagePullSecrets...)
+	theirs, err := cniValues(configMap, template)
 	if err == nil {
 		c.converted, err = migrate.Convert(theirs, migrate.Source{CNI: true, Stable: true})
 	}
@@ -123,7 +133,8 @@ func (in *Install) registry(ctx context.Context) any {
 }
 
 // cniValues works out the values of upstream's chart from its objects, as that chart stores none.
-func cniValues(configMap *corev1.ConfigMap, pod *corev1.PodSpec) (values.Tree, error) {
+func cniValues(configMap *corev1.ConfigMap, template *corev1.PodTemplateSpec) (values.Tree, error) {
+	pod := &template.Spec
 	var plugin struct {
 		LogLevel string         `json:"log_level"`
 		Linkerd  map[string]any `json:"linkerd"`
@@ -154,6 +165,18 @@ func cniValues(configMap *corev1.ConfigMap, pod *corev1.PodSpec) (values.Tree, e
 		"image":            map[string]any{"name": image, "pullPolicy": installer.ImagePullPolicy},
 		"repairController": map[string]any{"enabled": len(pod.Containers) > 1},
 	}
+	delete(template.Labels, "k8s-app")
+	delete(template.Labels, names.LabelCNI)
+	resources := map[string]map[string]string{}
+	for bound, amounts := range map[string]corev1.ResourceList{"request": installer.Resources.Requests, "limit": installer.Resources.Limits} {
+		for name, amount := range amounts {
+			if resources[string(name)] == nil {
+				resources[string(name)] = map[string]string{}
+			}
+			resources[string(name)][bound] = amount.String()
+		}
+	}
+	theirs["podLabels"], theirs["resources"] = template.Labels, resources
 	if context := installer.SecurityContext; context != nil {
 		theirs["privileged"] = context.Privileged
 	}

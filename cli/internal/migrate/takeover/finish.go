@@ -28,11 +28,11 @@ func (in *Install) Finish(ctx context.Context, skipChecks bool) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	releases, err := in.helmReleases(ctx, plugin)
+	releases, _, err := in.helmReleases(ctx, plugin)
 	if err != nil {
 		return "", err
 	}
-	theirs, err := in.upstreamOnly(ctx)
+	theirs, _, err := in.upstreamOnly(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -82,6 +82,7 @@ func (in *Install) finalPlan(ctx context.Context, skipChecks bool) (*plan, error
 	if in.committed() {
 		return in.plan(ctx)
 	}
+	in.beforeFinish = true
 	p, err := in.safePlan(ctx)
 	if err == nil && !skipChecks {
 		err = in.requireHealthy(ctx)

@@ -52,6 +52,8 @@ type Install struct {
 	// theirs is upstream's values, and converted is ours. Both are nil once the last step has begun.
 	theirs    values.Tree
 	converted *migrate.Conversion
+	// beforeFinish says that the report is made for the last step.
+	beforeFinish bool
 }
 
 // Find reads the install in a namespace.
@@ -83,9 +85,11 @@ func Find(ctx context.Context, options Options) (*Install, error) {
 	return in, nil
 }
 
-func (in *Install) valuesHash() string {
-	sum := sha256.Sum256([]byte(in.config.Data[move.ValuesKey]))
-	return hex.EncodeToString(sum[:8])
+func (in *Install) valuesHash() string { return shortHash(in.config.Data[move.ValuesKey]) }
+
+func shortHash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:6])
 }
 
 // committed reports whether the last step has begun.

@@ -3,14 +3,19 @@ package takeover
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/linkerd/cli/internal/check/snapshot"
 	"example.com/linkerd/cli/internal/migrate/move"
+	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/policies"
 	"example.com/linkerd/internal/authz"
 	"example.com/linkerd/internal/meshpod"
@@ -38,6 +43,44 @@ func (r *Report) examineControlPlane(ctx context.Context) error {
 		if selected != service.Component && selected != move.Bridge(service.Component) {
 			r.blockf("Service %s/%s is missing, or does not select by %s=%s. Restore it from upstream's manifests.",
 				r.in.Namespace, service.Name, names.LabelComponent, service.Component)
+		}
+	}
+	_, foreign, err := r.in.upstreamOnly(ctx)
+	for _, object := range foreign {
+		switch what := objects.Describe(object); {
+		case object.GetKind() == "Deployment" || isWebhookConfiguration(object):
+			r.blockf("%s lacks upstream's label %s=%s, so it would not be removed. Restore the label.", what, names.LabelNamespace, r.in.Namespace)
+		case r.plan.objects.Has(object):
+			r.riskf(riskCluster, "%s is not upstream's, and one of ours would overwrite it. Give it another name.", what)
+		default:
+			r.notef("%s is not upstream's own, so it stays. Remove it after the last step if it was only for upstream's control plane.", what)
+		}
+	}
+	return err
+}
+
+// examineInjection finds the labels that would start to decide which pods get a proxy. Upstream reads only the annotation.
+func (r *Report) examineInjection(context.Context) error {
+	plane := r.cluster.DataPlane()
+	if plane.Unread != nil {
+		return fmt.Errorf("the report would be incomplete without every pod: %w", plane.Unread)
+	}
+	compare := func(what string, pod, namespace metav1.ObjectMeta) {
+		ours := inject.Decide(&corev1.Pod{ObjectMeta: pod}, namespace).Requested
+		pod.Labels, namespace.Labels = nil, nil
+		if theirs := inject.Decide(&corev1.Pod{ObjectMeta: pod}, namespace).Requested; ours != theirs {
+			r.riskf(riskInjection, "New pods of %s would %s a proxy, because the label %s counts here. Remove the label, or make the annotation agree.",
+				what, map[bool]string{true: "start to get", false: "no longer get"}[ours], names.Inject)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(plane.Namespaces)) {
+		if r.plan.setup.Covers(name) {
+			compare("Namespace "+name, metav1.ObjectMeta{}, plane.Namespaces[name])
+		}
+	}
+	for _, pod := range slices.Concat(plane.Meshed, plane.Plain) {
+		if _, labelled := pod.Labels[names.Inject]; labelled {
+			compare(snapshot.WorkloadOf(*pod).String(), *pod, plane.Namespaces[pod.Namespace])
 		}
 	}
 	return nil

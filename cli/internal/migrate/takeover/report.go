@@ -38,7 +38,13 @@ const (
 	riskNetwork       = "network-policies"
 	riskCluster       = "cluster"
 	riskCNI           = "cni"
+	riskHelm          = "helm"
+	riskInjection     = "inject-label"
+	riskSoak          = "soak"
 )
+
+// maxAccepted keeps the record of a move within what one argument of a command can hold.
+const maxAccepted = 5000
 
 // A Report says what is installed, and what a move would change.
 type Report struct {
@@ -58,6 +64,10 @@ type Report struct {
 
 type risk struct{ name, text string }
 
+func (k risk) hash() string { return shortHash(k.text) }
+
+func (r *Report) accepted(found risk) bool { return slices.Contains(r.in.state.Accepted, found.hash()) }
+
 func (r *Report) notef(format string, args ...any) {
 	r.notes = finding.AppendNew(r.notes, fmt.Sprintf(format, args...))
 }
@@ -74,8 +84,13 @@ func (r *Report) riskf(name, format string, args ...any) {
 
 // Report examines the cluster. Anything that cannot be read is an error, since the unread part could be what must stop the move.
 func (in *Install) Report(ctx context.Context) (*Report, error) {
-	if in.committed() || in.state.Phase == move.Returning {
+	switch in.state.Phase {
+	case move.Finished:
 		return nil, in.require("start")
+	case move.Finishing:
+		return nil, fmt.Errorf("the last step is running or was interrupted; unless it is running, repeat it:\n  %s",
+			in.state.Next(in.Namespace).For(in.Client.Target.ForCommands()))
+	default:
 	}
 	if err := in.convert(); err != nil {
 		return nil, err
@@ -101,8 +116,8 @@ func (in *Install) Report(ctx context.Context) (*Report, error) {
 		return ofControlPlane || inject.ProxyContainer(&pod.Spec) == nil
 	})
 	for _, examine := range []func(context.Context) error{
-		r.describeInstall, r.examineSettings, r.examineControlPlane, r.examinePods, r.examineNeighbours, r.examineNetworkPolicies,
-		r.examineAuthorization, r.examineRoutes, r.examineAnnotations,
+		r.describeInstall, r.examineSettings, r.examineControlPlane, r.examinePods, r.examineInjection, r.examineNeighbours,
+		r.examineNetworkPolicies, r.examineAuthorization, r.examineRoutes, r.examineAnnotations,
 	} {
 		if err := examine(ctx); err != nil {
 			return nil, err
@@ -118,7 +133,15 @@ func (r *Report) accept() error {
 			return fmt.Errorf("--accept %.80q: the report has no risk of that name; '%s' lists them", name, move.Command(r.in.Namespace))
 		}
 	}
-	r.in.state.Accepted = finding.AppendNew(r.in.state.Accepted, r.in.Accept...)
+	var hashes []string
+	for _, found := range r.risks {
+		if r.accepted(found) || slices.Contains(r.in.Accept, found.name) {
+			hashes = append(hashes, found.hash())
+		}
+	}
+	if r.in.state.Accepted = hashes; len(hashes) > maxAccepted {
+		return fmt.Errorf("--accept: that makes %d risks, and the limit is %d; deal with some of them first", len(hashes), maxAccepted)
+	}
 	return nil
 }
 
@@ -126,10 +149,14 @@ func (r *Report) describeInstall(ctx context.Context) (err error) {
 	if r.plugin, err = r.in.readCNI(ctx, r.plan); err != nil {
 		return err
 	}
-	releases, err := r.in.helmReleases(ctx, r.plugin)
+	releases, lost, err := r.in.helmReleases(ctx, r.plugin)
+	for _, release := range lost {
+		r.riskf(riskHelm, "The records of the Helm release %s are in no Secret or ConfigMap of its namespace, nor of exactly one other. "+
+			"The last step could not hide it from Helm, and uninstalling it would delete the mesh; remove its records yourself.", release)
+	}
 	method := "upstream's CLI, or manifests from its chart"
-	if len(releases) > 0 {
-		method = "Helm, as " + strings.Trim(fmt.Sprint(releases), "[]")
+	if len(releases)+len(lost) > 0 {
+		method = "Helm, as " + strings.Trim(fmt.Sprint(slices.Concat(releases, lost)), "[]")
 		r.notef("The last step hides those Helm releases from Helm, whole, with any other chart that they hold. " +
 			"From then on 'linkerd upgrade' manages the mesh.")
 	}
@@ -154,6 +181,10 @@ func (r *Report) examineSettings(context.Context) error {
 	if r.in.state.Values != r.in.valuesHash() {
 		r.blockf("Upstream's values have changed since the move began. Return with '%s', and start again.",
 			move.State{Phase: move.Returning}.Next(r.in.Namespace))
+	}
+	if until := r.in.state.SoakUntil; r.in.beforeFinish && r.in.Now.Before(until) {
+		r.riskf(riskSoak, "Some proxies may hold a certificate from upstream until %s, so a renewal that fails here may not show yet. Wait until then.",
+			until.Format(time.RFC3339))
 	}
 	conversions := []*migrate.Conversion{r.in.converted}
 	switch {
@@ -208,7 +239,7 @@ func (r *Report) stopsText() string {
 	}
 	var open []string
 	for _, found := range r.risks {
-		if !slices.Contains(r.in.state.Accepted, found.name) {
+		if !r.accepted(found) {
 			fmt.Fprintf(&text, "  - [%s] %s\n", found.name, found.text)
 			open = finding.AppendNew(open, found.name)
 		}
@@ -227,18 +258,18 @@ func (r *Report) Write(to io.Writer) error {
 	for _, fact := range r.facts {
 		fmt.Fprintf(table, "  %s\t%s\n", fact[0], fact[1])
 	}
-	fmt.Fprintln(table, "\nIts settings")
-	err := errors.Join(table.Flush(), r.in.converted.Settings(&text))
+	fmt.Fprintln(table, "\nIts settings, apart from those that are empty or have no counterpart and are at upstream's default")
+	err := errors.Join(table.Flush(), writeSettings(&text, r.in.converted))
 	if r.plugin != nil && r.plugin.converted != nil {
 		text.WriteString("\nThe settings of its CNI plugin\n")
-		err = errors.Join(err, r.plugin.converted.Settings(&text))
+		err = errors.Join(err, writeSettings(&text, r.plugin.converted))
 	}
 	text.WriteString("\nWhat will be different\n")
 	for _, note := range r.notes {
 		fmt.Fprintf(&text, "  - %s\n", note)
 	}
 	for _, found := range r.risks {
-		if slices.Contains(r.in.state.Accepted, found.name) {
+		if r.accepted(found) {
 			fmt.Fprintf(&text, "  - [%s, accepted] %s\n", found.name, found.text)
 		}
 	}
@@ -251,4 +282,16 @@ func (r *Report) Write(to io.Writer) error {
 	}
 	_, writeErr := io.WriteString(to, text.String())
 	return errors.Join(err, writeErr)
+}
+
+// writeSettings leaves out what the user never chose, since upstream stores every value that it has.
+func writeSettings(to io.Writer, conversion *migrate.Conversion) error {
+	shown := *conversion
+	shown.Findings = slices.DeleteFunc(slices.Clone(shown.Findings), migrate.Finding.Unchosen)
+	for i, f := range shown.Findings {
+		if strings.HasPrefix(f.Path, "identity.issuer.tls.") || f.Path == "identityTrustAnchorsPEM" {
+			shown.Findings[i].Detail = "kept as it is in the cluster"
+		}
+	}
+	return shown.Settings(to)
 }

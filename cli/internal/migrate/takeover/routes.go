@@ -16,6 +16,8 @@ import (
 	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/policy"
 	"example.com/linkerd/internal/routing"
+	"example.com/linkerd/internal/serviceport"
+	"example.com/linkerd/pkg/inject"
 )
 
 // examineRoutes follows the table "Differences from upstream" in docs/route-reference.md.
@@ -63,9 +65,12 @@ func (r *Report) fromStable() bool {
 func (r *Report) examineService(service *corev1.Service) {
 	for _, port := range routing.ReadService(service).Ports {
 		switch {
-		case r.fromStable() && port.AppProtocol != "":
-			r.riskf(riskRoutes, "Port %d of Service %s/%s has the appProtocol %s, which stable-2.14 ignores. Here it decides whether the port is "+
-				"HTTP/1, HTTP/2 or opaque; make sure that it is true.", port.Number, service.Namespace, service.Name, port.AppProtocol)
+		case r.fromStable() && port.DeclaresVersion():
+			r.riskf(riskRoutes, "Port %d of Service %s/%s has the appProtocol %s, which stable-2.14 ignores. New pods would speak only that version "+
+				"of HTTP to it; remove it unless it is true.", port.Number, service.Namespace, service.Name, port.AppProtocol)
+		case r.fromStable() && serviceport.MarkedOpaque(corev1.ServicePort{AppProtocol: &port.AppProtocol}, inject.PortSet{}):
+			r.notef("Port %d of Service %s/%s will be opaque, because of its appProtocol %s.", port.Number, service.Namespace, service.Name, port.AppProtocol)
+		case r.fromStable():
 		case slices.Contains([]string{"grpc", "http2", "kubernetes.io/ws"}, port.AppProtocol):
 			r.notef("Port %d of Service %s/%s is opaque now. With its appProtocol %s, HTTP will be detected, and requests balanced one by one.",
 				port.Number, service.Namespace, service.Name, port.AppProtocol)

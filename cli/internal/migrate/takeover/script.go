@@ -101,7 +101,7 @@ func (s *script) awaitDNS() {
 func (s *script) removeBridge(also string) {
 	selector, namespace := move.Mark+"="+s.in.Namespace+also, s.in.Namespace
 	s.run(remedy.Kubectl("delete", "deployments", "-n", namespace, "-l", selector, "--cascade=foreground", rolloutTimeout),
-		remedy.Kubectl("delete", "services,configmaps,secrets,rolebindings,roles", "-n", namespace, "-l", selector),
+		remedy.Kubectl("delete", "poddisruptionbudgets,services,configmaps,secrets,rolebindings,roles", "-n", namespace, "-l", selector),
 		remedy.Kubectl("delete", "mutatingwebhookconfigurations,clusterrolebindings,clusterroles", "-l", selector))
 }
 

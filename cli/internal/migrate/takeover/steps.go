@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,12 +17,13 @@ import (
 	"example.com/linkerd/cli/internal/check/report"
 	"example.com/linkerd/cli/internal/migrate/move"
 	"example.com/linkerd/cli/internal/remedy"
+	"example.com/linkerd/internal/meshpod/workload"
 	"example.com/linkerd/internal/names"
 )
 
 // Start returns the script that runs the bridge. Repeating it with other values changes the bridge's.
 func (in *Install) Start(ctx context.Context) (string, error) {
-	if err := in.require("start", "", move.Starting, move.Started, move.Switched); err != nil {
+	if err := in.require("start", "", move.Starting, move.Started, move.Switched, move.Returning); err != nil {
 		return "", err
 	}
 	p, err := in.safePlan(ctx)
@@ -49,15 +51,18 @@ func (in *Install) Switch(ctx context.Context) (string, error) {
 	if err := in.require("switch", move.Started, move.Switching, move.Switched); err != nil {
 		return "", err
 	}
-	if _, err := in.safePlan(ctx); err != nil {
+	p, err := in.safePlan(ctx)
+	if err != nil {
 		return "", err
 	}
+	in.state.SoakUntil = in.Now.Add(in.state.DNSWait.Duration + p.mesh.Identity.IssuanceLifetime.Duration).UTC().Truncate(time.Second)
 	for _, component := range move.Components() {
 		if err := in.requireReady(ctx, move.Bridge(component), "repeat '"+move.State{}.Next(in.Namespace).String()+"'"); err != nil {
 			return "", err
 		}
 	}
-	pods, err := in.Client.CoreV1().Pods(in.Namespace).List(ctx, metav1.ListOptions{LabelSelector: names.LabelComponent + "=" + names.Destination})
+	pods, err := in.Client.CoreV1().Pods(in.Namespace).List(ctx,
+		metav1.ListOptions{LabelSelector: names.LabelComponent + "=" + names.Destination, FieldSelector: workload.Unfinished})
 	if err != nil {
 		return "", fmt.Errorf("listing upstream's pods: %w", err)
 	}
@@ -80,7 +85,7 @@ func (in *Install) Switch(ctx context.Context) (string, error) {
 // Back returns the script that undoes Start and Switch. No finding stops it.
 func (in *Install) Back(ctx context.Context) (string, error) {
 	if in.committed() {
-		return "", fmt.Errorf("there is no way back, because the last step has begun and upstream's control plane is gone; see '%s'", in.checkCommand())
+		return "", fmt.Errorf("there is no way back, because the last step has begun; see '%s'", in.checkCommand())
 	}
 	if in.state.Phase == "" {
 		return "", fmt.Errorf("no move is under way in namespace %q, so upstream already serves every proxy", in.Namespace)
@@ -95,14 +100,17 @@ func (in *Install) Back(ctx context.Context) (string, error) {
 	}
 	s := in.newScript("Return to upstream, and remove what the move has added.", move.Returning)
 	if switched {
-		for _, component := range []string{names.Identity, names.Destination} {
-			if err := in.requireReady(ctx, component, "repair it with upstream's tools, since the proxies are about to depend on it"); err != nil {
-				return "", err
-			}
+		if err := in.requireReady(ctx, names.Identity, "repair it with upstream's tools, since the proxies are about to depend on it"); err != nil {
+			return "", err
 		}
-		s.explain("These are the names that the proxies dial.")
-		for _, service := range move.ProxyServices() {
-			s.point(service.Name, service.Component)
+		s.explain("Identity goes first, because upstream's destination cannot become ready without it, and the bridge may have failed.")
+		for _, component := range []string{names.Identity, names.Destination} {
+			s.awaitRollout(component)
+			for _, service := range move.ProxyServices() {
+				if service.Component == component {
+					s.point(service.Name, component)
+				}
+			}
 		}
 		s.awaitDNS()
 	}
