@@ -3,16 +3,15 @@ package bench_test
 import (
 	"context"
 	"fmt"
-	"net"
-	"sync/atomic"
+	"sync"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
-	"example.com/linkerd/internal/meshdial"
 	"example.com/linkerd/test/harness"
 )
 
@@ -21,10 +20,6 @@ const (
 	// manyProxies have 20,000 streams.
 	manyProxies = 4 * proxies
 )
-
-func tcpTo(addr string) meshdial.Transport {
-	return func(ctx context.Context) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "tcp", addr) }
-}
 
 // A footprint is what one replica needs, in one size of cluster.
 type footprint struct {
@@ -65,26 +60,33 @@ func BenchmarkDestinationScale(b *testing.B) {
 	figure{what: "  memory for each of those", unit: "KiB", value: large.streamKiB, target: small.streamKiB}.show()
 }
 
-// BenchmarkDestinationFailover takes the worst case: the replica is killed, and a single other gets all its proxies at once.
+// BenchmarkDestinationFailover kills a replica, and a single other gets all its streams at once. As with --ha, the proxies are
+// already connected to both.
 func BenchmarkDestinationFailover(b *testing.B) {
 	e := newEstate(b, byTeam)
 	e.growTo(b, bigServices)
 	e.addPolicies(b, bigServices)
 	first, second := e.startDestination(b), e.startDestination(b)
 
-	var addr atomic.Pointer[string]
-	var dials atomic.Int64
-	addr.Store(&first.Addr)
-	current := func(ctx context.Context) (net.Conn, error) {
-		dials.Add(1)
-		return tcpTo(*addr.Load())(ctx)
+	var mu sync.Mutex
+	standby := standbys{}
+	connect := func() *grpc.ClientConn {
+		active, idle := first.connect(), second.connect()
+		context.AfterFunc(b.Context(), func() { _ = idle.Close() })
+		idle.Connect()
+		for state := idle.GetState(); state != connectivity.Ready && state != connectivity.TransientFailure; state = idle.GetState() {
+			idle.WaitForStateChange(b.Context(), state)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		standby[active] = idle
+		return active
 	}
-	f := e.connectFleet(b, func() (_, _ *grpc.ClientConn) { return first.over(current), first.over(current) }, manyProxies, bigServices)
+	f := e.connectFleet(b, func() (_, _ *grpc.ClientConn) { return connect(), connect() }, manyProxies, bigServices)
 	defer f.stop()
-	steady, connections := residentMiB(first.PID()), dials.Swap(0)
+	steady, connected := residentMiB(first.PID()), residentMiB(second.PID())
 
-	addr.Store(&second.Addr)
-	f.moving.Store(true)
+	f.standby.Store(&standby)
 	began, cpu, timeout := time.Now(), cpuTime(second.PID()), time.After(patience)
 	first.Kill()
 	for i := range manyProxies * streamsPerProxy {
@@ -97,9 +99,9 @@ func BenchmarkDestinationFailover(b *testing.B) {
 	figure{what: "20,000 streams move to another replica", unit: "s", value: time.Since(began).Seconds()}.show()
 	figure{what: "  its CPU time", unit: "s", value: (cpuTime(second.PID()) - cpu).Seconds()}.show()
 	figure{what: "  streams refused", value: float64(f.refused.Load())}.show()
-	figure{what: "  connections that took another try", value: float64(dials.Load() - connections)}.show()
 	figure{what: "  steady memory of the replica that had them", unit: "MiB", value: steady}.show()
-	figure{what: "  peak of the one that took them", unit: "MiB", value: peakMiB(second.PID()), target: 1.5 * steady}.show()
+	figure{what: "  the other's, with only their 8,000 connections", unit: "MiB", value: connected}.show()
+	figure{what: "  its peak as it took them", unit: "MiB", value: peakMiB(second.PID()), target: 1.5 * steady}.show()
 	if f.refused.Load() > 0 {
 		b.Error("no stream may be refused")
 	}
@@ -159,7 +161,7 @@ func (e *estate) churn(b *testing.B, r replica) time.Duration {
 		fmt.Printf("the machine made only %.0f changes a second\n", rate)
 	}
 	// A replica that had missed the changes would have spent nothing on them.
-	conn := r.over(tcpTo(r.Addr))
+	conn := r.connect()
 	defer conn.Close()
 	must((&fleet{ctx: b.Context()}).ask(conn, last))
 	time.Sleep(changePause)

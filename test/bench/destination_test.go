@@ -66,9 +66,8 @@ func showCost(what string, ours, peer usage, share float64) {
 type replica struct {
 	*harness.Controller
 
-	ready time.Duration
-	// over connects to whichever replica a transport leads to.
-	over func(meshdial.Transport) *grpc.ClientConn
+	ready   time.Duration
+	connect func() *grpc.ClientConn
 }
 
 // startDestination returns when a new replica is ready and has nothing left to do.
@@ -78,20 +77,18 @@ func (e *estate) startDestination(b *testing.B) replica {
 	began := time.Now()
 	r := replica{Controller: start(b, e.Cluster, names.Destination, e.flags...)}
 	r.ready = time.Since(began)
-	r.over = func(transport meshdial.Transport) *grpc.ClientConn {
-		return must(meshdial.DialOver(transport, name, roots))
-	}
+	r.connect = func() *grpc.ClientConn { return must(meshdial.Dial(r.Addr, name, roots)) }
 	awaitIdle(b, r.Process)
 	return r
 }
 
 func (r replica) dial() (discovery, policy *grpc.ClientConn) {
-	return r.over(tcpTo(r.Addr)), r.over(tcpTo(r.Addr))
+	return r.connect(), r.connect()
 }
 
 // dialOnce has all of a proxy's streams share one connection.
 func (r replica) dialOnce() (discovery, policy *grpc.ClientConn) {
-	conn := r.over(tcpTo(r.Addr))
+	conn := r.connect()
 	return conn, conn
 }
 

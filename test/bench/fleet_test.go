@@ -48,11 +48,13 @@ type fleet struct {
 	updates atomic.Int64
 	awaited atomic.Pointer[news]
 
-	// While moving is set, a stream that ends is opened again, and reports to moved when it has its first answer.
-	moving  atomic.Bool
+	// Once standby is set, a stream that ends is opened again on its connection's standby, and then reports to moved.
+	standby atomic.Pointer[standbys]
 	moved   chan struct{}
 	refused atomic.Int64
 }
+
+type standbys = map[*grpc.ClientConn]*grpc.ClientConn
 
 // news is a change that every proxy is about to hear of, on its stream of one method.
 type news struct {
@@ -127,7 +129,7 @@ func (e *estate) connectFleet(b *testing.B, dial dialer, size, services int) *fl
 
 func (f *fleet) ask(conn *grpc.ClientConn, q question) (grpc.ClientStream, error) {
 	codec := grpc.ForceCodecV2(undecoded{encoding.GetCodecV2(grpcproto.Name)})
-	stream, err := conn.NewStream(f.ctx, &grpc.StreamDesc{ServerStreams: true}, q.method, codec, grpc.WaitForReady(true))
+	stream, err := conn.NewStream(f.ctx, &grpc.StreamDesc{ServerStreams: true}, q.method, codec)
 	if err != nil {
 		return nil, err
 	}
@@ -153,8 +155,8 @@ func (f *fleet) follow(conn *grpc.ClientConn, q question, stream grpc.ClientStre
 			n.heard <- time.Now()
 		}
 	}
-	if f.moving.Load() {
-		if _, err := f.ask(conn, q); err != nil && f.ctx.Err() == nil && f.refused.Add(1) == 1 {
+	if standby := f.standby.Load(); standby != nil {
+		if _, err := f.ask((*standby)[conn], q); err != nil && f.ctx.Err() == nil && f.refused.Add(1) == 1 {
 			fmt.Println("the first stream to be refused:", err)
 		}
 		f.moved <- struct{}{}
