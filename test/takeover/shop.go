@@ -3,7 +3,9 @@ package takeover
 import (
 	"errors"
 	"fmt"
+	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -73,7 +75,7 @@ spec:
 `
 
 func urls(host string, httpPort int) []string {
-	return []string{fmt.Sprintf("http://%s:%d/", host, httpPort), "grpc://" + host + ":9090", "tcp://" + host + ":7070"}
+	return []string{"http://" + net.JoinHostPort(host, strconv.Itoa(httpPort)) + "/", "grpc://" + host + ":9090", "tcp://" + host + ":7070"}
 }
 
 // A Shop is a meshed application under load. Only the account client may call the pod web. The Service front leads to

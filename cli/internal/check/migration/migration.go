@@ -58,7 +58,7 @@ func nextStep(ctx context.Context, s *snapshot.Snapshot) error {
 func bridgeServes(ctx context.Context, s *snapshot.Snapshot) error {
 	state, err := move.Read(ctx, s, s.Namespace)
 	if err != nil || !state.UnderWay() {
-		return rule.ErrNotApplicable //nolint:nilerr // The check before this one reports the error.
+		return rule.ErrNotApplicable // The check before this one reports an error.
 	}
 	problems := []error{upstreamInjects(ctx, s)}
 	for _, component := range move.Components() {

@@ -20,7 +20,7 @@ import (
 )
 
 func describe(object *kinds.Object) string {
-	return kinds.Get(object.Kind).Name + " " + object.NamespacedName.String()
+	return kinds.Get(object.Kind).Name + " " + object.String()
 }
 
 // examineAuthorization follows the table "Differences from upstream" in docs/policy-resources.md.

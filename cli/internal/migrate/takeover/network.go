@@ -26,7 +26,8 @@ type podLabels struct {
 
 // examineNetworkPolicies finds the policies that would treat our pods differently from upstream's. The ports are the same.
 func (r *Report) examineNetworkPolicies(ctx context.Context) error {
-	if theirs := r.in.setting("proxy.outboundTransportMode") == "transport-header"; !theirs && r.plan.mesh.Proxy.OutboundTransportMode != inject.TransportTransparent {
+	dialsApplication := r.in.setting("proxy.outboundTransportMode") != "transport-header"
+	if dialsApplication && r.plan.mesh.Proxy.OutboundTransportMode != inject.TransportTransparent {
 		r.riskf(riskNetwork, "Proxies would start to dial port %d and not the application's, which a NetworkPolicy that names ports drops. "+
 			"Leave proxy.outboundTransportMode as it is.", r.plan.mesh.Proxy.Ports.Inbound)
 	}

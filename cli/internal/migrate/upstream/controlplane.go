@@ -80,8 +80,8 @@ func controllers() Table {
 		unsupported("kubeAPI.clientBurst identity.kubeAPI.clientBurst", "the rate of calls to the API server is not a value", "200"),
 		unsupported("enablePprof", "profiling is not a value", "false"),
 		unsupported("controlPlaneTracing controller.tracing.enabled", "only the proxies send spans; see proxy.tracing", "false"),
-		notNeeded("controlPlaneTracingNamespace controller.tracing.collector controller.tracing.labels controller.tracing.protocol controller.tracing.traceServiceName",
-			"the controllers send no spans"),
+		notNeeded(`controlPlaneTracingNamespace controller.tracing.collector controller.tracing.labels controller.tracing.protocol
+			controller.tracing.traceServiceName`, "the controllers send no spans"),
 	)
 }
 
