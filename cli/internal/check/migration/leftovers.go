@@ -24,7 +24,7 @@ var upstreamCreator = regexp.MustCompile(`^linkerd/\S+ [a-z]+-`)
 // leftovers lists what the last step kept, and when each can go.
 func leftovers(ctx context.Context, s *snapshot.Snapshot) error {
 	if state, err := move.Read(ctx, s, s.Namespace); err != nil || state.Phase != move.Finished {
-		return rule.ErrNotApplicable // The check before this one reports an error.
+		return rule.ErrNotApplicable // Other checks report an error.
 	}
 	plane := s.DataPlane()
 	old := slices.DeleteFunc(slices.Clone(plane.Meshed), func(pod *metav1.ObjectMeta) bool {

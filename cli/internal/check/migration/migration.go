@@ -15,6 +15,7 @@ import (
 	"example.com/linkerd/cli/internal/check/snapshot"
 	"example.com/linkerd/cli/internal/migrate/move"
 	"example.com/linkerd/cli/internal/remedy"
+	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/names"
 )
 
@@ -34,9 +35,13 @@ func Checks() []rule.Check {
 }
 
 func nextStep(ctx context.Context, s *snapshot.Snapshot) error {
-	state, err := move.Read(ctx, s, s.Namespace)
+	configMap, err := stored.ConfigMap(ctx, s, s.Namespace, names.ChoicesConfigMap)
 	if err != nil {
-		return err
+		return rule.ErrNotApplicable // The checks of the records report a read that fails.
+	}
+	state, err := move.Parse(configMap)
+	if err != nil {
+		return finding.Failf("%v", err).FixedBy(remedy.On("describe", "ConfigMap", s.Namespace, configMap.Name))
 	}
 	next, back := state.Next(s.Namespace), finding.Instead("to return to upstream", move.State{Phase: move.Returning}.Next(s.Namespace))
 	switch {
@@ -58,7 +63,7 @@ func nextStep(ctx context.Context, s *snapshot.Snapshot) error {
 func bridgeServes(ctx context.Context, s *snapshot.Snapshot) error {
 	state, err := move.Read(ctx, s, s.Namespace)
 	if err != nil || !state.UnderWay() {
-		return rule.ErrNotApplicable // The check before this one reports an error.
+		return rule.ErrNotApplicable // Other checks report an error.
 	}
 	problems := []error{upstreamInjects(ctx, s)}
 	for _, component := range move.Components() {
