@@ -19,9 +19,9 @@ import (
 
 const (
 	// changes is even, which leaves the Service as it was for the peer.
-	changes = 10
+	changes = 20
 	// changePause lets a server finish all that follows from one change, such as writing status, so that none shares in the next one's work.
-	changePause = 750 * time.Millisecond
+	changePause = 600 * time.Millisecond
 )
 
 func BenchmarkDestination(b *testing.B) {

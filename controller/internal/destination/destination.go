@@ -7,7 +7,6 @@ import (
 	"context"
 	"net"
 	"os"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -28,10 +27,6 @@ import (
 
 const (
 	syncPoll = 20 * time.Millisecond
-	// Nearly all memory is long-lived: caches, and the stacks of idle streams. Go's default would reserve as much again for garbage.
-	// The first lists make far more garbage than anything after them, and no stream needs memory yet.
-	listingGCPercent = 25
-	gcPercent        = 10
 	// A change to a busy Service has every connection hold a write buffer at once, and most messages are a few hundred bytes.
 	writeBuffer = 2 << 10
 )
@@ -98,7 +93,7 @@ func start(ctx context.Context, a *app.App, flags meshtls.Flags) error {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		limitGarbage(ctx)
 	}
 	return meshtls.Serve(ctx, a, cert, s.register, grpc.WriteBufferSize(writeBuffer), grpc.ForceServerCodecV2(newCodec()))
 }

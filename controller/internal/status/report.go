@@ -1,6 +1,8 @@
 package status
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -39,6 +41,14 @@ type report struct {
 	parents    []gatewayv1.RouteParentStatus
 	conditions []metav1.Condition
 	targetRef  *policy.Reference
+}
+
+// fingerprint is the same for equal reports.
+func (r report) fingerprint() (sum [sha256.Size]byte) {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode([]any{r.isRoute, r.parents, r.conditions, r.targetRef}) // These are API types, and a hash takes any write.
+	hash.Sum(sum[:0])
+	return sum
 }
 
 // A reported object has the status that it should have beside the one that is stored.

@@ -2,9 +2,9 @@ package status
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"reflect"
 	"slices"
 	"time"
 
@@ -68,19 +68,24 @@ type writer struct {
 
 // A followed namespace is one that has policy objects.
 type followed struct {
-	reports *feed.Feed[struct{}, []reported]
+	reports *feed.Feed[struct{}, *backlog]
 	facts   *facts
 	// stale and doubt are the channels of those two whose closing will queue the namespace again.
 	stale, doubt <-chan struct{}
 
 	written map[types.UID]write
-	// complete says that nothing of the last review is left to write.
-	complete bool
+}
+
+// A backlog is the reports of one review. It is emptied once they have been written, as they take much memory.
+type backlog struct {
+	objects []reported
+	done    bool
 }
 
 // A write is the last one to an object. A schema may prune what was sent, so the stored status does not always show that it was made.
 type write struct {
-	report report
+	// report is the fingerprint of what was written.
+	report [sha256.Size]byte
 	// versions are the object's resource versions before and after.
 	versions []string
 }
@@ -136,10 +141,10 @@ func (t *term) findNamespaces(ctx context.Context) {
 	}
 }
 
-// requeueWhen queues an item when a channel closes. It notes the channel in awaited, and reports false if it was there already.
-func (t *term) requeueWhen(ctx context.Context, stale <-chan struct{}, awaited *<-chan struct{}, item string) bool {
+// requeueWhen queues an item when a channel closes. It notes the channel in awaited, so as to wait for it only once.
+func (t *term) requeueWhen(ctx context.Context, stale <-chan struct{}, awaited *<-chan struct{}, item string) {
 	if *awaited == stale {
-		return false
+		return
 	}
 	*awaited = stale
 	go func() {
@@ -149,14 +154,15 @@ func (t *term) requeueWhen(ctx context.Context, stale <-chan struct{}, awaited *
 		case <-ctx.Done():
 		}
 	}()
-	return true
 }
 
 func (t *term) follow(namespace string) *followed {
 	f := &followed{facts: feed.NewMemo[fact, any](t.catalog.Hub())}
-	f.reports = feed.NewGroup(t.catalog.Hub(), func(tracker *feed.Tracker, _ struct{}) []reported {
+	f.reports = feed.NewGroup(t.catalog.Hub(), func(tracker *feed.Tracker, _ struct{}) *backlog {
 		f.facts.Begin(tracker)
-		return catalog.Read(t.catalog, tracker, func(view catalog.View) []reported { return review(view, f.facts, namespace, t.controller) })
+		return catalog.Read(t.catalog, tracker, func(view catalog.View) *backlog {
+			return &backlog{objects: review(view, f.facts, namespace, t.controller)}
+		})
 	}).Open(struct{}{})
 	return f
 }
@@ -178,21 +184,22 @@ func (t *term) sync(ctx context.Context, namespace string) bool {
 		t.followed[namespace] = f
 	}
 	doubt := f.facts.Recheck(t.readFact)
-	objects, stale := f.reports.Current()
-	if len(objects) == 0 {
+	pending, stale := f.reports.Current()
+	if !pending.done && len(pending.objects) == 0 {
 		f.close()
 		delete(t.followed, namespace)
 		return true
 	}
 	t.requeueWhen(ctx, doubt, &f.doubt, namespace)
-	if reviewed := t.requeueWhen(ctx, stale, &f.stale, namespace); !reviewed && f.complete {
+	t.requeueWhen(ctx, stale, &f.stale, namespace)
+	if pending.done {
 		return true
 	}
 
 	written, skipped, ok := map[types.UID]write{}, map[kinds.ID]bool{}, true
-	for _, object := range objects {
+	for _, object := range pending.objects {
 		uid, kind := object.Object.UID, object.Object.Kind
-		if last := f.written[uid]; slices.Contains(last.versions, object.ResourceVersion) && reflect.DeepEqual(last.report, object.report) {
+		if last := f.written[uid]; slices.Contains(last.versions, object.ResourceVersion) && last.report == object.report.fingerprint() {
 			written[uid] = last
 		} else if !skipped[kind] {
 			var err error
@@ -201,13 +208,15 @@ func (t *term) sync(ctx context.Context, namespace string) bool {
 			skipped[kind], ok = apierrors.IsForbidden(err) || errors.Is(err, errNoStatus), ok && err == nil
 		}
 	}
-	f.written, f.complete = written, ok
+	if f.written = written; ok {
+		*pending = backlog{done: true}
+	}
 	return ok
 }
 
 // write returns an error only if trying again may help.
 func (w *writer) write(ctx context.Context, object reported) (write, error) {
-	done := write{report: object.report, versions: []string{object.ResourceVersion}}
+	done := write{report: object.report.fingerprint(), versions: []string{object.ResourceVersion}}
 	warn := func(err error) {
 		w.failures.warn("cannot write the status of this kind; its objects take effect all the same, and `linkerd check` reports on them",
 			string(object.Object.Kind), err, "namespace", object.Object.Namespace, "name", object.Object.Name)
