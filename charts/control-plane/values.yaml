@@ -84,7 +84,7 @@ resources:
   # Those of destination.
   destination:
     cpu: {request: 20m, limit: ""}
-    memory: {request: 64Mi, limit: ""}
+    memory: {request: 80Mi, limit: ""}
     ephemeralStorage: {request: "", limit: ""}
   # Those of the metrics API.
   controllerAPI:
