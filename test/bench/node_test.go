@@ -53,10 +53,11 @@ func BenchmarkCheck(b *testing.B) {
 	measure("check, 10,000 meshed pods", "10000", 8)
 }
 
-// listPodMetadata is the cheapest way to see every pod. It does not decode the answer.
+// listPodMetadata is the cheapest way to see every pod: from the API server's cache, and without decoding the answer.
 func listPodMetadata(b *testing.B, c *harness.Cluster) {
 	const metadataOnly = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-	must(c.Admin.Client.CoreV1().RESTClient().Get().Resource("pods").SetHeader("Accept", metadataOnly).DoRaw(b.Context()))
+	must(c.Admin.Client.CoreV1().RESTClient().Get().Resource("pods").Param("resourceVersion", "0").
+		SetHeader("Accept", metadataOnly).DoRaw(b.Context()))
 }
 
 func apiServerCPU(b *testing.B, c *harness.Cluster) float64 {
