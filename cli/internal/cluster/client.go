@@ -62,7 +62,8 @@ type Client struct {
 	// Target is how the user chose the cluster.
 	Target Options
 
-	notes io.Writer
+	notes  io.Writer
+	toPods *http.Transport
 }
 
 // Connect returns a client for a cluster that has just answered.
@@ -97,6 +98,7 @@ func (o Options) Client() (*Client, error) {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return slowNotice{next, slow} })
 	}
 	client := &Client{Config: config, DefaultNamespace: namespace, Target: o, notes: o.Notes}
+	client.toPods = podTransport(client.DialPod)
 	if client.HTTP, err = rest.HTTPClientFor(config); err != nil {
 		return nil, fmt.Errorf("using the kubeconfig: %w", err)
 	}

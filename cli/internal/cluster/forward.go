@@ -27,6 +27,9 @@ const (
 	causeTimeout = time.Second
 	// maxBody is far above the largest page of metrics.
 	maxBody = 256 << 20
+
+	maxIdleTunnels    = 32
+	idleTunnelTimeout = 3 * time.Second
 )
 
 // ErrNoTunnel says that the API server or the kubelet gave no way to the pod, which tells nothing about the pod itself.
@@ -156,21 +159,33 @@ func (c *podConn) Close() error {
 	return c.tunnel.Close()
 }
 
+// podTransport reaches the host NAMESPACE.POD through dial. Opening a tunnel is most of the cost of a request, and check reads
+// the same page twice in quick succession, so a connection is kept for a moment.
+func podTransport(dial func(ctx context.Context, namespace, pod string, port int32) (net.Conn, error)) *http.Transport {
+	return &http.Transport{
+		MaxIdleConns: maxIdleTunnels, IdleConnTimeout: idleTunnelTimeout,
+		DialContext: func(ctx context.Context, _, addr string) (net.Conn, error) {
+			host, portText, _ := strings.Cut(addr, ":")
+			namespace, pod, _ := strings.Cut(host, ".")
+			port, err := strconv.ParseInt(portText, 10, 32)
+			if err != nil {
+				return nil, err
+			}
+			return dial(ctx, namespace, pod, int32(port))
+		},
+	}
+}
+
 // GetFromPod returns the body of a plain HTTP GET on a pod's port. Any status but 200 is an error that quotes the body.
 func (c *Client) GetFromPod(ctx context.Context, namespace, pod string, port int32, path string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	transport := &http.Transport{
-		DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return c.DialPod(ctx, namespace, pod, port)
-		},
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost:"+strconv.Itoa(int(port))+path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+net.JoinHostPort(namespace+"."+pod, strconv.Itoa(int(port)))+path, nil)
 	if err != nil {
 		return nil, err
 	}
-	response, err := transport.RoundTrip(request)
+	request.Host = "localhost:" + strconv.Itoa(int(port))
+	response, err := c.toPods.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
