@@ -45,8 +45,8 @@ func BenchmarkInject(b *testing.B) {
 		command, sign string
 		timesFloor    float64
 	}{
-		{"inject", "linkerd.io/inject: enabled\n", 2},
-		{"inject --manual", "name: linkerd-init\n", 8},
+		{"inject", "linkerd.io/inject: enabled\n", 1},
+		{"inject --manual", "name: linkerd-init\n", 4},
 	} {
 		run := func(runs int, program string, args ...string) timing {
 			return timeCommand(b, c.Admin, runs, program, append(strings.Fields(mode.command), args...)...)

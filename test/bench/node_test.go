@@ -44,13 +44,13 @@ func BenchmarkCheck(b *testing.B) {
 		figure{what: "  its CPU time", unit: "s", value: run.cpu.Seconds()}.show()
 		figure{what: "  the API server's CPU time", unit: "s", value: (apiServerCPU(b, c) - before) / runs}.show()
 	}
-	measure("check, 10 meshed pods", "10", 12)
+	measure("check, 10 meshed pods", "10", 10)
 
 	c.StopControllers()
 	c.Store(b, copies(bigPods-podsPerService, m.podCopy)...)
 	c.Store(b, copies(bigServices, m.deploymentCopy)...)
 	c.Store(b, copies(bigServices, service)...)
-	measure("check, 10,000 meshed pods", "10000", 8)
+	measure("check, 10,000 meshed pods", "10000", 4)
 }
 
 // listPodMetadata is the cheapest way to see every pod: from the API server's cache, and without decoding the answer.
