@@ -25,6 +25,7 @@ const (
 )
 
 func BenchmarkDestination(b *testing.B) {
+	withPeer := hasPeerDiscovery(b)
 	e := newEstate(b, byTeam)
 	e.growTo(b, bigServices)
 	e.addPolicies(b, bigServices)
@@ -39,13 +40,14 @@ func BenchmarkDestination(b *testing.B) {
 	lean := e.measure(b, side{servers: []*harness.Process{single.Process}, dial: single.dialOnce})
 	single.Kill()
 	var p served
-	if hasPeerDiscovery(b) {
+	if withPeer {
 		p = e.measure(b, startPeerDiscovery(b, e))
 	}
 
 	figure{what: "peak with 5,000 streams on 1,000 connections", unit: "MiB", value: lean.peak, target: 150}.show()
 	figure{what: "peak with 5,000 streams on 2,000 connections", unit: "MiB", value: o.peak, target: p.peak / 6, peer: p.peak}.show()
-	figure{what: "  goroutine stacks", unit: "MiB", value: metric(metrics, "go_memstats_stack_inuse_bytes") / (1 << 20)}.show()
+	figure{what: "  the same, against the limit", unit: "MiB", value: o.peak, target: 150}.show()
+	figure{what: "  goroutine stacks, as the proxies leave", unit: "MiB", value: metric(metrics, "go_memstats_stack_inuse_bytes") / (1 << 20)}.show()
 	figure{what: "  heap", unit: "MiB", value: metric(metrics, "go_memstats_heap_inuse_bytes") / (1 << 20)}.show()
 	showCost("CPU for a proxy's connections and five streams", o.connect, p.connect, 1)
 	for i, what := range []string{"an endpoint change", "a policy change", "a route change"} {

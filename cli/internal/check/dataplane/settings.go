@@ -186,7 +186,8 @@ func sidecarChanges(live, fresh *corev1.Pod) (changes []string) {
 			{"user", has.SecurityContext != nil &&
 				equality.Semantic.DeepDerivative(want.SecurityContext.RunAsUser, has.SecurityContext.RunAsUser)},
 			{"start and stop", (has.RestartPolicy == nil) == (want.RestartPolicy == nil) &&
-				(has.StartupProbe == nil) == (want.StartupProbe == nil) && equality.Semantic.DeepDerivative(want.Lifecycle, has.Lifecycle)},
+				(has.StartupProbe == nil) == (want.StartupProbe == nil) && hasHook(has) == hasHook(want) &&
+				equality.Semantic.DeepDerivative(want.Lifecycle, has.Lifecycle)},
 			// A LimitRange may have added more.
 			{"resources", resized || equality.Semantic.DeepDerivative(want.Resources, has.Resources)},
 		} {
@@ -197,6 +198,8 @@ func sidecarChanges(live, fresh *corev1.Pod) (changes []string) {
 	}
 	return changes
 }
+
+func hasHook(c corev1.Container) bool { return c.Lifecycle != nil && c.Lifecycle.PostStart != nil }
 
 // imageName leaves out the registry, which a mirror's webhook rewrites, and the tag, which data-plane-version compares.
 func imageName(image string) string {
