@@ -131,7 +131,7 @@ func (m mesh) testEvents(t *testing.T) {
 	}
 	harness.Eventually(t, "top to show the failing route", func() error {
 		result := m.Admin.Linkerd(t, strings.Fields("top deploy/front -n shop --path /orders --routes --hide-sources --duration 3s")...)
-		if !regexp.MustCompile(`(?m)^out +api-\S+ +order +\d+ .* 0\.00%$`).MatchString(result.Stdout) {
+		if !regexp.MustCompile(`(?m)^out +api-\S+ +order +\d+ .* 0\.00% +0$`).MatchString(result.Stdout) {
 			return errors.New(result.String())
 		}
 		return nil
