@@ -15,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"example.com/linkerd/cli/internal/migrate/upstream"
 	"example.com/linkerd/internal/suggest"
 )
 
@@ -41,7 +40,7 @@ func Split(tree Tree, schemas ...Schema) ([]Tree, error) {
 			}
 		}
 	}
-	c := &checker{fromUser: true, upstream: upstreamKeys(schemas...)}
+	c := &checker{fromUser: true, schemas: schemas}
 	for _, schema := range schemas {
 		c.paths = append(c.paths, paths("", schema.root)...)
 	}
@@ -56,7 +55,7 @@ func Split(tree Tree, schemas ...Schema) ([]Tree, error) {
 
 // Check returns stored choices in their canonical form, or what is wrong with them.
 func (s Schema) Check(tree Tree) (Tree, error) {
-	c := &checker{paths: paths("", s.root), upstream: upstreamKeys(s)}
+	c := &checker{paths: paths("", s.root), schemas: []Schema{s}}
 	checked := c.object("", tree, fields(s.root))
 	return checked, errors.Join(c.problems...)
 }
@@ -116,7 +115,7 @@ func paths(prefix string, t reflect.Type) []string {
 type checker struct {
 	fromUser bool
 	paths    []string
-	upstream upstream.Table
+	schemas  []Schema
 	problems []error
 }
 

@@ -16,10 +16,11 @@ func upstreamKeys(schemas ...Schema) upstream.Table {
 
 // refuseUpstream gives the counterpart of each upstream key at or below an unknown path, and reports whether the path is upstream's.
 func (c *checker) refuseUpstream(path string, value any) bool {
-	if _, isKey := c.upstream.Find(path); !isKey && !c.upstream.IsParent(path) {
+	table := upstreamKeys(c.schemas...)
+	if _, isKey := table.Find(path); !isKey && !table.IsParent(path) {
 		return false
 	}
-	c.upstream.Walk(path, value, func(key upstream.Key, _ any) {
+	table.Walk(path, value, func(key upstream.Key, _ any) {
 		if key.Status == "" {
 			c.failf(key.Path, "no such value here; 'linkerd migrate values' converts a file of upstream Linkerd's")
 			return

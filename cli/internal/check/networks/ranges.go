@@ -65,9 +65,12 @@ func FindGaps(ctx context.Context, s *snapshot.Snapshot, used InUse, clusterNetw
 // withNodeRanges adds the nodes' pod ranges that are near the uncovered pods, since a sample of pods may come from only a few nodes.
 // Other ranges are left out, because many network plugins ignore what a Node says.
 func withNodeRanges(ctx context.Context, s *snapshot.Snapshot, pods Addresses, uncovered []netip.Addr) Addresses {
+	if len(uncovered) == 0 {
+		return pods
+	}
 	const maxNodes = 500
 	nodes, err := s.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: maxNodes})
-	if err != nil || len(uncovered) == 0 {
+	if err != nil {
 		return pods
 	}
 	pods = maps.Clone(pods)
