@@ -3,6 +3,7 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/linkerd-test
 export PATH=$PATH:/usr/sbin:/sbin
 # One set of build settings, so that every script reuses the same compiled packages.
 export CGO_ENABLED=0 GOFLAGS="${GOFLAGS:+$GOFLAGS }-trimpath -buildvcs=false -tags=grpcnotrace"
@@ -35,7 +36,7 @@ need() {
   esac
   has "$tool" && [[ $("$tool" "$ask" 2>&1) == *"$version"* ]] && return
 
-  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/linkerd-test/$tool-$version
+  local prefix=$cache/$tool-$version
   if [[ ! -x $prefix/bin/$tool ]]; then
     if ! has micromamba; then
       has "$tool" || die "install $tool $version, or micromamba so that it can be installed for you"
