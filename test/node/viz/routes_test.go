@@ -43,7 +43,10 @@ spec:
 }
 
 func (l lab) serviceRoutes(t *testing.T) {
-	l.send(t, "caller", 30, "http://api/read")
+	// A latency needs two samples, so the reads straddle a scrape.
+	l.send(t, "caller", 10, "http://api/read")
+	l.shows(t, "routes svc/api -o wide", `svc/api reads api.lab:80 HTTPRoute 100% `+timing+` 100% 0 0 10`)
+	l.send(t, "caller", 20, "http://api/read")
 	l.send(t, "caller", 9, "http://api/list")
 	l.send(t, "friend", 20, "http://api/write?fail=0.5")
 	l.send(t, "caller", 15, "grpc://api:9090")
