@@ -106,7 +106,7 @@ func (r *review) route(route policy.Route) {
 		}
 		rejected := slices.ContainsFunc(r.findings[earlier:], func(finding authz.Finding) bool { return finding.Rejected })
 		if !rejected && !parent.Egress {
-			r.reach(route, parent, slices.DeleteFunc(ports, func(port *builder) bool { return port.excluded[r.object].reason != "" }))
+			r.reach(route, parent, ports)
 		}
 		r.backends(route, parent, rejected)
 	}

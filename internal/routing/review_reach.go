@@ -12,7 +12,8 @@ import (
 )
 
 // reach finds a route that takes over ports of a Service, and then fails traffic that used to get through.
-func (r *review) reach(route policy.Route, parent Parent, ports []*builder) {
+func (r *review) reach(route policy.Route, parent Parent, selected []*builder) {
+	ports := slices.DeleteFunc(slices.Clone(selected), func(port *builder) bool { return port.excluded[r.object].reason != "" })
 	undeclared := slices.DeleteFunc(slices.Clone(ports), func(port *builder) bool { return port.port.AppProtocol != "" })
 	if speaks := map[protocol]string{grpc: "HTTP/2", tls: "TLS"}[protocolOf(r.object)]; speaks != "" && len(ports) > 1 && len(undeclared) > 0 {
 		r.warn(ReasonSeveralPorts, "it names no port, so clients must speak %s on %d ports of %s, among them %d; "+
