@@ -92,6 +92,14 @@ func (c Command) WithFlags(flags ...Flag) Command {
 	return c
 }
 
+// ForPlane adds the control plane's namespace to a command of this CLI, unless it is the default.
+func (c Command) ForPlane(namespace string) Command {
+	if namespace == names.DefaultNamespace {
+		return c
+	}
+	return c.With("-l", namespace)
+}
+
 // Install returns the command that installs a stage.
 func Install(stage names.Stage, namespace string, flags ...Flag) Command {
 	namespaceFlag := "-l"

@@ -96,11 +96,7 @@ func (s State) Next(namespace string) remedy.Command {
 
 // Command returns a command line of linkerd migrate.
 func Command(namespace string, words ...string) remedy.Command {
-	command := remedy.Linkerd("migrate").With(words...)
-	if namespace == names.DefaultNamespace {
-		return command
-	}
-	return command.With("-l", namespace)
+	return remedy.Linkerd("migrate").With(words...).ForPlane(namespace)
 }
 
 // Guard refuses a command that takes the install for complete, in the middle of a move, when some of its objects are still upstream's.

@@ -125,11 +125,10 @@ func (c *cniPlugin) choices(ctx context.Context, in *Install, configMap *corev1.
 }
 
 func (in *Install) registry(ctx context.Context) any {
-	choices := values.Tree{}
-	if record, err := stored.ControlPlane(ctx, in.Client, in.Namespace); err == nil {
-		choices, _ = values.ToTree(record.Choices) // The plan has rendered them.
-	}
-	return values.Merge(choices, in.ControlPlane)["registry"]
+	// The plan has read the record and rendered its choices, so neither step can fail but for a record that is not there yet.
+	record, _ := stored.ControlPlane(ctx, in.Client, in.Namespace)
+	choices, _ := overStored(record, in.ControlPlane)
+	return choices["registry"]
 }
 
 // cniValues works out the values of upstream's chart from its objects, as that chart stores none.

@@ -88,13 +88,9 @@ func (in *Install) choices(ctx context.Context, t trust) (admin, owner values.Tr
 	}
 	admin, owner = values.Merge(admin, in.Setup), values.Merge(owner, in.ControlPlane)
 
-	effective := owner
-	if ownerErr == nil {
-		kept, err := values.ToTree(record.Choices)
-		if err != nil {
-			return nil, nil, err
-		}
-		effective = values.Merge(kept, owner)
+	effective, err := overStored(record, owner)
+	if err != nil {
+		return nil, nil, err
 	}
 	isSet := func(path string) bool { value, _ := values.Get(effective, path); return value == true }
 	// The proxies trust what is in the ConfigMap, whatever upstream's values say.
@@ -107,6 +103,15 @@ func (in *Install) choices(ctx context.Context, t trust) (admin, owner values.Tr
 		values.Set(owner, "identity.issuerSource", values.IssuerOwn)
 	}
 	return admin, owner, nil
+}
+
+// overStored lays choices over those of the control plane's record, which is nil until a step has stored it.
+func overStored(record *config.ControlPlane, choices values.Tree) (values.Tree, error) {
+	if record == nil {
+		return choices, nil
+	}
+	kept, err := values.ToTree(record.Choices)
+	return values.Merge(kept, choices), err
 }
 
 // keepsTrust is the last defence against values under which the install would not be the same mesh.

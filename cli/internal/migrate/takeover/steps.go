@@ -170,9 +170,5 @@ func (in *Install) requireHealthy(ctx context.Context) error {
 }
 
 func (in *Install) checkCommand() string {
-	command := remedy.Linkerd("check")
-	if in.Namespace != names.DefaultNamespace {
-		command = command.With("-l", in.Namespace)
-	}
-	return command.For(in.Client.Target.ForCommands())
+	return remedy.Linkerd("check").ForPlane(in.Namespace).For(in.Client.Target.ForCommands())
 }
