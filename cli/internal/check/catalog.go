@@ -44,10 +44,7 @@ func Catalog() (catalog []rule.Check) {
 	add := func(category Category, checks []rule.Check) {
 		for _, check := range checks {
 			check.Category = category
-			if category != snapshot.Kubernetes && category != snapshot.Migration {
-				check = migration.Deferred(check)
-			}
-			catalog = append(catalog, check)
+			catalog = append(catalog, migration.Deferred(check))
 		}
 	}
 	add(snapshot.Kubernetes, kubeapi.Checks())

@@ -27,11 +27,11 @@ const repairDaemonSet = "linkerd-cni-repair"
 // Checks returns the category's checks, each after those that it needs.
 func Checks() []rule.Check {
 	return []rule.Check{
-		rule.New("cni-objects", "every CNI object exists", stages.Check(names.StageCNI, stages.ObjectsExist), "api-reachable"),
-		rule.New("cni-drift", "the CNI objects are as they were rendered", stages.Check(names.StageCNI, stages.ObjectsUnchanged),
+		rule.AfterMove("cni-objects", "every CNI object exists", stages.Check(names.StageCNI, stages.ObjectsExist), "api-reachable"),
+		rule.AfterMove("cni-drift", "the CNI objects are as they were rendered", stages.Check(names.StageCNI, stages.ObjectsUnchanged),
 			"cni-objects"),
-		rule.New("cni-pods", "the CNI plugin is ready on every node", cniPods, "cni-objects"),
-		rule.New("cni-settings", "the CNI plugin's ports and IP families fit the control plane and the cluster", cniMatchesMesh, "cni-objects"),
+		rule.AfterMove("cni-pods", "the CNI plugin is ready on every node", cniPods, "cni-objects"),
+		rule.AfterMove("cni-settings", "the CNI plugin's ports and IP families fit the control plane and the cluster", cniMatchesMesh, "cni-objects"),
 	}
 }
 

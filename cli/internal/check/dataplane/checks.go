@@ -19,12 +19,13 @@ func Checks() []rule.Check {
 		rule.New("data-plane-trust", "the proxies trust the present anchors", proxiesTrust, "data-plane-scope"),
 		rule.New("data-plane-certificates", "the proxies hold current certificates", proxyCertificates, "data-plane-scope"),
 		rule.New("data-plane-connectivity", "the proxies reach identity, destination and policy", proxiesReachControlPlane,
-			"data-plane-scope"),
+			"data-plane-scope").InMove(rule.RunsOnceSwitched), // Only our destination answers its test.
 		rule.New("data-plane-network-policies", "NetworkPolicies let meshed pods reach one another's proxies", inboundPortAllowed,
 			"data-plane-scope"),
 		rule.New("data-plane-cilium", "Cilium still leaves traffic to the proxies", platform.RunningCilium, "data-plane-scope"),
-		rule.New("data-plane-version", "the proxies are at the expected version", proxyVersions, "data-plane-scope"),
-		rule.New("data-plane-settings", "the proxies have the settings that a new pod would get", proxySettings, "data-plane-scope"),
+		// During a move, upstream's injector would give a restarted pod the same proxy again.
+		rule.AfterMove("data-plane-version", "the proxies are at the expected version", proxyVersions, "data-plane-scope"),
+		rule.AfterMove("data-plane-settings", "the proxies have the settings that a new pod would get", proxySettings, "data-plane-scope"),
 		rule.New("data-plane-autoscalers", "autoscalers can measure the meshed pods", autoscalers, "data-plane-scope"),
 		rule.New("data-plane-annotations", "annotations are spelt and placed correctly", annotationsValid, "data-plane-scope"),
 		rule.New("data-plane-profiles", "every ServiceProfile takes effect", profilesApply, "data-plane-scope"),

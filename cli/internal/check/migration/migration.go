@@ -120,26 +120,19 @@ func ready(ctx context.Context, s *snapshot.Snapshot, component string) error {
 	return nil
 }
 
-// Deferred returns a check that is skipped during a move, if it is about objects that are upstream's until the last step.
+// Deferred returns a check that is skipped for as much of a move as its DuringMove says.
 func Deferred(check rule.Check) rule.Check {
+	if check.DuringMove == rule.Runs {
+		return check
+	}
 	run := check.Run
 	check.Run = func(ctx context.Context, s *snapshot.Snapshot) error {
-		if state, err := move.Read(ctx, s, s.Namespace); err == nil && state.UnderWay() && !appliesDuring(state.Phase, check.ID) {
+		state, err := move.Read(ctx, s, s.Namespace)
+		due := check.DuringMove == rule.RunsOnceSwitched && state.Phase == move.Switched
+		if err == nil && state.UnderWay() && !due {
 			return finding.Skipf("the move from upstream is under way")
 		}
 		return run(ctx, s)
 	}
 	return check
-}
-
-func appliesDuring(phase move.Phase, id string) bool {
-	switch id {
-	case "data-plane-version", "data-plane-settings":
-		return false // Upstream's injector would give a restarted pod the same proxy again.
-	case "data-plane-connectivity":
-		return phase == move.Switched // Only our destination answers its test.
-	case "setup-record", "control-plane-record", "control-plane-settings", "webhook-injects", "identity-anchors", "identity-issuer":
-		return true
-	}
-	return strings.HasPrefix(id, "data-plane-")
 }

@@ -25,13 +25,13 @@ import (
 // Checks returns the category's checks, each after those that it needs.
 func Checks() []rule.Check {
 	return []rule.Check{
-		rule.New("pre-permissions", "you may apply the next stage's objects", prePermissions, "api-reachable"),
-		rule.New("pre-overlap", "no other Linkerd covers the same namespaces", preOverlap, "api-reachable"),
-		rule.New("pre-networks", "the flags fit the cluster's IP families and ranges", networks.CheckPlan, "api-reachable"),
-		rule.New("pre-crds", "no incompatible CRD is in the way", preCRDs, "api-reachable"),
-		rule.New(platform.SettingsID, "the install has the settings that this platform needs", platform.Settings, "api-reachable"),
-		rule.New(platform.CiliumID, "Cilium leaves the pods' traffic to the proxies", platform.Cilium, "api-reachable"),
-		rule.New("pre-fail-closed", "an injector runs before the webhook fails closed", preFailClosed, "api-reachable"),
+		rule.AfterMove("pre-permissions", "you may apply the next stage's objects", prePermissions, "api-reachable"),
+		rule.AfterMove("pre-overlap", "no other Linkerd covers the same namespaces", preOverlap, "api-reachable"),
+		rule.AfterMove("pre-networks", "the flags fit the cluster's IP families and ranges", networks.CheckPlan, "api-reachable"),
+		rule.AfterMove("pre-crds", "no incompatible CRD is in the way", preCRDs, "api-reachable"),
+		rule.AfterMove(platform.SettingsID, "the install has the settings that this platform needs", platform.Settings, "api-reachable"),
+		rule.AfterMove(platform.CiliumID, "Cilium leaves the pods' traffic to the proxies", platform.Cilium, "api-reachable"),
+		rule.AfterMove("pre-fail-closed", "an injector runs before the webhook fails closed", preFailClosed, "api-reachable"),
 	}
 }
 

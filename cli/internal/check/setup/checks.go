@@ -22,19 +22,19 @@ import (
 func Checks() []rule.Check {
 	return []rule.Check{
 		rule.New("setup-record", "the setup stage is installed", setupRecord, "migration-step"),
-		rule.New("setup-orphans", "no webhook has outlived its namespace", setupOrphans, "api-reachable"),
-		rule.New("setup-version", "the setup stage is at the CLI's version", setupVersion, "setup-record"),
-		rule.New("setup-objects", "every setup object exists", stages.Check(names.StageSetup, stages.ObjectsExist), "setup-record"),
-		rule.New("setup-drift", "the setup objects are as they were rendered", stages.Check(names.StageSetup, stages.ObjectsUnchanged),
+		rule.AfterMove("setup-orphans", "no webhook has outlived its namespace", setupOrphans, "api-reachable"),
+		rule.AfterMove("setup-version", "the setup stage is at the CLI's version", setupVersion, "setup-record"),
+		rule.AfterMove("setup-objects", "every setup object exists", stages.Check(names.StageSetup, stages.ObjectsExist), "setup-record"),
+		rule.AfterMove("setup-drift", "the setup objects are as they were rendered", stages.Check(names.StageSetup, stages.ObjectsUnchanged),
 			"setup-record"),
-		rule.New("setup-copy", "the copy of the record matches the admin's", setupCopy, "setup-record"),
-		rule.New(snapshot.CRDs, installedNouns()+" are served", setupCRDs, "api-reachable"),
-		rule.New("setup-surplus", "no binding or other setup object is surplus", stages.Check(names.StageSetup, stages.NoSurplus),
+		rule.AfterMove("setup-copy", "the copy of the record matches the admin's", setupCopy, "setup-record"),
+		rule.AfterMove(snapshot.CRDs, installedNouns()+" are served", setupCRDs, "api-reachable"),
+		rule.AfterMove("setup-surplus", "no binding or other setup object is surplus", stages.Check(names.StageSetup, stages.NoSurplus),
 			"setup-record"),
-		rule.New("setup-grants", "the admin's own RBAC grants what the control plane needs", setupGrants, "setup-record"),
-		rule.New("setup-selectors", "the webhooks match their namespaces", setupSelectors, "setup-record"),
-		rule.New("setup-ca-bundle", "the CA bundle is a valid CA", trust.CheckCABundle, "setup-record"),
-		rule.New("setup-hand-off", "the handed-off key belongs to that CA", trust.CheckHandOff, "setup-record"),
+		rule.AfterMove("setup-grants", "the admin's own RBAC grants what the control plane needs", setupGrants, "setup-record"),
+		rule.AfterMove("setup-selectors", "the webhooks match their namespaces", setupSelectors, "setup-record"),
+		rule.AfterMove("setup-ca-bundle", "the CA bundle is a valid CA", trust.CheckCABundle, "setup-record"),
+		rule.AfterMove("setup-hand-off", "the handed-off key belongs to that CA", trust.CheckHandOff, "setup-record"),
 	}
 }
 
