@@ -81,9 +81,6 @@ func ReadFiles(paths []string, stdin io.Reader) (values.Tree, error) {
 func Convert(given values.Tree, source Source) (*Conversion, error) {
 	c := &Conversion{Source: source, Values: values.Tree{}}
 	given = values.Merge(given)
-	// 'helm get values' prints a heading that reads as a key.
-	delete(given, "USER-SUPPLIED VALUES")
-	delete(given, "COMPUTED VALUES")
 	table, known := source.table(), false
 	table.Walk("", given, func(key upstream.Key, value any) {
 		known = known || key.Status != "" || table.IsParent(key.Path)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	goyaml "go.yaml.in/yaml/v3"
@@ -20,6 +21,9 @@ const (
 	// maxMarks is small because the YAML library compares each key of a mapping with every other.
 	maxMarks = 20_000
 )
+
+// helmHeading is the line that 'helm get values' prints above the values, unless it is given -o.
+var helmHeading = regexp.MustCompile(`(?m)^(USER-SUPPLIED|COMPUTED) VALUES:[ \t\r]*$`)
 
 var errTooLarge = fmt.Errorf("larger than the limit of %d MiB, which is all that a ConfigMap can store", maxSize>>20)
 
@@ -77,6 +81,7 @@ func readFiles(source string, paths []string, stdin io.Reader) (Tree, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", source, err)
 		}
+		text = helmHeading.ReplaceAll(text, nil)
 		file, err := parseFile(text)
 		if err != nil {
 			return nil, fmt.Errorf("%s %s: %w", source, path, yamledit.Explain(string(text), err))
@@ -150,6 +155,9 @@ func (n *node) UnmarshalYAML(decode func(any) error) error {
 	}
 	switch raw.Kind {
 	case goyaml.MappingNode:
+		if err := checkKeys(raw.Node); err != nil {
+			return err
+		}
 		var entries map[string]*node
 		err := decode(&entries)
 		tree := make(Tree, len(entries))
@@ -178,6 +186,17 @@ func (n *node) UnmarshalYAML(decode func(any) error) error {
 		}
 		return err
 	}
+}
+
+// checkKeys refuses the no-break spaces of text that was copied from a web page. YAML takes them for part of the key,
+// so a line that is indented with them would leave its section and set nothing.
+func checkKeys(mapping *goyaml.Node) error {
+	for i := 0; i < len(mapping.Content); i += 2 {
+		if key := mapping.Content[i]; strings.ContainsRune(key.Value, '\u00a0') {
+			return fmt.Errorf("line %d: replace the no-break spaces before or in the key with ordinary ones", key.Line)
+		}
+	}
+	return nil
 }
 
 func (n *node) get() any {
