@@ -5,6 +5,7 @@ package authz
 import (
 	"net/netip"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -37,6 +38,16 @@ type Cluster struct {
 // Identity returns the mesh identity of a ServiceAccount.
 func (c Cluster) Identity(account, namespace string) string {
 	return names.MeshIdentity(account, namespace, c.Mesh.Namespace, c.Mesh.IdentityTrustDomain)
+}
+
+// AccountOf returns the ServiceAccount of an identity in this mesh. The account is * for a namespace's wildcard.
+func (c Cluster) AccountOf(identity string) (account, namespace string, ok bool) {
+	name, ok := strings.CutSuffix(identity, strings.TrimPrefix(c.Identity("", ""), "."))
+	dot := strings.LastIndexByte(name, '.')
+	if !ok || dot < 0 {
+		return "", "", false
+	}
+	return name[:dot], name[dot+1:], true
 }
 
 // oldestFirst returns a namespace's objects in the order in which they take precedence.

@@ -123,12 +123,13 @@ func (c Cluster) serverAuthorization(object *kinds.Object, authorization *policy
 			Clients: &inboundpb.Authn_PermitMeshTLS_Unauthenticated{Unauthenticated: &inboundpb.Authn_PermitUnauthenticated{}},
 		}}
 	default:
-		grant.Authentication = meshTLS(c.identitiesOf(client.MeshTLS.Identities, accountsOf(authorization), object.Namespace)...)
+		grant.Authentication = meshTLS(c.identitiesOf(client.MeshTLS.Identities, AccountsOf(authorization), object.Namespace)...)
 	}
 	return grant
 }
 
-func accountsOf(authorization *policy.ServerAuthorization) (refs []policy.Reference) {
+// AccountsOf returns the serviceAccounts of an authorization as references.
+func AccountsOf(authorization *policy.ServerAuthorization) (refs []policy.Reference) {
 	if tls := authorization.Spec.Client.MeshTLS; tls != nil {
 		for _, account := range tls.ServiceAccounts {
 			refs = append(refs, policy.Reference{Kind: "ServiceAccount", Name: account.Name, Namespace: account.Namespace})

@@ -128,7 +128,7 @@ func (r *review) valid(pods map[Link][]*meshpod.Pod) {
 		if !slices.ContainsFunc(r.Objects(kinds.Server, r.object.Namespace), covered) {
 			r.reject(ReasonNoMatchingTarget, "spec.server matches no Server in its namespace, so it admits no one")
 		}
-		r.clients(accountsOf(spec))
+		r.clients(AccountsOf(spec))
 	case *policy.MeshTLSAuthentication:
 		r.clients(spec.Spec.IdentityRefs)
 	case *policy.HTTPLocalRateLimitPolicy:

@@ -146,23 +146,13 @@ func clientsOf(mesh authz.Cluster, grant *inboundpb.Authz) *Clients {
 	return clients
 }
 
-// accountOf returns the ServiceAccount of an identity in this mesh. The account is * for a namespace's wildcard.
-func accountOf(mesh authz.Cluster, identity string) (account, namespace string, ok bool) {
-	name, ok := strings.CutSuffix(identity, strings.TrimPrefix(mesh.Identity("", ""), "."))
-	dot := strings.LastIndexByte(name, '.')
-	if !ok || dot < 0 {
-		return "", "", false
-	}
-	return name[:dot], name[dot+1:], true
-}
-
 func describeIdentities(mesh authz.Cluster, identities []string) string {
 	if len(identities) == 0 {
 		return "anyone"
 	}
 	var texts []string
 	for _, identity := range identities {
-		switch account, namespace, ok := accountOf(mesh, identity); {
+		switch account, namespace, ok := mesh.AccountOf(identity); {
 		case identity == "*":
 			return "any meshed client"
 		case !ok:

@@ -102,7 +102,7 @@ func (d *draft) addPolicy(target *Ref, client string, authentications []any) {
 }
 
 func (d *draft) admitIdentity(target *Ref, identity string) {
-	account, namespace, ok := accountOf(d.policy.Cluster, identity)
+	account, namespace, ok := d.policy.AccountOf(identity)
 	if !ok || len(validation.IsDNS1123Label(namespace)) > 0 {
 		authentication := d.add(kinds.MeshTLSAuthentication, identity, fields{"identities": []any{identity}})
 		d.addPolicy(target, authentication.Name, []any{authentication.fields()})

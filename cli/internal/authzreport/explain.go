@@ -20,7 +20,7 @@ type Answer struct {
 	Allowed bool `json:"allowed"`
 	// Results has one item, unless the pods differ.
 	Results []Result `json:"results"`
-	// Notes say what was assumed.
+	// Notes say what was assumed, and which of the names in the question or in the policy do not exist.
 	Notes []string `json:"notes,omitempty"`
 	// Policy would allow a refused call. It is empty if no added object can, and Effects then says why.
 	Policy objects.List `json:"policy,omitempty"`
@@ -61,6 +61,8 @@ type explainer struct {
 	*policies.Workload
 
 	findings map[*endpoint][]authz.Finding
+	// tried holds the authorizations that did not admit a denied call.
+	tried []*Ref
 }
 
 // Explain says what the target's proxies do with a call.
@@ -82,7 +84,7 @@ func Explain(ctx context.Context, source policies.Source, flags Flags) (*Answer,
 		return nil, err
 	}
 
-	answer := &Answer{Notes: source.Notes(), call: x.describeCall(endpoints[0])}
+	answer := &Answer{call: x.describeCall(endpoints[0])}
 	var trials []trial
 	for _, to := range endpoints {
 		positions := map[string]int{}
@@ -92,6 +94,10 @@ func Explain(ctx context.Context, source policies.Source, flags Flags) (*Answer,
 			answer.add(x.result(t), t, positions)
 		}
 	}
+	notes := sentences(slices.Clone(source.Notes()))
+	x.noteMissingAccount(ctx, &notes)
+	noteMissingCallers(ctx, &notes, x.Workload, x.tried)
+	answer.Notes = notes
 	answer.Allowed = !slices.ContainsFunc(answer.Results, func(r Result) bool { return r.Outcome != authz.Allowed })
 	if !answer.Allowed {
 		answer.Policy, answer.Effects = x.propose(trials)

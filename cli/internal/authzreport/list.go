@@ -81,6 +81,11 @@ func List(ctx context.Context, source policies.Source, target inspect.Target) (r
 			told.addf("%s", describeFinding(finding))
 		}
 	}
+	var shown []*Ref
+	for _, row := range rows {
+		shown = append(shown, row.Authorization, row.RateLimit)
+	}
+	noteMissingCallers(ctx, &told, workload, shown)
 	return rows, told, nil
 }
 

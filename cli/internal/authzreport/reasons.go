@@ -33,6 +33,7 @@ func (x *explainer) result(t trial) Result {
 	result.Audit = r.outcome == authz.Allowed && r.authorization.isDefault("audit")
 	if r.outcome == authz.Denied {
 		for _, grant := range r.grants() {
+			x.tried = append(x.tried, refOf(grant.GetMetadata()))
 			result.Admits = append(result.Admits, fmt.Sprintf("%s admits %s", refOf(grant.GetMetadata()), clientsOf(x.Policy.Cluster, grant).text))
 		}
 	}

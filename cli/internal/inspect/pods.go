@@ -32,8 +32,28 @@ const (
 // A Target is an object that has pods.
 type Target struct {
 	Kind, Namespace, Name string
+}
 
-	group string
+// A targetKind is a kind that has pods, with kubectl's short name for it and its API group.
+type targetKind struct{ name, short, group string }
+
+func targetKinds() []targetKind {
+	return []targetKind{
+		{KindPod, "po", ""}, {KindService, "svc", ""}, {"deployment", "deploy", "apps"}, {"statefulset", "sts", "apps"},
+		{"daemonset", "ds", "apps"}, {"replicaset", "rs", "apps"}, {"job", "job", "batch"}, {kindCronJob, "cj", "batch"},
+		{"replicationcontroller", "rc", ""},
+	}
+}
+
+// Resource returns where the API serves a kind, given in lower case. A kind that no Target has is taken to be of the core group.
+func Resource(kind string) schema.GroupVersionResource {
+	resource := corev1.SchemeGroupVersion.WithResource(kind + "s")
+	for _, known := range targetKinds() {
+		if known.name == kind {
+			resource.Group = known.group
+		}
+	}
+	return resource
 }
 
 func (t Target) String() string { return t.Kind + " " + t.Namespace + "/" + t.Name }
@@ -48,13 +68,9 @@ func ParseTarget(text, namespace string) (Target, error) {
 		return Target{}, fmt.Errorf("%q is not KIND/NAME, such as deploy/web", text)
 	}
 	var known []string
-	for _, kind := range []struct{ name, short, group string }{
-		{KindPod, "po", ""}, {KindService, "svc", ""}, {"deployment", "deploy", "apps"}, {"statefulset", "sts", "apps"},
-		{"daemonset", "ds", "apps"}, {"replicaset", "rs", "apps"}, {"job", "job", "batch"}, {kindCronJob, "cj", "batch"},
-		{"replicationcontroller", "rc", ""},
-	} {
+	for _, kind := range targetKinds() {
 		if slices.Contains([]string{kind.name, kind.name + "s", kind.short}, strings.TrimSuffix(strings.ToLower(word), "."+kind.group)) {
-			return Target{Kind: kind.name, Namespace: namespace, Name: name, group: kind.group}, nil
+			return Target{Kind: kind.name, Namespace: namespace, Name: name}, nil
 		}
 		known = append(known, kind.name)
 	}
@@ -70,8 +86,7 @@ func (t Target) Pods(ctx context.Context, client *cluster.Client) ([]corev1.Pod,
 		}
 		return []corev1.Pod{*pod}, nil
 	}
-	resource := schema.GroupVersionResource{Group: t.group, Version: "v1", Resource: t.Kind + "s"}
-	object, err := client.Dynamic.Resource(resource).Namespace(t.Namespace).Get(ctx, t.Name, metav1.GetOptions{})
+	object, err := client.Dynamic.Resource(Resource(t.Kind)).Namespace(t.Namespace).Get(ctx, t.Name, metav1.GetOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", t, err)
 	}
@@ -89,7 +104,7 @@ func (t Target) selector(object *unstructured.Unstructured) (labels.Selector, er
 	if t.Kind == kindCronJob { // it has none, but injection labels its pods
 		return labels.SelectorFromSet(labels.Set{"linkerd.io/proxy-cronjob": t.Name}), nil
 	}
-	if t.group == "" {
+	if Resource(t.Kind).Group == "" {
 		set, _, err := unstructured.NestedStringMap(object.Object, "spec", "selector")
 		return labels.SelectorFromSet(set), err
 	}

@@ -5,9 +5,12 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/metadata"
 
 	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/inspect"
+	"example.com/linkerd/cli/internal/lookup"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/pkg/inject"
 )
@@ -29,6 +32,8 @@ type Workload struct {
 	Pods   []corev1.Pod
 	Policy *Policy
 	Around Surroundings
+	// Metadata can look up what the policy names. It is nil for files, which need not hold every ServiceAccount.
+	Metadata metadata.Interface
 }
 
 // checkMembers refuses pods with a proxy whose policy does not come from this control plane, so that they are not taken for unguarded.
@@ -58,7 +63,16 @@ type Live struct {
 
 // Pods implements Source.
 func (l *Live) Pods(ctx context.Context, target inspect.Target) ([]corev1.Pod, error) {
-	return target.Pods(ctx, l.Client)
+	pods, err := target.Pods(ctx, l.Client)
+	if !apierrors.IsNotFound(err) {
+		return pods, err
+	}
+	// The API server says the same of a misspelt namespace as of a misspelt name.
+	named := lookup.Object(target)
+	if missing, _ := lookup.Find(ctx, l.Client.Metadata, named); missing != nil && (missing.Object != named || missing.Nearest != "") {
+		err = fmt.Errorf("%w; %s", err, missing)
+	}
+	return nil, err
 }
 
 // Notes implements Source.
@@ -80,7 +94,7 @@ func (l *Live) Workload(ctx context.Context, target inspect.Target) (*Workload, 
 	if err := settings.checkMembers(pods); err != nil {
 		return nil, err
 	}
-	workload := &Workload{Target: target, Pods: pods}
+	workload := &Workload{Target: target, Pods: pods, Metadata: l.Client.Metadata}
 	if workload.Policy, err = settings.Read(ctx, l.Client, target.Namespace); err != nil {
 		return nil, err
 	}

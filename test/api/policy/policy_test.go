@@ -27,6 +27,7 @@ func TestPolicy(t *testing.T) {
 		name string
 		run  func(*testing.T, space, replica)
 	}{
+		{"accounts", testAccounts},
 		{"late-crds", testLateCRDs},
 		{"webhook", testWebhook},
 		{"injector-down", testInjectorDown},

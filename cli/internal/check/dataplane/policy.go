@@ -16,6 +16,7 @@ import (
 	"example.com/linkerd/cli/internal/check/access"
 	"example.com/linkerd/cli/internal/check/finding"
 	"example.com/linkerd/cli/internal/check/snapshot"
+	"example.com/linkerd/cli/internal/lookup"
 	"example.com/linkerd/cli/internal/policies"
 	"example.com/linkerd/cli/internal/remedy"
 	"example.com/linkerd/internal/authz"
@@ -28,6 +29,7 @@ import (
 )
 
 // policyApplies reports what destination writes into the status of policy objects, which need not have been written yet.
+// It adds the callers that do not exist, which destination cannot know.
 func policyApplies(ctx context.Context, s *snapshot.Snapshot) error {
 	index := s.Policy()
 	return finding.All(index.Unread, finding.Each(index.InUse, func(namespace string) error {
@@ -45,16 +47,52 @@ func policyApplies(ctx context.Context, s *snapshot.Snapshot) error {
 		}
 		var problems []error
 		for _, found := range index.Of(namespace).Review(namespace, pods) {
-			problem, object := finding.Warnf, found.Object
-			if failsCalls(found) {
-				problem = finding.Failf
-			}
-			// Deleting a Server or a route could open a port, so the fix is always to edit.
-			problems = append(problems, problem("%s %s: %s", kinds.Get(object.Kind).Name, object.NamespacedName, found.Message).
-				FixedBy(remedy.On("edit", string(object.Kind), object.Namespace, object.Name)))
+			problems = append(problems, policyProblem(found))
 		}
 		return finding.All(append(problems, finding.Each(index.Of(namespace).Objects(kinds.NetworkAuthentication, namespace), reviewed))...)
-	}))
+	}), callersExist(ctx, s))
+}
+
+func policyProblem(found authz.Finding) error {
+	problem, object := finding.Warnf, found.Object
+	if failsCalls(found) {
+		problem = finding.Failf
+	}
+	// Deleting a Server or a route could open a port, so the fix is always to edit.
+	return problem("%s %s: %s", kinds.Get(object.Kind).Name, object.NamespacedName, found.Message).
+		FixedBy(remedy.On("edit", string(object.Kind), object.Namespace, object.Name))
+}
+
+// callersExist warns of the ServiceAccounts and namespaces that policy names and that do not exist.
+// It is usual to admit a caller from another team's namespace, so one that the user may not read gets only a note.
+func callersExist(ctx context.Context, s *snapshot.Snapshot) error {
+	index := s.Policy()
+	var objects []*kinds.Object
+	for _, namespace := range index.InUse {
+		for _, kind := range authz.Kinds() {
+			objects = append(objects, index.Of(namespace).Objects(kind, namespace)...)
+		}
+	}
+	if len(objects) == 0 {
+		return nil
+	}
+	findings, survey, err := index.Settings.MissingCallers(ctx, s.Client.Metadata, objects, index.Of(metav1.NamespaceAll) != nil)
+	if err != nil {
+		return err
+	}
+	var problems []error
+	for _, found := range findings {
+		problems = append(problems, policyProblem(found))
+	}
+	if len(survey.Forbidden) > 0 {
+		problems = append(problems, finding.Notef("the names of callers were not checked in the namespaces that you may not read: %s",
+			finding.FirstFew(survey.Forbidden)))
+	}
+	if len(survey.Skipped) > 0 {
+		problems = append(problems, finding.Notef("the names of callers were checked in %d namespaces, and not in %s; -n narrows the check",
+			lookup.MaxNamespaces, finding.FirstFew(survey.Skipped)))
+	}
+	return finding.All(problems...)
 }
 
 // reviewed warns of generated networks that nobody has looked at, since they can make a Server that says deny admit everyone.
