@@ -19,7 +19,7 @@ func newEdges(e *env) *cobra.Command {
   linkerd edges deploy/web -n shop`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			view := metricsView[metricsapi.EdgeStat]{metricsapi.Edges, "no such traffic within the time window", viz.EdgeTable,
-				func(stat metricsapi.EdgeStat) string { return fmt.Sprint(stat.From, stat.To, stat.Host) }}
+				func(stat metricsapi.EdgeStat) string { return fmt.Sprint(stat.From, stat.To, stat.Host) }, endsOf}
 			if _, err := view.show(cmd.Context(), e, &flags, args); err != nil {
 				return err
 			}
@@ -28,6 +28,15 @@ func newEdges(e *env) *cobra.Command {
 	}
 	flags.register(cmd)
 	return cmd
+}
+
+func endsOf(edge metricsapi.EdgeStat) (ends []metricsapi.Object) {
+	for _, end := range []*metricsapi.Object{edge.From, edge.To} {
+		if end != nil {
+			ends = append(ends, *end)
+		}
+	}
+	return ends
 }
 
 // noteUnobserved says which pods the edges cannot vouch for, so that a list without plaintext is not taken for more than it is.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/metadata"
 
 	"example.com/linkerd/cli/internal/stage"
 	"example.com/linkerd/cli/internal/viz"
@@ -27,6 +28,8 @@ type metricsFlags struct {
 	// queries has one for each kind that the arguments name, and client can ask them, once connect has run.
 	queries []metricsapi.Query
 	client  *viz.Client
+	// metadata looks up the names that have no figures.
+	metadata metadata.Interface
 }
 
 // peerFlags are --from or --to, with the namespace that goes with it.
@@ -85,6 +88,7 @@ func (f *metricsFlags) connect(ctx context.Context, e *env, args []string) error
 	if err := f.plan(targets, client.DefaultNamespace); err != nil {
 		return err
 	}
+	f.metadata = client.Metadata
 	f.client, err = viz.NewClient(client, e.namespace)
 	return err
 }
@@ -123,6 +127,8 @@ type metricsView[T any] struct {
 	table   func(items []T, layout viz.Layout) string
 	// key is the same for items that several queries return, which are shown once.
 	key func(T) string
+	// objects returns those that an item has figures of.
+	objects func(T) []metricsapi.Object
 }
 
 func (v metricsView[T]) show(ctx context.Context, e *env, f *metricsFlags, args []string) (items []T, err error) {
@@ -152,6 +158,11 @@ func (v metricsView[T]) show(ctx context.Context, e *env, f *metricsFlags, args 
 	default:
 		e.notef("Found %s in %s.", v.nothing, placeOf(f.queries[0]))
 	}
+	var shown []metricsapi.Object
+	for _, item := range items {
+		shown = append(shown, v.objects(item)...)
+	}
+	noteMissing(ctx, e, f.metadata, f.namesWithoutFigures(shown))
 	return items, err
 }
 

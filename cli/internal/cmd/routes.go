@@ -28,7 +28,9 @@ those of ServiceProfiles, and those attached to its Servers.`,
 			key := func(s metricsapi.RouteStat) string {
 				return fmt.Sprintf("%v %q", s.Object, []string{s.Authority, s.EgressNetwork, fmt.Sprint(s.Port), s.Kind, s.RouteNamespace, s.Route})
 			}
-			_, err := metricsView[metricsapi.RouteStat]{metricsapi.Routes, "no such HTTP requests", viz.RouteTable, key}.show(cmd.Context(), e, &flags, args)
+			view := metricsView[metricsapi.RouteStat]{metricsapi.Routes, "no such HTTP requests", viz.RouteTable, key,
+				func(s metricsapi.RouteStat) []metricsapi.Object { return []metricsapi.Object{s.Object} }}
+			_, err := view.show(cmd.Context(), e, &flags, args)
 			return err
 		},
 	}

@@ -23,7 +23,8 @@ func newStat(e *env) *cobra.Command {
   linkerd stat pods -n shop --from deploy/front -o json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			view := metricsView[metricsapi.WorkloadStat]{metricsapi.Workloads, "no such pods that could join the mesh", viz.WorkloadTable,
-				func(stat metricsapi.WorkloadStat) string { return fmt.Sprint(stat.Object) }}
+				func(stat metricsapi.WorkloadStat) string { return fmt.Sprint(stat.Object) },
+				func(stat metricsapi.WorkloadStat) []metricsapi.Object { return []metricsapi.Object{stat.Object} }}
 			if targets, err := viz.ParseTargets(args); err == nil && (flags.hasPeer() || targets[0].Kind == metricsapi.KindService) {
 				view.nothing = "no such calls from meshed pods within the time window"
 			}

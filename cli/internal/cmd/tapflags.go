@@ -12,6 +12,7 @@ import (
 
 	"example.com/linkerd/cli/internal/viz"
 	"example.com/linkerd/internal/names"
+	"example.com/linkerd/internal/viz/metricsapi"
 	"example.com/linkerd/internal/viz/tapapi"
 )
 
@@ -105,6 +106,8 @@ func (f *tapFlags) connect(ctx context.Context, e *env, args []string) (*viz.Cli
 		return nil, err
 	}
 	f.query = f.in(client.DefaultNamespace)
+	// A filter that matches nothing would look like a tap of idle pods.
+	noteMissing(ctx, e, client.Metadata, []typedName{nameOf(metricsapi.Object(q.To), "--to")})
 	return viz.NewClient(client, e.namespace)
 }
 
