@@ -15,7 +15,7 @@ import (
 // maxLookups bounds the names that one command looks up.
 const maxLookups = 20
 
-// A typedName is an object that the command line names. Its flag is empty if an argument or -n does.
+// A typedName is an object that the command line names. If it has a flag, the user is also told when they may not read the object.
 type typedName struct {
 	lookup.Object
 

@@ -98,7 +98,7 @@ func TestTrafficCommandsNameWhatDoesNotExist(t *testing.T) {
 func TestCommandsThatFailNameWhatDoesNotExist(t *testing.T) {
 	for line, want := range map[string]string{
 		"stat deploy/fornt":                "deployment shop/fornt does not exist (the nearest is front)",
-		"tap deploy/front --to svc/ordres": "--to: service shop/ordres does not exist (the nearest is orders)",
+		"tap deploy/front --to svc/ordres": "Note: service shop/ordres does not exist (the nearest is orders)",
 		"authz deploy/fornt":               "deployment shop/fornt does not exist (the nearest is front)",
 		"authz explain --from sa/a --to deploy/front --to-namespace shpo --port 80": "namespace shpo does not exist (the nearest is shop)",
 	} {

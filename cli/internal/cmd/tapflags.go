@@ -106,8 +106,9 @@ func (f *tapFlags) connect(ctx context.Context, e *env, args []string) (*viz.Cli
 		return nil, err
 	}
 	f.query = f.in(client.DefaultNamespace)
-	// A filter that matches nothing would look like a tap of idle pods.
-	noteMissing(ctx, e, client.Metadata, []typedName{nameOf(metricsapi.Object(q.To), "--to")})
+	// A filter that matches nothing would look like a tap of idle pods. It is not known yet whether any request will match,
+	// so the flag is left out, which spares a user who may only tap a note on every run.
+	noteMissing(ctx, e, client.Metadata, []typedName{nameOf(metricsapi.Object(q.To), "")})
 	return viz.NewClient(client, e.namespace)
 }
 

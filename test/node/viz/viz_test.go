@@ -178,6 +178,8 @@ func (in install) rbac(t *testing.T) {
 	in.tenant.Linkerd(t, "edges", "-A").Fails("forbidden")
 	wantAll(t, "stat", in.tenant.Linkerd(t, "stat", "ns/shop").OK(), "ns/shop", "5/5")
 	in.tenant.Linkerd(t, "stat", "deploy/absent", "-n", shop).Fails(`"absent" has no pods`)
+	misspelt := in.tenant.Linkerd(t, "stat", "deploy", "-n", shop, "--to", "svc/ordres")
+	wantAll(t, "stat --to", misspelt.OK()+misspelt.Stderr, "--to: service shop/ordres does not exist (the nearest is orders)")
 	in.tenant.Linkerd(t, "stat", "-n", shop, "-t", "1s").Fails("use 4s or more")
 	in.tenant.Kubectl(t, "get", "--raw", metricsapi.Root(plane)+"/namespaces/shop/workloadstats?name="+url.QueryEscape(`x"} or up{a="`)).
 		Fails("not the name of an object")
