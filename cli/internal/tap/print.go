@@ -2,8 +2,6 @@
 package tap
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -15,7 +13,6 @@ import (
 	"unicode"
 
 	"google.golang.org/grpc/codes"
-	"k8s.io/client-go/util/jsonpath"
 
 	"example.com/linkerd/internal/viz/tapapi"
 )
@@ -45,39 +42,6 @@ func NewPrinter(output string) (printer Printer, showsHeaders bool, err error) {
 	}
 	return nil, false, fmt.Errorf("--output %.100q: use wide, json, or jsonpath= and a template of at most %d bytes, "+
 		"such as jsonpath='{.requestInitEvent.path}'", output, maxTemplate)
-}
-
-// pathPrinter prints nothing for an event that lacks the template's fields, as most are in only one of the three kinds.
-func pathPrinter(template string) (Printer, error) {
-	if !strings.Contains(template, "{") {
-		template = "{" + template + "}"
-	}
-	if _, err := jsonpath.Parse("output", template); err != nil {
-		return nil, fmt.Errorf("--output: the template is malformed: %w; use one such as jsonpath='{.requestInitEvent.path}'", err)
-	}
-	return func(w io.Writer, event *tapapi.Event) error {
-		text, err := json.Marshal(event)
-		if err != nil {
-			return err
-		}
-		// Large numbers would otherwise print with an exponent.
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		decoder.UseNumber()
-		var tree any
-		if err := decoder.Decode(&tree); err != nil {
-			return err
-		}
-		// A template with a range can be executed only once.
-		path := jsonpath.New("output").AllowMissingKeys(true)
-		var out strings.Builder
-		if err := cmp.Or(path.Parse(template), path.Execute(&out, tree)); err != nil {
-			return fmt.Errorf("--output: %w", err)
-		}
-		if strings.TrimSpace(out.String()) != "" {
-			_, err = fmt.Fprintln(w, strings.TrimSuffix(out.String(), "\n"))
-		}
-		return err
-	}, nil
 }
 
 // word quotes text that could pass for another field, or that a terminal would act on. Whoever sent the request chose it.

@@ -2,6 +2,7 @@ package tap
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -48,6 +49,42 @@ func TestFormats(t *testing.T) {
 		if !strings.HasSuffix(got.String(), want) || strings.HasPrefix(got.String(), "\n") {
 			t.Errorf("-o %s printed:\n%s\nwant it to end with:\n%s", output, got.String(), want)
 		}
+	}
+}
+
+func TestAMisspeltFieldOfATemplateIsRefused(t *testing.T) {
+	for template, want := range map[string]string{
+		"{.requestInitEvent.pth}":    `no field "pth"; the nearest is path`,
+		"{.source.ip} {.sorce.port}": `no field "sorce"; the nearest is source`,
+		"{.path}":                    "use one of source, destination, routeMeta",
+		`{.requestInitEvent.headers[?(@.name=="host")].value}`:     `no field "value"; the nearest is valueStr`,
+		"{.source.metadata.anything}{.routeMeta.route}{..path}{.}": "",
+		"{range .requestInitEvent.headers[*]}{.name}{end}":         "",
+		"{.*.id.stream}{['source','destination'].ip}":              "",
+	} {
+		_, _, err := NewPrinter("jsonpath=" + template)
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", template, err, want)
+		}
+	}
+}
+
+// An event has no headers if the user may not see them, and most responses have no trailers.
+func TestATemplateMayFilterAListThatAnEventLacks(t *testing.T) {
+	printer, _, err := NewPrinter(`jsonpath={.responseEndEvent.trailers[?(@.name=="grpc-message")].valueStr}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	events := slices.Concat(request(0, "a", "/a", 200, 1), request(1, "a", "/a", 200, 1))
+	events[5].ResponseEnd.Trailers = []tapapi.Header{{Name: "grpc-message", ValueStr: new("out of stock")}}
+	var got strings.Builder
+	for _, event := range events {
+		if err := printer(&got, event); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got.String() != "out of stock\n" {
+		t.Errorf("it printed %q", got.String())
 	}
 }
 

@@ -181,7 +181,7 @@ func (m mesh) testRollout(t *testing.T) {
 
 // testSlowReader stops the CLI while large requests pass, which fills every buffer between it and linkerd-tap.
 func (m mesh) testSlowReader(t *testing.T) {
-	tap := m.Admin.Start(t, "linkerd", "tap", "deploy/api", "-n", shop, "--path=/bulk", "--max-rps=10000", "-o=jsonpath={.none}")
+	tap := m.Admin.Start(t, "linkerd", "tap", "deploy/api", "-n", shop, "--path=/bulk", "--max-rps=10000", "-o=jsonpath={.routeMeta.none}")
 	awaitOutput(t, tap, "Tapping 1 pod.")
 	tap.Signal(t, syscall.SIGSTOP)
 	admin := "http://" + m.ReadyPods(t, plane, names.LabelComponent+"="+names.Tap, 1)[0].Status.PodIP + ":9990/metrics"
