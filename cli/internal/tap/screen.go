@@ -18,6 +18,8 @@ import (
 
 const (
 	redrawInterval = 500 * time.Millisecond
+	// maxSkipped leaves room for the table when a long rollout brings notice after notice.
+	maxSkipped = 5
 
 	// The alternate screen leaves the terminal's history as it was.
 	enterScreen, leaveScreen    = "\x1b[?1049h", "\x1b[?1049l"
@@ -31,8 +33,9 @@ type Screen struct {
 	fd  int
 
 	mu sync.Mutex
-	// notices holds the latest of each kind.
+	// notices holds the latest of each kind, except the notices of what is skipped. Each of those has its own reason, so several are kept.
 	notices map[tapapi.NoticeKind]string
+	skipped []string
 }
 
 // NewScreen returns nil unless out is a terminal.
@@ -65,16 +68,21 @@ func (s *Screen) Show(ctx context.Context, stream func(handle func(tapapi.Messag
 	stop()
 	drawing.Wait()
 	delete(s.notices, tapapi.NoticePods)
-	return slices.Sorted(maps.Values(s.notices)), err
+	return slices.Concat(s.skipped, slices.Sorted(maps.Values(s.notices))), err
 }
 
 func (s *Screen) handle(message tapapi.Message) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if message.Notice != nil {
-		s.notices[message.Notice.Kind] = Sentence(message.Notice)
-	} else if message.Event != nil {
+	switch notice := message.Notice; {
+	case message.Event != nil:
 		s.top.Add(message.Event)
+	case notice == nil:
+	case notice.Kind != tapapi.NoticeSkipped:
+		s.notices[notice.Kind] = Sentence(notice)
+	case !slices.Contains(s.skipped, Sentence(notice)):
+		s.skipped = append(s.skipped, Sentence(notice))
+		s.skipped = s.skipped[max(len(s.skipped)-maxSkipped, 0):]
 	}
 	return nil
 }
@@ -92,7 +100,7 @@ func (s *Screen) frame() string {
 			lines = append(lines, s.notices[kind])
 		}
 	}
-	lines = slices.Concat(lines, []string{""}, s.top.Lines())
+	lines = slices.Concat(lines, s.skipped, []string{""}, s.top.Lines())
 	lines = lines[:min(len(lines), height)]
 	for i := range lines {
 		lines[i] = clearLine + shorten(lines[i], width)

@@ -2,6 +2,7 @@ package tap
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -85,6 +86,22 @@ func TestATemplateMayFilterAListThatAnEventLacks(t *testing.T) {
 	}
 	if got.String() != "out of stock\n" {
 		t.Errorf("it printed %q", got.String())
+	}
+}
+
+func TestTheScreenKeepsSeveralReasonsForWhatIsSkipped(t *testing.T) {
+	screen := &Screen{top: &Top{}, out: io.Discard, fd: -1, notices: map[tapapi.NoticeKind]string{}}
+	notes, err := screen.Show(t.Context(), func(handle func(tapapi.Message) error) error {
+		for _, text := range []string{"Not a.", "Not b.", "Not c.", "Not d.", "Not e.", "Not c.", "Not f."} {
+			if err := handle(tapapi.Message{Notice: &tapapi.Notice{Kind: tapapi.NoticeSkipped, Text: text}}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	want := []string{"Not b.", "Not c.", "Not d.", "Not e.", "Not f."}
+	if err != nil || !slices.Equal(notes, want) || strings.Count(screen.frame(), "Not ") != len(want) {
+		t.Errorf("the notes are %q, the error is %v, and the screen is %q", notes, err, screen.frame())
 	}
 }
 
