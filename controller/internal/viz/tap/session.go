@@ -25,6 +25,8 @@ const (
 	followInterval = 250 * time.Millisecond
 	// namedPods is how many pods a notice names.
 	namedPods = 3
+	// quietAfter is how long a tap shows nothing before it says why that may be.
+	quietAfter = 10 * time.Second
 )
 
 // A session is one user's tap. It keeps an observer on each pod of the target, as pods come and go.
@@ -46,6 +48,9 @@ type session struct {
 	// Only run uses the rest.
 	observers map[proxy]*observer
 	tapped    int
+	// began is when the first pod was tapped, and quiet says that the reader has been told that no request has shown since.
+	began time.Time
+	quiet bool
 	// reported holds the pods that the reader knows to be skipped, each with its reason.
 	reported map[string]string
 }
@@ -172,14 +177,34 @@ func (t *session) report(tapped int, skipped map[string]string) {
 	for _, line := range summarize(news) {
 		t.out.notice(tapapi.NoticeSkipped, len(skipped), "Not tapping "+line+".")
 	}
-	if tapped != t.tapped {
+	clock := t.server.app.Clock
+	if tapped > 0 && t.began.IsZero() {
+		t.began = clock.Now()
+	}
+	events, _ := t.out.totals()
+	quiet := tapped > 0 && events == 0 && clock.Since(t.began) >= quietAfter
+	if tapped != t.tapped || quiet != t.quiet {
 		text := fmt.Sprintf("Tapping %d pods.", tapped)
 		if tapped == 1 {
 			text = "Tapping 1 pod."
 		}
+		if quiet {
+			text += " " + whyQuiet(t.query)
+		}
 		t.out.notice(tapapi.NoticePods, tapped, text)
 	}
-	t.reported, t.tapped = skipped, tapped
+	t.reported, t.tapped, t.quiet = skipped, tapped, quiet
+}
+
+// whyQuiet names the likeliest reason, besides an idle pod, for which a query shows nothing.
+func whyQuiet(q tapapi.Query) string {
+	switch {
+	case q.Scheme+q.Method+q.Authority+q.Path != "":
+		return "No request has matched the filters yet."
+	case q.To != tapapi.Target{}:
+		return fmt.Sprintf("No request yet. Check that %s exists and is called over HTTP.", q.To)
+	}
+	return "No request yet. Tap leaves out calls that the tapped pod refuses, and traffic that is not HTTP."
 }
 
 // allowance returns one pod's share of the rate, as a number of requests and the period in which it may send them.
