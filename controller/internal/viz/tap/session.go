@@ -202,7 +202,7 @@ func whyQuiet(q tapapi.Query) string {
 	case q.Scheme+q.Method+q.Authority+q.Path != "":
 		return "No request has matched the filters yet."
 	case q.To != tapapi.Target{}:
-		return fmt.Sprintf("No request yet. Check that %s exists and is called over HTTP.", q.To)
+		return fmt.Sprintf("No request yet. Check that %s exists, is ready and is called over HTTP.", q.To)
 	}
 	return "No request yet. Tap leaves out calls that the tapped pod refuses, and traffic that is not HTTP."
 }

@@ -15,7 +15,7 @@ func TestATapThatShowsNothingSaysWhyThatMayBe(t *testing.T) {
 	shop := tapapi.Target{Namespace: "shop"}
 	for want, q := range map[string]tapapi.Query{
 		"calls that the tapped pod refuses":   {Target: shop},
-		"Check that service shop/ordrs exist": {Target: shop, To: tapapi.Target{Namespace: "shop", Kind: tapapi.KindService, Name: "ordrs"}},
+		"service shop/ordrs exists, is ready": {Target: shop, To: tapapi.Target{Namespace: "shop", Kind: tapapi.KindService, Name: "ordrs"}},
 		`Check that namespace \"shpo\" exist`: {Target: shop, To: tapapi.Target{Namespace: "shpo"}},
 		"No request has matched":              {Target: shop, Method: "PSOT"},
 	} {
