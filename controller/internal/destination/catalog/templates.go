@@ -34,43 +34,53 @@ func (s *shard) templateHash(pod *meshpod.Pod) uint64 {
 	return sum
 }
 
+// templateOf returns a pod's hash, and its template if it has one yet.
+func (s *shard) templateOf(pod *meshpod.Pod) (uint64, *template) {
+	hash := s.templateHash(pod)
+	for _, t := range s.templates[pod.Namespace][hash] {
+		if t.fits(pod) {
+			return hash, t
+		}
+	}
+	return hash, nil
+}
+
 // followTemplates counts a pod's new record before it discounts the old one, so that a template outlasts a change to its only pod.
 func (s *shard) followTemplates() {
 	s.seed = maphash.MakeSeed()
 	s.pods.Observe(func(_ Key, old, current *meshpod.Pod) {
 		if current.Meshed() {
-			s.addReplica(current, s.templateHash(current))
+			s.addReplica(current)
 		}
 		if old.Meshed() {
-			s.removeReplica(old, s.templateHash(old))
+			s.removeReplica(old)
 		}
 	})
 }
 
-func (s *shard) addReplica(pod *meshpod.Pod, hash uint64) {
+func (s *shard) addReplica(pod *meshpod.Pod) {
+	hash, t := s.templateOf(pod)
+	if t != nil {
+		t.replicas++
+		// No reader has seen the record yet. Its own equal copies would take more memory than all the rest of it.
+		pod.Labels, pod.Proxy, pod.Opaque = t.pod.Labels, t.pod.Proxy, t.pod.Opaque
+		return
+	}
 	if s.templates[pod.Namespace] == nil {
 		s.templates[pod.Namespace] = map[uint64][]*template{}
 	}
 	templates := s.templates[pod.Namespace]
-	for _, t := range templates[hash] {
-		if t.fits(pod) {
-			t.replicas++
-			// No reader has seen the record yet. Its own equal copies would take more memory than all the rest of it.
-			pod.Labels, pod.Proxy, pod.Opaque = t.pod.Labels, t.pod.Proxy, t.pod.Opaque
-			return
-		}
-	}
 	templates[hash] = append(templates[hash], &template{pod: pod, replicas: 1})
 	s.options.Hub.Changed(feed.TopicOf(templatesTopic(pod.Namespace)))
 }
 
-func (s *shard) removeReplica(pod *meshpod.Pod, hash uint64) {
-	templates := s.templates[pod.Namespace]
-	i := slices.IndexFunc(templates[hash], func(t *template) bool { return t.fits(pod) })
-	if templates[hash][i].replicas--; templates[hash][i].replicas > 0 {
+func (s *shard) removeReplica(pod *meshpod.Pod) {
+	hash, t := s.templateOf(pod)
+	if t.replicas--; t.replicas > 0 {
 		return
 	}
-	if templates[hash] = slices.Delete(templates[hash], i, i+1); len(templates[hash]) == 0 {
+	templates := s.templates[pod.Namespace]
+	if templates[hash] = slices.DeleteFunc(templates[hash], func(other *template) bool { return other == t }); len(templates[hash]) == 0 {
 		delete(templates, hash)
 	}
 	if len(templates) == 0 {
@@ -82,9 +92,8 @@ func (s *shard) removeReplica(pod *meshpod.Pod, hash uint64) {
 // Template returns the pod that stands for a meshed pod of this view among the PodTemplates. That is the same for as long as the pod's own
 // record is, so it records no dependency.
 func (v View) Template(pod *meshpod.Pod) *meshpod.Pod {
-	s := v.shard(pod.Namespace)
-	templates := s.templates[pod.Namespace][s.templateHash(pod)]
-	return templates[slices.IndexFunc(templates, func(t *template) bool { return t.fits(pod) })].pod
+	_, t := v.shard(pod.Namespace).templateOf(pod)
+	return t.pod
 }
 
 // PodTemplates returns one pod for each set of a namespace's meshed pods that have the same owner, labels, ports and proxy settings.
