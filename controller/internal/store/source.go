@@ -7,7 +7,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -18,10 +17,6 @@ import (
 )
 
 const (
-	// Each page is reduced to records before the next is fetched, which bounds memory at start.
-	// An informer would hold the whole list as full objects.
-	pageSize     = 250
-	pageTimeout  = 2 * time.Minute
 	watchTimeout = 5 * time.Minute
 	firstRetry   = 200 * time.Millisecond
 	longestRetry = 4 * time.Second
@@ -40,20 +35,6 @@ type Resource struct {
 	Selectors metav1.ListOptions
 	// Optional says that a shard can be used while this resource may not be read.
 	Optional bool
-}
-
-// ListWatch adapts a typed or a dynamic client for a Resource.
-func ListWatch[L runtime.Object](client interface {
-	List(context.Context, metav1.ListOptions) (L, error)
-	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
-},
-) *cache.ListWatch {
-	return &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return client.List(ctx, options)
-		},
-		WatchFuncWithContext: client.Watch,
-	}
 }
 
 // Watch returns a table that follows a resource until ctx ends. transform reduces an object to its record, or to nil to leave it out.
@@ -120,33 +101,17 @@ func (s *source[O, T]) run(ctx context.Context) {
 
 func (s *source[O, T]) list(ctx context.Context) error {
 	records := map[Key]*T{}
-	options := s.resource.Selectors
-	options.Limit = pageSize
-	for {
-		deadline, cancel := context.WithTimeout(ctx, pageTimeout)
-		page, err := s.resource.Client.ListWithContext(deadline, options)
-		cancel()
-		if err != nil {
-			return err
+	version, err := listAll(ctx, s.resource.Client, s.resource.Selectors, func(item runtime.Object) error {
+		object, err := s.typed(item)
+		if err == nil {
+			records[keyOf(object)] = s.transform(object)
 		}
-		if err := meta.EachListItem(page, func(item runtime.Object) error {
-			object, err := s.typed(item)
-			if err == nil {
-				records[keyOf(object)] = s.transform(object)
-			}
-			return err
-		}); err != nil {
-			return err
-		}
-		position, err := meta.ListAccessor(page)
-		if err != nil {
-			return err
-		}
-		if options.Continue = position.GetContinue(); options.Continue == "" {
-			s.version = position.GetResourceVersion()
-			break
-		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
+	s.version = version
 	s.fill(records)
 	return nil
 }
