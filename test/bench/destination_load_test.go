@@ -23,21 +23,45 @@ const (
 
 // A footprint is what one replica needs, in one size of cluster.
 type footprint struct {
-	ready, readyCPU time.Duration
+	firstReady, ready, readyCPU time.Duration
 	// These are in MiB.
 	peakAtStart, idle, loaded float64
-	streamKiB                 float64
+	// These are what each stream adds, in KiB: in all, to the goroutines' stacks, and to the size at which the heap is next collected.
+	stream, streamStack, streamHeap float64
 }
 
+// footprint starts two replicas in turn. The first list of newly stored objects also pays for the growth of the API server's own memory.
 func (e *estate) footprint(b *testing.B, size int) footprint {
 	b.Helper()
+	first := e.startDestination(b)
+	firstPeak := peakMiB(first.PID())
+	first.Kill()
 	r := e.startDestination(b)
 	defer r.Kill()
-	result := footprint{ready: r.ready, readyCPU: cpuTime(r.PID()), peakAtStart: peakMiB(r.PID()), idle: residentMiB(r.PID())}
+	result := footprint{
+		firstReady: first.ready, ready: r.ready, readyCPU: cpuTime(r.PID()), peakAtStart: max(firstPeak, peakMiB(r.PID())), idle: residentMiB(r.PID()),
+	}
+	before := r.metrics(b)
 	defer e.connectFleet(b, r.dial, size, e.services).stop()
 	result.loaded = residentMiB(r.PID())
-	result.streamKiB = (result.loaded - result.idle) * 1024 / float64(size*streamsPerProxy)
+	after, streams := r.metrics(b), float64(size*streamsPerProxy)
+	added := func(name string) float64 { return (metric(after, name) - metric(before, name)) / 1024 / streams }
+	result.stream = (result.loaded - result.idle) * 1024 / streams
+	result.streamStack, result.streamHeap = added("go_memstats_stack_inuse_bytes"), added("go_memstats_next_gc_bytes")
 	return result
+}
+
+// show judges a footprint by its limits, which may be zero.
+func (f footprint) show(what string, limits footprint) {
+	figure{what: what + ": start to ready", unit: "s", value: f.ready.Seconds(), target: limits.ready.Seconds()}.show()
+	figure{what: "  its CPU time", unit: "s", value: f.readyCPU.Seconds()}.show()
+	figure{what: "  the start before it", unit: "s", value: f.firstReady.Seconds()}.show()
+	figure{what: "  peak before any proxy connects", unit: "MiB", value: f.peakAtStart, target: limits.peakAtStart}.show()
+	figure{what: "  memory when idle", unit: "MiB", value: f.idle}.show()
+	figure{what: "  memory with the streams", unit: "MiB", value: f.loaded}.show()
+	figure{what: "  memory for each stream", unit: "KiB", value: f.stream, target: limits.stream}.show()
+	figure{what: "    in stacks", unit: "KiB", value: f.streamStack}.show()
+	figure{what: "    in the heap, with its room for garbage", unit: "KiB", value: f.streamHeap}.show()
 }
 
 func BenchmarkDestinationScale(b *testing.B) {
@@ -45,65 +69,64 @@ func BenchmarkDestinationScale(b *testing.B) {
 	e.growTo(b, bigServices)
 	e.addPolicies(b, bigServices)
 	small := e.footprint(b, proxies)
-	figure{what: "10,000 pods: start to ready", unit: "s", value: small.ready.Seconds()}.show()
-	figure{what: "  its CPU time", unit: "s", value: small.readyCPU.Seconds()}.show()
-	figure{what: "  memory when idle", unit: "MiB", value: small.idle}.show()
-	figure{what: "  memory for each of 5,000 streams", unit: "KiB", value: small.streamKiB}.show()
+	small.show("10,000 pods, 5,000 streams", footprint{})
 
 	e.growTo(b, hugeServices)
-	large := e.footprint(b, manyProxies)
-	figure{what: "100,000 pods: start to ready", unit: "s", value: large.ready.Seconds(), target: small.ready.Seconds() * hugeServices / bigServices}.show()
-	figure{what: "  its CPU time", unit: "s", value: large.readyCPU.Seconds()}.show()
-	figure{what: "  peak before any proxy connects", unit: "MiB", value: large.peakAtStart, target: 200}.show()
-	figure{what: "  memory when idle", unit: "MiB", value: large.idle}.show()
-	figure{what: "  memory with 20,000 streams", unit: "MiB", value: large.loaded}.show()
-	figure{what: "  memory for each of those", unit: "KiB", value: large.streamKiB, target: small.streamKiB}.show()
+	limits := footprint{ready: small.ready * hugeServices / bigServices, peakAtStart: 200, stream: small.stream}
+	e.footprint(b, manyProxies).show("100,000 pods, 20,000 streams", limits)
 }
 
 // BenchmarkDestinationFailover kills a replica, and a single other gets all its streams at once. As with --ha, the proxies are
-// already connected to both.
+// already connected to both. Then it kills that one too, and they all have to connect to a third, as when an only replica is replaced.
 func BenchmarkDestinationFailover(b *testing.B) {
 	e := newEstate(b, byTeam)
 	e.growTo(b, bigServices)
 	e.addPolicies(b, bigServices)
-	first, second := e.startDestination(b), e.startDestination(b)
+	first, second, third := e.startDestination(b), e.startDestination(b), e.startDestination(b)
 
 	var mu sync.Mutex
 	standby := standbys{}
 	connect := func() *grpc.ClientConn {
-		active, idle := first.connect(), second.connect()
-		context.AfterFunc(b.Context(), func() { _ = idle.Close() })
+		active, idle, unopened := first.connect(), second.connect(), third.connect()
+		context.AfterFunc(b.Context(), func() { _, _ = idle.Close(), unopened.Close() })
 		idle.Connect()
 		for state := idle.GetState(); state != connectivity.Ready && state != connectivity.TransientFailure; state = idle.GetState() {
 			idle.WaitForStateChange(b.Context(), state)
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		standby[active] = idle
+		standby[active], standby[idle] = idle, unopened
 		return active
 	}
 	f := e.connectFleet(b, func() (_, _ *grpc.ClientConn) { return connect(), connect() }, manyProxies, bigServices)
 	defer f.stop()
-	steady, connected := residentMiB(first.PID()), residentMiB(second.PID())
+	steady := residentMiB(first.PID())
+	figure{what: "steady memory of a replica with 20,000 streams", unit: "MiB", value: steady}.show()
+	figure{what: "  another's, with only their 8,000 connections", unit: "MiB", value: residentMiB(second.PID())}.show()
 
 	f.standby.Store(&standby)
-	began, cpu, timeout := time.Now(), cpuTime(second.PID()), time.After(patience)
-	first.Kill()
-	for i := range manyProxies * streamsPerProxy {
+	f.failOver(b, "the streams move to that replica", first, second, steady)
+	f.failOver(b, "they move to one with no connections", second, third, steady)
+}
+
+// failOver kills a replica, and returns when every stream has its first answer from the next.
+func (f *fleet) failOver(b *testing.B, what string, from, to replica, steadyMiB float64) {
+	b.Helper()
+	began, cpu, timeout := time.Now(), cpuTime(to.PID()), time.After(patience)
+	from.Kill()
+	for i := range f.size * streamsPerProxy {
 		select {
 		case <-f.moved:
 		case <-timeout:
 			b.Fatalf("only %d streams have moved", i)
 		}
 	}
-	figure{what: "20,000 streams move to another replica", unit: "s", value: time.Since(began).Seconds()}.show()
-	figure{what: "  its CPU time", unit: "s", value: (cpuTime(second.PID()) - cpu).Seconds()}.show()
+	figure{what: what, unit: "s", value: time.Since(began).Seconds()}.show()
+	figure{what: "  its CPU time", unit: "s", value: (cpuTime(to.PID()) - cpu).Seconds()}.show()
 	figure{what: "  streams refused", value: float64(f.refused.Load())}.show()
-	figure{what: "  steady memory of the replica that had them", unit: "MiB", value: steady}.show()
-	figure{what: "  the other's, with only their 8,000 connections", unit: "MiB", value: connected}.show()
-	figure{what: "  its peak as it took them", unit: "MiB", value: peakMiB(second.PID()), target: 1.5 * steady}.show()
+	figure{what: "  its peak as it took them", unit: "MiB", value: peakMiB(to.PID()), target: 1.5 * steadyMiB}.show()
 	if f.refused.Load() > 0 {
-		b.Error("no stream may be refused")
+		b.Fatal("no stream may be refused")
 	}
 }
 

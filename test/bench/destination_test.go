@@ -34,7 +34,7 @@ func BenchmarkDestination(b *testing.B) {
 	figure{what: "start to ready, 10,000 pods and 3,000 policies", unit: "s", value: ours.ready.Seconds()}.show()
 	figure{what: "  peak before any proxy connects", unit: "MiB", value: peakMiB(ours.PID())}.show()
 	o := e.measure(b, side{servers: []*harness.Process{ours.Process}, dial: ours.dial})
-	metrics := must(harness.Get(b.Context(), "http://"+ours.AdminAddr+"/metrics"))
+	metrics := ours.metrics(b)
 	ours.Kill()
 	single := e.startDestination(b)
 	lean := e.measure(b, side{servers: []*harness.Process{single.Process}, dial: single.dialOnce})
@@ -82,6 +82,10 @@ func (e *estate) startDestination(b *testing.B) replica {
 	r.connect = func() *grpc.ClientConn { return must(meshdial.Dial(r.Addr, name, roots)) }
 	awaitIdle(b, r.Process)
 	return r
+}
+
+func (r replica) metrics(b *testing.B) string {
+	return must(harness.Get(b.Context(), "http://"+r.AdminAddr+"/metrics"))
 }
 
 func (r replica) dial() (discovery, policy *grpc.ClientConn) {

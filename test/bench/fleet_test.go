@@ -146,6 +146,23 @@ func (f *fleet) ask(conn *grpc.ClientConn, q question) (grpc.ClientStream, error
 }
 
 func (f *fleet) follow(conn *grpc.ClientConn, q question, stream grpc.ClientStream) {
+	for stream != nil {
+		f.listen(q, stream)
+		standby := f.standby.Load()
+		if standby == nil || f.ctx.Err() != nil {
+			return
+		}
+		var err error
+		conn = (*standby)[conn]
+		if stream, err = f.ask(conn, q); err != nil && f.ctx.Err() == nil && f.refused.Add(1) == 1 {
+			fmt.Println("the first stream to be refused:", err)
+		}
+		f.moved <- struct{}{}
+	}
+}
+
+// listen returns when the stream ends.
+func (f *fleet) listen(q question, stream grpc.ClientStream) {
 	var message []byte
 	var told *news
 	for stream.RecvMsg(&message) == nil {
@@ -154,12 +171,6 @@ func (f *fleet) follow(conn *grpc.ClientConn, q question, stream grpc.ClientStre
 			told = n
 			n.heard <- time.Now()
 		}
-	}
-	if standby := f.standby.Load(); standby != nil {
-		if _, err := f.ask((*standby)[conn], q); err != nil && f.ctx.Err() == nil && f.refused.Add(1) == 1 {
-			fmt.Println("the first stream to be refused:", err)
-		}
-		f.moved <- struct{}{}
 	}
 }
 
