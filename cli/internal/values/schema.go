@@ -19,14 +19,21 @@ import (
 )
 
 // A Schema is the type of one chart's values.
-type Schema struct{ root reflect.Type }
+type Schema struct {
+	root reflect.Type
+	// top holds the top-level values. Every command asks about them for each of its flags before it starts.
+	top map[string]reflect.StructField
+}
 
 // SchemaOf returns the schema that the struct T describes.
-func SchemaOf[T any]() Schema { return Schema{reflect.TypeFor[T]()} }
+func SchemaOf[T any]() Schema {
+	root := reflect.TypeFor[T]()
+	return Schema{root, fields(root)}
+}
 
 // Accepts reports whether a user of the CLI may set a top-level key.
 func (s Schema) Accepts(key string) bool {
-	field, ok := fields(s.root)[key]
+	field, ok := s.top[key]
 	return ok && field.Tag.Get("cli") == ""
 }
 
@@ -34,7 +41,7 @@ func (s Schema) Accepts(key string) bool {
 func Split(tree Tree, schemas ...Schema) ([]Tree, error) {
 	known := map[string]reflect.StructField{}
 	for _, schema := range schemas {
-		for key, field := range fields(schema.root) {
+		for key, field := range schema.top {
 			if _, seen := known[key]; !seen || schema.Accepts(key) {
 				known[key] = field
 			}
@@ -56,7 +63,7 @@ func Split(tree Tree, schemas ...Schema) ([]Tree, error) {
 // Check returns stored choices in their canonical form, or what is wrong with them.
 func (s Schema) Check(tree Tree) (Tree, error) {
 	c := &checker{paths: paths("", s.root), schemas: []Schema{s}}
-	checked := c.object("", tree, fields(s.root))
+	checked := c.object("", tree, s.top)
 	return checked, errors.Join(c.problems...)
 }
 

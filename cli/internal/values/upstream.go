@@ -1,6 +1,7 @@
 package values
 
 import (
+	"reflect"
 	"slices"
 
 	"example.com/linkerd/cli/internal/migrate/upstream"
@@ -8,7 +9,7 @@ import (
 
 // upstreamKeys returns the values of the upstream chart that the schemas replace.
 func upstreamKeys(schemas ...Schema) upstream.Table {
-	if slices.Contains(schemas, SchemaOf[CNI]()) {
+	if slices.ContainsFunc(schemas, func(schema Schema) bool { return schema.root == reflect.TypeFor[CNI]() }) {
 		return upstream.CNI()
 	}
 	return upstream.ControlPlane()

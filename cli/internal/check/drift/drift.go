@@ -61,7 +61,7 @@ type comparison []Difference
 type place struct{ name, path, pointer string }
 
 func (p place) field(name string) place {
-	escaped := strings.NewReplacer("~", "~0", "/", "~1").Replace(name)
+	escaped := strings.ReplaceAll(strings.ReplaceAll(name, "~", "~0"), "/", "~1")
 	return place{name, strings.TrimPrefix(p.path+"."+name, "."), p.pointer + "/" + escaped}
 }
 
