@@ -15,7 +15,8 @@ import (
 	"example.com/linkerd/controller/internal/store/feed"
 )
 
-const selfTestPause = 500 * time.Millisecond
+// selfTestPause is the longest that a check waits for a new answer, if an earlier check has just tested the same proxy.
+const selfTestPause = 100 * time.Millisecond
 
 func (s *stream) followEndpoints(n target.Name, client caller) subscription {
 	answers := s.endpoints.Follow(n, s)

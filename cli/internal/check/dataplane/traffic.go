@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,6 +27,9 @@ import (
 
 // metricControlAnswers counts the calls of a proxy that the control plane has answered, by address.
 const metricControlAnswers = "control_response_latency_ms_count"
+
+// selfTestPoll is the time between two of destination's answers to a proxy's self-test.
+const selfTestPoll = 100 * time.Millisecond
 
 func proxiesScraped(ctx context.Context, s *snapshot.Snapshot) error {
 	stats, err := prometheus.List[metricsapi.WorkloadStat](ctx, s, metricsapi.Workloads,
@@ -109,7 +113,7 @@ func selfTest(ctx context.Context, s *snapshot.Snapshot, pod *corev1.Pod) error 
 		return failure
 	}
 	// The proxy may have kept its policy from the last test, so only a new answer counts. Destination sends one every moment.
-	answered := wait.PollUntilContextTimeout(ctx, finding.RetryPause, snapshot.AnswerTime, true, func(ctx context.Context) (bool, error) {
+	answered := wait.PollUntilContextTimeout(ctx, selfTestPoll, snapshot.AnswerTime, true, func(ctx context.Context) (bool, error) {
 		after, _ := destinationAnswers(ctx, s, pod)
 		return after > before, nil
 	}) == nil
