@@ -37,6 +37,8 @@ type Request struct {
 	Unset   []string
 	// Diff asks for what would change, in place of the objects.
 	Diff bool
+	// BothStages says that the control-plane stage is in the same output as the setup stage. Install sets it.
+	BothStages bool
 	// KeepNamespace keeps an uninstall from deleting a Namespace that it leaves empty.
 	KeepNamespace bool
 

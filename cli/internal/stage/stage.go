@@ -61,6 +61,7 @@ type Result struct {
 // Install renders the stages in order, for an install or an upgrade. A nil preflight skips the pre-checks.
 func Install(ctx context.Context, r Request, stages []Stage, preflight Preflight) (result Result, err error) {
 	var out Rendering
+	r.BothStages = len(stages) > 1
 	for _, s := range stages {
 		if err := s.Render(ctx, r, &out); err != nil {
 			return Result{Messages: out.Shared.Notes}, err

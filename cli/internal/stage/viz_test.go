@@ -72,3 +72,15 @@ func TestVizRefusesWhatCannotWork(t *testing.T) {
 	withViz := linkerd(t, "install", "setup", "--viz").saved()
 	linkerd(t, "install", "control-plane", "--from-setup", withViz).says("has nothing behind it", "upgrade setup --viz=false").ok()
 }
+
+func TestBothStagesTogetherLeaveNoStepToTheOwner(t *testing.T) {
+	t.Parallel()
+	before := linkerd(t, "install", "--set", "webhookHostNetwork=true").saved()
+	for _, line := range []string{"install --viz --tap", "upgrade --viz --tap --set webhookHostNetwork=false --from-manifests " + before} {
+		both := linkerd(t, strings.Fields(line)...)
+		if both.ok(); strings.Contains(both.stderr, "nothing behind it") || strings.Contains(both.stderr, "owner runs") {
+			t.Errorf("%s says:\n%s", line, both.stderr)
+		}
+	}
+	linkerd(t, "install", "setup", "--viz").says("Until the control-plane stage runs with --viz").ok()
+}

@@ -67,7 +67,8 @@ func Render(ctx context.Context, r Request) (*stage.Plan, *config.Setup, error) 
 		plan.Warnf("webhookHostNetwork sets the Pod Security level of namespace %q to privileged, "+
 			"so its owner can run pods with full access to the nodes.", r.Namespace)
 	}
-	if previous != nil && previous.WebhookHostNetwork && !record.WebhookHostNetwork && !record.NoNamespace {
+	leavesHostNetwork := previous != nil && previous.WebhookHostNetwork && !record.WebhookHostNetwork
+	if leavesHostNetwork && !record.NoNamespace && !r.BothStages {
 		plan.Warnf("namespace %q may no longer admit pods on the host network, so a lost injector is not replaced until the owner runs:\n  %s",
 			r.Namespace, r.ApplyCommand("upgrade control-plane --unset webhookHostNetwork"))
 	}

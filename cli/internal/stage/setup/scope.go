@@ -167,6 +167,8 @@ func optInOnly(record *config.Setup) bool {
 func (r Request) describeExtensions(previous, record *config.Setup, plan *stage.Plan) {
 	for _, extension := range record.Extensions() {
 		switch harm := stage.ExtensionWarning(extension.APIService); {
+		case r.BothStages:
+			// The control-plane stage gives this warning itself, if it lacks the flag.
 		case previous == nil:
 			plan.Notef("Until the control-plane stage runs with %s, %s.", extension.Flag, harm)
 		case !slices.Contains(previous.Extensions(), extension):
