@@ -59,7 +59,7 @@ func (s suite) namespaces(t *testing.T) {
 	p.Shows("#workloads", "legacy", "cart")
 	p.Is("find('[name=namespace]').selectedOptions[0].text", "All namespaces")
 	p.Visit(address + "?namespace=vacant")
-	p.Shows("#workloads", "No pods that could join the mesh are running in namespace vacant", "linkerd inject")
+	p.Shows("#workloads", "There are no workloads to show in namespace vacant", "linkerd inject")
 	p.Shows("#graph", "No meshed pod has called")
 }
 

@@ -127,6 +127,9 @@ func (s suite) live(t *testing.T) {
 	m.tap = func(ctx context.Context, q tapapi.Query, handle func(tapapi.Message) error) error {
 		asked <- q
 		messages := []tapapi.Message{{Notice: &tapapi.Notice{Kind: tapapi.NoticeDropped, Text: "7 events were lost."}}}
+		for _, text := range []string{"Not a.", "Not b.", "Not c.", "Not d.", "Not e.", "Not c.", "Not f."} {
+			messages = append(messages, tapapi.Message{Notice: &tapapi.Notice{Kind: tapapi.NoticeSkipped, Text: text}})
+		}
 		for i := range uint64(300) {
 			messages = append(messages, request(i, fmt.Sprint("/items/", i), map[bool]uint32{true: 503, false: 200}[i == 290])...)
 		}
@@ -143,7 +146,7 @@ func (s suite) live(t *testing.T) {
 	}
 	p.Click("#live button", "Start")
 	p.Shows("#live tbody tr:first-child", "front", "cart", "/<img src=x>", "404", "12 ms", "mutual TLS")
-	p.Shows("#live", "7 events were lost.", "of 200")
+	p.Shows("#live", "7 events were lost. Not b. Not c. Not d. Not e. Not f.", "of 200")
 	if q := <-asked; q.Target.Name != "front" || q.To.Name != "cart" {
 		t.Errorf("the page tapped %+v", q)
 	}

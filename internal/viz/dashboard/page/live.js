@@ -6,14 +6,20 @@ import {clock, latency} from './format.js';
 import {about, section, notice, badge, failure, needsUser, linkerd} from './parts.js';
 import {table} from './table.js';
 
-const maxRequests = 200, drawEvery = 400;
+const maxRequests = 200, maxSkipped = 5, drawEvery = 400;
 
 // tap is the stream of this view, running or stopped, or null if the user has not asked for one.
 let tap = null;
 
+// remember keeps the latest notice of each kind. Each notice of what is skipped has its own reason, so several of those are kept.
+function remember(stream, {kind, text}) {
+  if (kind !== 'skipped') stream.notices.set(kind, text);
+  else if (!stream.skipped.includes(text)) stream.skipped = [...stream.skipped, text].slice(-maxSkipped);
+}
+
 function take(stream, {request: finished, notice: told, error}) {
   if (error) throw new Error(error);
-  if (told) stream.notices.set(told.kind, told.text);
+  if (told) remember(stream, told);
   if (finished) stream.requests = [{...finished, at: Date.now(), id: stream.count++}, ...stream.requests.slice(0, maxRequests - 1)];
   stream.timer ??= setTimeout(() => {
     stream.timer = null;
@@ -42,7 +48,7 @@ export function toggleLive(path) {
   if (running()) {
     tap.stop.abort();
   } else {
-    tap = {stop: new AbortController(), requests: [], notices: new Map(), count: 0};
+    tap = {stop: new AbortController(), requests: [], notices: new Map(), skipped: [], count: 0};
     follow(tap, path);
   }
   redraw();
@@ -81,7 +87,7 @@ export function live(object, to, note) {
     ...to ? ['--to', `${to.kind}/${to.name}`, '--to-namespace', to.namespace] : []);
   const draw = () => [
     html('div.switch', html('button', {type: 'button', 'data-live': path}, running() ? 'Stop' : 'Start'),
-      html('span.quiet', tap ? [...tap.notices.values(), running() && !tap.count && 'Waiting for a request.'].filter(Boolean).join(' ')
+      html('span.quiet', tap ? [...tap.notices.values(), ...tap.skipped, running() && !tap.count && 'Waiting for a request.'].filter(Boolean).join(' ')
         : 'Shows requests as they finish, without their headers. The control plane logs who looks.')),
     tap?.error && problem(tap.error),
     tap?.count > 0 && requestTable(tap.requests),

@@ -86,7 +86,7 @@ function unavailable(error, namespace) {
 function workloads(stats, namespace) {
   if (!stats.length) {
     return html('div.empty',
-      html('p', `No pods that could join the mesh are running${namespace && ` in namespace ${namespace}`}. Deploy an application with a proxy:`),
+      html('p', `There are no workloads to show${namespace && ` in namespace ${namespace}`}. Deploy an application with a proxy:`),
       injecting(`${linkerd('inject', 'app.yaml')} | kubectl apply -f -`));
   }
   return [
