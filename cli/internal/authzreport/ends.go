@@ -5,19 +5,16 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/linkerd/cli/internal/inspect"
 	"example.com/linkerd/cli/internal/policies"
 	"example.com/linkerd/internal/authz"
 	"example.com/linkerd/internal/meshpod"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/policy"
-	"example.com/linkerd/internal/serviceport"
 	"example.com/linkerd/pkg/inject"
 )
 
@@ -31,6 +28,8 @@ type endpoint struct {
 	dialled netip.AddrPort
 	// opaqueService says that the Service has meshed callers send a stream of bytes, whatever the pod says.
 	opaqueService bool
+	// via names the Service whose port the user gave, although the target is a workload or a pod.
+	via string
 }
 
 // A client is one pod of the caller, or what the user described in its place.
@@ -51,7 +50,7 @@ func (x *explainer) endpoints() (endpoints []*endpoint, err error) {
 				return nil, err
 			}
 			message, _ := proto.MarshalOptions{Deterministic: true}.Marshal(x.Policy.Inbound(next.Port))
-			key = fmt.Sprint(string(message), next.Number, next.Opaque, *next.Pod.Proxy, selectorOf(next.Pod))
+			key = fmt.Sprint(string(message), next.Number, next.via, next.Opaque, *next.Pod.Proxy, selectorOf(next.Pod))
 		}
 		if alike[key] == nil {
 			alike[key], endpoints = next, append(endpoints, next)
@@ -61,63 +60,11 @@ func (x *explainer) endpoints() (endpoints []*endpoint, err error) {
 	return endpoints, nil
 }
 
-// aim finds the port of a meshed pod that the question is about.
-func (x *explainer) aim(to *endpoint) (err error) {
-	var number uint16
-	if x.Kind == inspect.KindService {
-		number, err = x.throughService(to)
-	} else {
-		number, err = portNamed(to.Pod, x.port)
-		to.dialled = netip.AddrPortFrom(first(to.Pod.IPs), number)
-	}
-	if err == nil && isProxysOwn(to.Pod, number) {
-		err = fmt.Errorf("port %d of pod %s is the proxy's own; give the port on which the application listens", number, to.Pod.Name)
-	}
-	to.Port = x.Policy.Settings.Port(to.Pod, number, x.Around)
-	return err
-}
-
 func first[T any](items []T) (item T) {
 	if len(items) > 0 {
 		return items[0]
 	}
 	return item
-}
-
-func portNamed(pod *meshpod.Pod, text string) (uint16, error) {
-	if number, err := strconv.ParseUint(text, 10, 16); err == nil {
-		return uint16(number), nil
-	}
-	if i := slices.IndexFunc(pod.Proxy.Ports, func(port meshpod.Port) bool { return port.Name == text }); i >= 0 {
-		return pod.Proxy.Ports[i].Number, nil
-	}
-	return 0, fmt.Errorf("pod %s has no TCP port named %s; give the port's number", pod.Name, text)
-}
-
-func (x *explainer) throughService(to *endpoint) (uint16, error) {
-	var others []int32
-	for i := range x.Around.Services {
-		service := &x.Around.Services[i]
-		if service.Namespace != x.Namespace || service.Name != x.Name {
-			continue
-		}
-		for _, port := range service.Spec.Ports {
-			if !serviceport.IsTCP(port.Protocol) {
-				continue
-			}
-			if others = append(others, port.Port); port.Name != x.port && strconv.Itoa(int(port.Port)) != x.port {
-				continue
-			}
-			number, ok := policies.TargetPort(service, port, to.Pod)
-			if !ok {
-				return 0, fmt.Errorf("port %s of %s leads to the port %s, which pod %s does not have", x.port, x.to, &port.TargetPort, to.Pod.Name)
-			}
-			to.dialled = netip.AddrPortFrom(first(meshpod.AppendIP(nil, service.Spec.ClusterIP)), uint16(port.Port))
-			_, to.opaqueService = x.Policy.Settings.OpaqueService(service, port)
-			return number, nil
-		}
-	}
-	return 0, fmt.Errorf("%s has no TCP port %s; for a Service, --port is one of its own: %s", x.to, x.port, some(others))
 }
 
 func (x *explainer) clients(ctx context.Context, source policies.Source) (clients []client, err error) {

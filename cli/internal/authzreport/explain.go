@@ -132,6 +132,9 @@ func (x *explainer) describeCall(to *endpoint) string {
 		}
 		what = request.Method + " " + request.Path
 	}
+	if to.via != "" {
+		return fmt.Sprintf("%s from %s through port %s of %s to port %d of %s", what, x.from, x.port, x.service(to.via), to.Number, x.to)
+	}
 	return fmt.Sprintf("%s from %s to port %s of %s", what, x.from, x.port, x.to)
 }
 

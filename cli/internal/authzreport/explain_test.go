@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"example.com/linkerd/cli/internal/input"
+	"example.com/linkerd/cli/internal/inspect"
 	"example.com/linkerd/cli/internal/policies"
 )
 
@@ -170,6 +171,25 @@ func TestExplainTellsTheWholeTruth(t *testing.T) {
 			flags: Flags{To: "svc/db"}, kinds: "Server AuthorizationPolicy",
 			says: []string{"To a from web (allowed)", "To b from web (denied)", "also replaces default:cluster-authenticated on these pods: a"},
 		},
+		"a Service's port, given for its workload": {
+			flags: Flags{Port: "80", From: "sa/default", Path: "/orders"}, kinds: "AuthorizationPolicy",
+			says: []string{"through port 80 of service shop/api to port 8080 of deployment shop/api", "does not declare port 80"},
+		},
+		"the name of a Service's port, given for its workload": {
+			flags: Flags{Port: "web", Path: "/orders"}, allowed: true, says: []string{"through port web of service shop/api to port 8080"},
+		},
+		"a Server on the Service's port": {
+			more:  object("Server", "wrong", apiPods+"port: 80, accessPolicy: all-unauthenticated"),
+			flags: Flags{Port: "80", Protocol: "tcp"}, kinds: "AuthorizationPolicy", says: []string{"No authorization of Server api admits"},
+		},
+		"a port that both the pod and its Service have": {
+			more:  service("api", "port: 6060, targetPort: 8080"),
+			flags: Flags{Port: "6060"}, allowed: true, says: []string{"to port 6060 of deployment", "leads to port 8080", "--to svc/api --port 6060"},
+		},
+		"a headless Service, which maps no port": {
+			more:  strings.Replace(service("api", "port: 80, targetPort: 8080"), "spec: {", "spec: {clusterIP: None, ", 1),
+			flags: Flags{Port: "80"}, allowed: true, says: []string{"shop/web to port 80 of deployment"},
+		},
 		"a Service that hides the request": {
 			more:  service("api", "port: 3306, targetPort: 8080"),
 			flags: Flags{Path: "/orders"}, allowed: true, says: []string{"see --to svc/api --port 3306"},
@@ -200,5 +220,30 @@ func TestExplainTellsTheWholeTruth(t *testing.T) {
 				t.Errorf("the call is still refused with:\n%s", yamlOf(t, answer))
 			}
 		})
+	}
+}
+
+func TestFilesAreSearchedForTheCallers(t *testing.T) {
+	grant := func(ref string) string {
+		return object("AuthorizationPolicy", "grant", "targetRef: "+apiServer+", requiredAuthenticationRefs: [{kind: ServiceAccount, "+ref+"}]")
+	}
+	const account = "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: reports}}\n"
+	for _, test := range []struct{ name, namespace, want string }{
+		{"reprots", "shop", "the files hold no ServiceAccount shop/reprots (the nearest is reports)"},
+		{"wbe", "shop", "the files hold no ServiceAccount shop/wbe (the nearest is web)"},
+		{"web", "shpo", "the files hold no namespace shpo (the nearest is shop)"},
+		{"reports", "shop", ""}, {"web", "shop", ""}, {"default", "shop", ""}, {"prometheus", "monitoring", ""},
+	} {
+		source := read(t, shop(t)+account+grant("name: "+test.name+", namespace: "+test.namespace))
+		_, listed, err := List(t.Context(), source, inspect.Target{Kind: "deployment", Namespace: "shop", Name: "api"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		call := Flags{From: "sa/" + test.name, FromNamespace: test.namespace, To: "deploy/api", ToNamespace: "shop", Port: "6060"}
+		for _, notes := range [][]string{listed, explain(t, source, call).Notes} {
+			if text := strings.Join(notes, "\n"); !strings.Contains(text, test.want) || strings.Contains(text, "because the files hold no") != (test.want != "") {
+				t.Errorf("%+v: the notes are:\n%s", test, text)
+			}
+		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"example.com/linkerd/cli/internal/lookup"
 	"example.com/linkerd/cli/internal/policies"
 	"example.com/linkerd/internal/kinds"
 	"example.com/linkerd/internal/policy"
@@ -16,9 +15,6 @@ import (
 // noteMissingCallers names the ServiceAccounts and namespaces that do not exist, among those that some authorizations and rate limits name.
 // It says nothing of those that the user may not read, which check does.
 func noteMissingCallers(ctx context.Context, notes *sentences, workload *policies.Workload, refs []*Ref) {
-	if workload.Metadata == nil {
-		return
-	}
 	var objects []*kinds.Object
 	add := func(kind kinds.ID, namespace, name string) {
 		object := workload.Policy.Object(kind, types.NamespacedName{Namespace: cmp.Or(namespace, workload.Namespace), Name: name})
@@ -40,7 +36,7 @@ func noteMissingCallers(ctx context.Context, notes *sentences, workload *policie
 			}
 		}
 	}
-	findings, _, err := workload.Policy.Settings.MissingCallers(ctx, workload.Metadata, objects, false)
+	findings, err := workload.MissingCallers(ctx, objects)
 	if err != nil {
 		notes.addf("The names of the callers in the policy were not checked: %v.", err)
 	}
@@ -55,11 +51,14 @@ func (x *explainer) noteMissingAccount(ctx context.Context, notes *sentences) {
 	if x.from.account != "" {
 		account, namespace, named = x.from.account, x.from.namespace, true
 	}
-	if !named || x.Metadata == nil {
+	if !named {
 		return
 	}
-	// This form of --from is the one for a user who may not read the caller's namespace, so a failed read is not worth a note.
-	if missing, _ := lookup.Find(ctx, x.Metadata, lookup.Account(namespace, account)); missing != nil {
+	switch missing := x.MissingAccount(ctx, namespace, account); {
+	case missing == nil:
+	case missing.FromFiles:
+		notes.addf("The caller may not exist, because %s; correct the name, or add its file with -f.", missing)
+	default:
 		notes.addf("No pod can make this call, because %s.", missing)
 	}
 }

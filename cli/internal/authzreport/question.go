@@ -75,9 +75,27 @@ func (f Flags) Check() error {
 	return err
 }
 
+func (f Flags) checkRequired() error {
+	var missing []string
+	for _, flag := range [][2]string{{"--from", f.From}, {"--to", f.To}, {"--port", f.Port}} {
+		if flag[1] == "" {
+			missing = append(missing, flag[0])
+		}
+	}
+	const example = "describe the call as in --from deploy/web --to deploy/api --port 8080"
+	switch last := len(missing) - 1; len(missing) {
+	case 0:
+		return nil
+	case 1:
+		return fmt.Errorf("%s is missing; %s", missing[0], example)
+	default:
+		return fmt.Errorf("%s and %s are missing; %s", strings.Join(missing[:last], ", "), missing[last], example)
+	}
+}
+
 func (f Flags) parse() (q question, err error) {
-	if f.From == "" || f.To == "" || f.Port == "" {
-		return q, errors.New("describe the call with --from, --to and --port, as in --from deploy/web --to deploy/api --port 8080")
+	if err := f.checkRequired(); err != nil {
+		return q, err
 	}
 	q.port, q.protocol, q.specific = f.Port, strings.ToLower(f.Protocol), f.Method != "" || f.Path != ""
 	if number, err := strconv.ParseUint(f.Port, 10, 16); err == nil && number > 0 {

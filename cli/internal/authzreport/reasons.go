@@ -18,11 +18,14 @@ import (
 // result puts the ruling on a trial into words.
 func (x *explainer) result(t trial) Result {
 	result := Result{Outcome: authz.Allowed, Port: t.to.Number}
-	switch {
-	case !t.to.Pod.Meshed():
+	if !t.to.Pod.Meshed() {
 		result.Reason = "The target has no proxy of this mesh, so no policy is enforced and anyone may call it, in plaintext."
 		return result
-	case isSkipped(t.to.Port):
+	}
+	var notes sentences
+	x.notePort(&notes, t.to)
+	if isSkipped(t.to.Port) {
+		result.Notes = notes
 		result.Reason = fmt.Sprintf("Port %d is in the target's skip-inbound-ports, so its proxy never sees the call. "+
 			"No policy is enforced, and anyone may call it, in plaintext.", t.to.Number)
 		return result
@@ -37,7 +40,6 @@ func (x *explainer) result(t trial) Result {
 			result.Admits = append(result.Admits, fmt.Sprintf("%s admits %s", refOf(grant.GetMetadata()), clientsOf(x.Policy.Cluster, grant).text))
 		}
 	}
-	var notes sentences
 	x.noteCaller(&notes, t, r)
 	x.noteRequest(&notes, r)
 	x.noteServices(&notes, t, r)

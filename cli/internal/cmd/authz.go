@@ -147,6 +147,9 @@ The verdict goes to standard error. For a refused call, standard output gets the
 verdict says what else that policy changes. The exit status is 0 only if every pod of the caller may make the call to every
 pod of the target. A call that only audit mode allows, or that no proxy sees, counts as allowed.
 
+If the target's pods do not declare the port, and a Service leads from it to another of theirs, the answer is for a call
+through that Service.
+
 If the caller's address is not known, the call must be allowed from every address in the cluster's networks.
 
 With -f no cluster is needed. The workloads, Namespaces, Services and policy come from the files, each pod gets the settings

@@ -109,7 +109,7 @@ func (s *space) addTo(survey *Survey) {
 		if s.missing != nil {
 			survey.Missing[object] = s.missing
 		} else if s.listed && !object.IsNamespace() && !slices.Contains(s.accounts, object.Name) {
-			survey.Missing[object] = &Missing{object, suggest.Near(object.Name, s.accounts)}
+			survey.Missing[object] = &Missing{Object: object, Nearest: suggest.Near(object.Name, s.accounts)}
 		}
 	}
 }

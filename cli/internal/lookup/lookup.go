@@ -52,11 +52,15 @@ type Missing struct {
 
 	// Nearest is the name that was probably meant, if there is one.
 	Nearest string
+	// FromFiles says that only manifests were searched, so a cluster may have the object all the same.
+	FromFiles bool
 }
 
 func (m *Missing) String() string {
 	text := m.Object.String() + " does not exist"
-	if m.inAnyNamespace() {
+	if m.FromFiles {
+		text = "the files hold no " + m.Object.String()
+	} else if m.inAnyNamespace() {
 		text += " in any namespace"
 	}
 	if m.Nearest != "" {
@@ -84,7 +88,7 @@ func Find(ctx context.Context, client metadata.Interface, object Object) (*Missi
 			return namespace, nil
 		}
 	}
-	return &Missing{object, suggest.Near(object.Name, candidates)}, nil
+	return &Missing{Object: object, Nearest: suggest.Near(object.Name, candidates)}, nil
 }
 
 func exists(ctx context.Context, client metadata.Interface, object Object) (bool, error) {

@@ -26,13 +26,7 @@ type caller struct {
 func (s *Settings) MissingCallers(ctx context.Context, client metadata.Interface, objects []*kinds.Object, clusterWide bool) (
 	findings []authz.Finding, survey *lookup.Survey, err error,
 ) {
-	var callers []caller
-	for _, object := range objects {
-		// An object that is not valid matches no one, and is reported for that.
-		if object.Err() == nil {
-			callers = append(callers, callersOf(authz.Cluster{Mesh: s.Mesh}, object)...)
-		}
-	}
+	callers := s.callersIn(objects)
 	wanted := make([]lookup.Object, len(callers))
 	for i, c := range callers {
 		wanted[i] = c.named
@@ -40,15 +34,51 @@ func (s *Settings) MissingCallers(ctx context.Context, client metadata.Interface
 	if survey, err = lookup.Accounts(ctx, client, wanted, clusterWide); err != nil {
 		return nil, nil, err
 	}
+	return warnOf(callers, func(named lookup.Object) *lookup.Missing { return survey.Missing[named] }), survey, nil
+}
+
+// MissingCallers is that of Settings, for the cluster or the files that the workload is from.
+func (w *Workload) MissingCallers(ctx context.Context, objects []*kinds.Object) ([]authz.Finding, error) {
+	if w.metadata == nil {
+		return warnOf(w.Policy.Settings.callersIn(objects), w.accounts.Find), nil
+	}
+	findings, _, err := w.Policy.Settings.MissingCallers(ctx, w.metadata, objects, false)
+	return findings, err
+}
+
+// MissingAccount returns nil unless the cluster or the files that the workload is from are known to lack a ServiceAccount.
+func (w *Workload) MissingAccount(ctx context.Context, namespace, name string) *lookup.Missing {
+	if w.metadata == nil {
+		return w.accounts.Find(lookup.Account(namespace, name))
+	}
+	// A user names an account in place of a workload when they may not read its namespace, so a failed read is no error.
+	missing, _ := lookup.Find(ctx, w.metadata, lookup.Account(namespace, name))
+	return missing
+}
+
+func warnOf(callers []caller, find func(lookup.Object) *lookup.Missing) (findings []authz.Finding) {
 	for _, c := range callers {
-		if missing := survey.Missing[c.named]; missing != nil {
-			findings = append(findings, authz.Finding{
-				Object: c.by, Reason: authz.ReasonSelectsNothing,
-				Message: fmt.Sprintf("%s matches no caller, because %s; correct the name, or create the %s", c.field, missing, missing.Kind),
-			})
+		missing := find(c.named)
+		if missing == nil {
+			continue
+		}
+		message := fmt.Sprintf("%s matches no caller, because %s; correct the name, or create the %s", c.field, missing, missing.Kind)
+		if missing.FromFiles {
+			message = fmt.Sprintf("%s may match no caller, because %s; correct the name, or add its file with -f", c.field, missing)
+		}
+		findings = append(findings, authz.Finding{Object: c.by, Reason: authz.ReasonSelectsNothing, Message: message})
+	}
+	return findings
+}
+
+func (s *Settings) callersIn(objects []*kinds.Object) (callers []caller) {
+	for _, object := range objects {
+		// An object that is not valid matches no one, and is reported for that.
+		if object.Err() == nil {
+			callers = append(callers, callersOf(authz.Cluster{Mesh: s.Mesh}, object)...)
 		}
 	}
-	return findings, survey, nil
+	return callers
 }
 
 func callersOf(mesh authz.Cluster, object *kinds.Object) (callers []caller) {

@@ -17,7 +17,9 @@ import (
 
 	"example.com/linkerd/cli/internal/input"
 	"example.com/linkerd/cli/internal/inspect"
+	"example.com/linkerd/cli/internal/lookup"
 	"example.com/linkerd/cli/internal/objects"
+	"example.com/linkerd/cli/internal/remedy"
 	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/cli/internal/yamledit"
 	"example.com/linkerd/internal/authz"
@@ -41,6 +43,7 @@ type Files struct {
 	services   []corev1.Service
 	namespaces map[string]metav1.ObjectMeta
 	workloads  []located
+	accounts   lookup.FileAccounts
 	notes      []string
 }
 
@@ -62,7 +65,7 @@ func ReadFiles(ctx context.Context, files []input.File, namespace, plane string)
 	if err != nil {
 		return nil, err
 	}
-	f := &Files{namespaces: map[string]metav1.ObjectMeta{}}
+	f := &Files{namespaces: map[string]metav1.ObjectMeta{}, accounts: lookup.FileAccounts{}}
 	var (
 		decoded   authz.List
 		manifests stored.Manifests
@@ -155,6 +158,9 @@ func (f *Files) add(object located) error {
 		f.namespaces[object.GetName()] = metav1.ObjectMeta{
 			Name: object.GetName(), Labels: object.GetLabels(), Annotations: object.GetAnnotations(),
 		}
+		f.accounts.Add(object.GetName())
+	case kind == schema.GroupKind{Kind: "ServiceAccount"}:
+		f.accounts.Add(object.GetNamespace(), object.GetName())
 	case kind == schema.GroupKind{Kind: "Service"}:
 		service, err := objects.As[corev1.Service](object.Unstructured)
 		if err != nil {
@@ -164,6 +170,10 @@ func (f *Files) add(object located) error {
 	case slices.Contains([]string{"Pod", "ReplicationController", "Deployment.apps", "StatefulSet.apps", "DaemonSet.apps",
 		"ReplicaSet.apps", "Job.batch", "CronJob.batch"}, kind.String()):
 		f.workloads = append(f.workloads, object)
+		for _, field := range []string{"serviceAccountName", "serviceAccount"} {
+			account, _, _ := unstructured.NestedString(object.Object, append(remedy.TemplatePath(kind.Kind), "spec", field)...)
+			f.accounts.Add(object.GetNamespace(), account)
+		}
 	}
 	return nil
 }
@@ -244,5 +254,5 @@ func (f *Files) Workload(ctx context.Context, target inspect.Target) (*Workload,
 	if err := cmp.Or(err, f.policy.Settings.checkMembers(pods)); err != nil {
 		return nil, err
 	}
-	return &Workload{Target: target, Pods: pods, Policy: f.policy, Around: Surroundings{Services: f.services}}, nil
+	return &Workload{Target: target, Pods: pods, Policy: f.policy, Around: Surroundings{Services: f.services}, accounts: f.accounts}, nil
 }

@@ -100,9 +100,7 @@ func (s *Settings) OpaqueService(service *corev1.Service, port corev1.ServicePor
 
 // TargetPort returns the port of a meshed pod to which a TCP port of a Service leads, if it does.
 func TargetPort(service *corev1.Service, port corev1.ServicePort, pod *meshpod.Pod) (number uint16, ok bool) {
-	selector := service.Spec.Selector
-	if service.Namespace != pod.Namespace || len(selector) == 0 || !serviceport.IsTCP(port.Protocol) ||
-		!labels.SelectorFromValidatedSet(selector).Matches(labels.Set(pod.Labels)) {
+	if !selects(service, pod) || !serviceport.IsTCP(port.Protocol) {
 		return 0, false
 	}
 	switch target := port.TargetPort; {
@@ -116,4 +114,9 @@ func TargetPort(service *corev1.Service, port corev1.ServicePort, pod *meshpod.P
 		return uint16(target.IntVal), true
 	}
 	return uint16(port.Port), true
+}
+
+func selects(service *corev1.Service, pod *meshpod.Pod) bool {
+	selector := service.Spec.Selector
+	return service.Namespace == pod.Namespace && len(selector) > 0 && labels.SelectorFromValidatedSet(selector).Matches(labels.Set(pod.Labels))
 }

@@ -32,8 +32,10 @@ type Workload struct {
 	Pods   []corev1.Pod
 	Policy *Policy
 	Around Surroundings
-	// Metadata can look up what the policy names. It is nil for files, which need not hold every ServiceAccount.
-	Metadata metadata.Interface
+
+	// metadata looks up the callers that the policy names. It is nil for files, which have accounts in its place.
+	metadata metadata.Interface
+	accounts lookup.FileAccounts
 }
 
 // checkMembers refuses pods with a proxy whose policy does not come from this control plane, so that they are not taken for unguarded.
@@ -94,7 +96,7 @@ func (l *Live) Workload(ctx context.Context, target inspect.Target) (*Workload, 
 	if err := settings.checkMembers(pods); err != nil {
 		return nil, err
 	}
-	workload := &Workload{Target: target, Pods: pods, Metadata: l.Client.Metadata}
+	workload := &Workload{Target: target, Pods: pods, metadata: l.Client.Metadata}
 	if workload.Policy, err = settings.Read(ctx, l.Client, target.Namespace); err != nil {
 		return nil, err
 	}
