@@ -24,6 +24,8 @@ type discoveryOptions struct {
 	pod, output, namespace string
 	// formats are the values of output, the default first.
 	formats []string
+	// port is the one that the arguments name, if they name one of a Service or a workload. Its namespace defaults to that of the flags.
+	port portOf
 }
 
 func (o *discoveryOptions) register(cmd *cobra.Command, formats ...string) {
@@ -41,6 +43,8 @@ func (o *discoveryOptions) connect(ctx context.Context, e *env) (*discovery.Clie
 		return nil, err
 	}
 	o.namespace = cmp.Or(o.namespace, client.DefaultNamespace)
+	o.port.Namespace = cmp.Or(o.port.Namespace, o.namespace)
+	o.port.noteMixUp(ctx, e, client)
 	return discovery.Connect(ctx, client, e.namespace, o.pod)
 }
 
@@ -133,6 +137,7 @@ func newProfileDiagnostic(e *env) *cobra.Command {
 		Example: "  linkerd diagnostics profile web.shop:80 -n frontend",
 		Args:    needArgs(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			o.port = portOfAuthority(args[0])
 			return o.show(cmd.Context(), e, func(client *discovery.Client) (proto.Message, error) {
 				return client.Profile(cmd.Context(), args[0], o.namespace)
 			})
@@ -165,6 +170,7 @@ With --path, --method, --host, --header or -o text, say in words which route tha
 			if call.FromNamespace != "" && !q.IsOutbound() {
 				return errors.New("--from-namespace needs svc/NAME or an address, since a pod's inbound policy is the same for every client")
 			}
+			o.port = portOf{q.Target, q.Port}
 			ask := func(client *discovery.Client) (proto.Message, error) {
 				q.Target.Namespace, q.ClientNamespace = o.namespace, cmp.Or(call.FromNamespace, o.namespace)
 				return client.Policy(cmd.Context(), q)

@@ -18,7 +18,7 @@ func newEdges(e *env) *cobra.Command {
 		Example: `  linkerd edges -A
   linkerd edges deploy/web -n shop`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			view := metricsView[metricsapi.EdgeStat]{metricsapi.Edges, "no such traffic within the time window", viz.EdgeTable,
+			view := metricsView[metricsapi.EdgeStat]{metricsapi.Edges, "no matching traffic within the time window", viz.EdgeTable,
 				func(stat metricsapi.EdgeStat) string { return fmt.Sprint(stat.From, stat.To, stat.Host) }, endsOf}
 			if _, err := view.show(cmd.Context(), e, &flags, args); err != nil {
 				return err

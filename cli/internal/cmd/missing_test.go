@@ -57,7 +57,13 @@ func (*quietShop) serveObjects(w http.ResponseWriter, r *http.Request) {
 
 func (s *quietShop) run(t *testing.T, line string) (stdout, stderr string, code int) {
 	t.Helper()
-	server := httptest.NewServer(s)
+	return runAgainst(t, s, line)
+}
+
+// runAgainst runs the CLI with a kubeconfig for a stand-in API server, whose context has the namespace shop.
+func runAgainst(t *testing.T, api http.Handler, line string) (stdout, stderr string, code int) {
+	t.Helper()
+	server := httptest.NewServer(api)
 	defer server.Close()
 	kubeconfig := saveUnder(t, t.TempDir(), "kubeconfig",
 		"{current-context: c, contexts: [{name: c, context: {cluster: c, namespace: shop}}], clusters: [{name: c, cluster: {server: '"+server.URL+"'}}]}")

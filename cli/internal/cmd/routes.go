@@ -1,7 +1,9 @@
 package cmd
 
 import (
+	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -28,9 +30,12 @@ those of ServiceProfiles, and those attached to its Servers.`,
 			key := func(s metricsapi.RouteStat) string {
 				return fmt.Sprintf("%v %q", s.Object, []string{s.Authority, s.EgressNetwork, fmt.Sprint(s.Port), s.Kind, s.RouteNamespace, s.Route})
 			}
-			view := metricsView[metricsapi.RouteStat]{metricsapi.Routes, "no such HTTP requests", viz.RouteTable, key,
+			view := metricsView[metricsapi.RouteStat]{metricsapi.Routes, "no matching HTTP requests within the time window", viz.RouteTable, key,
 				func(s metricsapi.RouteStat) []metricsapi.Object { return []metricsapi.Object{s.Object} }}
-			_, err := view.show(cmd.Context(), e, &flags, args)
+			stats, err := view.show(cmd.Context(), e, &flags, args)
+			if err == nil && !flags.query.Outbound && !flags.hasPeer() {
+				noteClients(cmd.Context(), e, &flags, stats)
+			}
 			return err
 		},
 	}
@@ -38,4 +43,23 @@ those of ServiceProfiles, and those attached to its Servers.`,
 	cmd.Flags().BoolVar(&flags.query.Outbound, "outbound", false, "show the routes that a workload calls, in place of those that it serves")
 	flags.to.register(cmd, "to", "as --outbound, but only the routes that lead to this KIND or KIND/NAME")
 	return cmd
+}
+
+// noteClients suggests --outbound if a workload that was asked about has no row, and would have one with that flag.
+func noteClients(ctx context.Context, e *env, f *metricsFlags, served []metricsapi.RouteStat) {
+	for _, q := range f.queries {
+		q.Names = slices.DeleteFunc(slices.Clone(q.Names), func(name string) bool {
+			return slices.ContainsFunc(served, func(s metricsapi.RouteStat) bool { return s.Object.Name == name && q.Matches(s.Object) })
+		})
+		if q.Kind == metricsapi.KindService || len(q.Names) == 0 && len(served) > 0 {
+			continue
+		}
+		q.Outbound = true
+		// The command has its answer already, so a failure costs only the hint.
+		called, _ := viz.List[metricsapi.RouteStat](ctx, f.client, metricsapi.Routes, q)
+		if i := slices.IndexFunc(called, func(s metricsapi.RouteStat) bool { return q.Matches(s.Object) }); i >= 0 {
+			e.notef("%s served no HTTP requests, but sent some; add --outbound to see the routes that it calls.", viz.ShortName(called[i].Object))
+			return
+		}
+	}
 }

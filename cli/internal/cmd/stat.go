@@ -1,8 +1,10 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +12,9 @@ import (
 	"example.com/linkerd/cli/internal/viz"
 	"example.com/linkerd/internal/viz/metricsapi"
 )
+
+// maxRefusalHints bounds the commands that stat suggests.
+const maxRefusalHints = 5
 
 func newStat(e *env) *cobra.Command {
 	var flags metricsFlags
@@ -22,11 +27,11 @@ func newStat(e *env) *cobra.Command {
   linkerd stat deploy -n shop --to deploy/web
   linkerd stat pods -n shop --from deploy/front -o json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			view := metricsView[metricsapi.WorkloadStat]{metricsapi.Workloads, "no such pods that could join the mesh", viz.WorkloadTable,
+			view := metricsView[metricsapi.WorkloadStat]{metricsapi.Workloads, "no matching pods", viz.WorkloadTable,
 				func(stat metricsapi.WorkloadStat) string { return fmt.Sprint(stat.Object) },
 				func(stat metricsapi.WorkloadStat) []metricsapi.Object { return []metricsapi.Object{stat.Object} }}
 			if targets, err := viz.ParseTargets(args); err == nil && (flags.hasPeer() || targets[0].Kind == metricsapi.KindService) {
-				view.nothing = "no such calls from meshed pods within the time window"
+				view.nothing = "no matching calls from meshed pods within the time window"
 			}
 			stats, err := view.show(cmd.Context(), e, &flags, args)
 			if err != nil {
@@ -60,13 +65,27 @@ func noteUnscraped(e *env, stats []metricsapi.WorkloadStat) {
 	}
 }
 
+// noteRefusals names the objects that turned calls away. Those that refused the most come first, as a rate limit is more often meant.
 func noteRefusals(e *env, stats []metricsapi.WorkloadStat) {
-	for _, stat := range stats {
-		if stat.Refused+stat.RateLimited+stat.TCP.Refused > 0 && stat.Object.Kind != metricsapi.KindNamespace {
-			e.notef("To see whose calls were turned away, and by which policy, run '%s'.",
-				stage.Command("viz authz -n "+stat.Object.Namespace+" "+viz.ShortName(stat.Object), e.namespace))
-			return
-		}
+	refused := func(stat metricsapi.WorkloadStat) int { return stat.Refused + stat.TCP.Refused }
+	stats = slices.DeleteFunc(slices.Clone(stats), func(stat metricsapi.WorkloadStat) bool {
+		return refused(stat)+stat.RateLimited == 0 || stat.Object.Kind == metricsapi.KindNamespace
+	})
+	slices.SortStableFunc(stats, func(a, b metricsapi.WorkloadStat) int {
+		return cmp.Or(cmp.Compare(refused(b), refused(a)), cmp.Compare(b.RateLimited, a.RateLimited))
+	})
+	var commands []string
+	for _, stat := range stats[:min(len(stats), maxRefusalHints)] {
+		commands = append(commands, stage.Command("viz authz -n "+stat.Object.Namespace+" "+viz.ShortName(stat.Object), e.namespace))
+	}
+	if more := len(stats) - len(commands); more > 0 {
+		commands = append(commands, fmt.Sprintf("and the same for %d more", more))
+	}
+	const advice = "To see whose calls were turned away, and by which policy, run"
+	if len(commands) == 1 {
+		e.notef("%s '%s'.", advice, commands[0])
+	} else if len(commands) > 1 {
+		e.notef("%s:\n  %s", advice, strings.Join(commands, "\n  "))
 	}
 }
 

@@ -24,8 +24,8 @@ func newViz(e *env) *cobra.Command {
 		}),
 		// Upstream's users will try this first.
 		&cobra.Command{Use: "install", Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error {
-			return fmt.Errorf("viz is part of the install: give --viz to both stages, as in '%s'",
-				stage.Command("upgrade --viz", e.namespace))
+			return fmt.Errorf("viz is part of the install: give --viz to both stages, as in '%s', or '%s' if the mesh is installed",
+				stage.Command("install --viz", e.namespace), stage.Command("upgrade --viz", e.namespace))
 		}},
 	)
 	cmd.AddCommand(newTap(e), newTop(e))

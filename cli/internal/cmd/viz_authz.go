@@ -11,6 +11,7 @@ import (
 	"example.com/linkerd/cli/internal/authzreport"
 	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/inspect"
+	"example.com/linkerd/cli/internal/policies"
 	"example.com/linkerd/cli/internal/stage"
 	"example.com/linkerd/cli/internal/viz"
 	"example.com/linkerd/internal/viz/metricsapi"
@@ -62,9 +63,29 @@ func (c *authzCalls) read(ctx context.Context, e *env, client *cluster.Client, t
 		if route := stats[denied].Route; route != nil && route.Kind != metricsapi.KindDefault {
 			advice += " this with the --method and --path of a request on the route " + route.Name
 		}
-		notes = append(notes, advice+":\n  "+explainCommand(e, stats[denied]))
+		notes = append(notes, advice+":\n  "+explainCommand(e, asCallTo(ctx, e, client, target, stats[denied])))
 	}
 	return stats, notes, nil
+}
+
+// asCallTo restates a pod's calls as calls to the object that the user named, which outlives the pod. A Service has its own number for the port.
+// Calls to a port that the Service does not lead to were made some other way, and stay those of the pod.
+func asCallTo(ctx context.Context, e *env, client *cluster.Client, target inspect.Target, stat metricsapi.AuthzStat) metricsapi.AuthzStat {
+	named := metricsapi.Object{Namespace: target.Namespace, Kind: target.Kind, Name: target.Name}
+	if target.Kind != inspect.KindService {
+		stat.Object = named
+		return stat
+	}
+	services := readServices(ctx, client, target.Namespace)
+	for _, pod := range readMeshedPods(ctx, e, client, inspect.Target{Kind: inspect.KindPod, Namespace: target.Namespace, Name: stat.Object.Name}) {
+		for _, m := range policies.Mappings(pod, services) {
+			if m.Service.Name == target.Name && int(m.Target) == stat.Port {
+				stat.Object, stat.Port = named, int(m.Port.Port)
+				return stat
+			}
+		}
+	}
+	return stat
 }
 
 func explainCommand(e *env, stat metricsapi.AuthzStat) string {

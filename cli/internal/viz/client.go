@@ -18,7 +18,6 @@ import (
 	"example.com/linkerd/cli/internal/cluster"
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stage"
-	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/components"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/viz/metricsapi"
@@ -113,22 +112,7 @@ func (c *Client) readyPod(ctx context.Context, component components.Component) (
 	name := component.Account()
 	if _, err := c.cluster.Get(ctx,
 		objects.Reference(schema.FromAPIVersionAndKind("apps/v1", "Deployment"), c.namespace, name)); apierrors.IsNotFound(err) {
-		return "", c.notInstalled(ctx, name)
+		return "", c.notInstalled(ctx, component)
 	}
 	return "", fmt.Errorf("no pod of %s is ready; '%s' says why", name, stage.Command("check", c.namespace))
-}
-
-func (c *Client) notInstalled(ctx context.Context, what string) error {
-	step := func(name string) string {
-		return "\n  " + stage.Command("upgrade "+name+" --viz", c.namespace) + " | kubectl apply -f -"
-	}
-	advice := "give --viz to both stages:" + step("setup") + step("control-plane")
-	if setup, err := stored.SetupCopy(ctx, c.cluster, c.namespace); err == nil && (setup.Viz || !setup.HasWebhook()) {
-		advice = "give --viz to the control plane:" + step("control-plane")
-	}
-	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
-		Message: fmt.Sprintf("namespace %q has no %s. If the control plane is in another, pass -l. Otherwise %s", c.namespace, what,
-			advice),
-	}}
 }

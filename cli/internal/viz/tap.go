@@ -7,12 +7,10 @@ import (
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"example.com/linkerd/cli/internal/objects"
 	"example.com/linkerd/cli/internal/stage"
-	"example.com/linkerd/cli/internal/stored"
 	"example.com/linkerd/internal/components"
 	"example.com/linkerd/internal/names"
 	"example.com/linkerd/internal/viz/tapapi"
@@ -40,7 +38,8 @@ func (c *Client) Tap(ctx context.Context, q tapapi.Query, handle func(tapapi.Mes
 	deployment := objects.Reference(schema.FromAPIVersionAndKind("apps/v1", "Deployment"), c.namespace, names.Workload(names.Tap))
 	switch _, err := c.cluster.Get(ctx, deployment); {
 	case apierrors.IsNotFound(err):
-		return c.tapIsOff(ctx)
+		component, _ := components.Find(names.Tap)
+		return tapapi.Classified(tapapi.ErrOff, c.notInstalled(ctx, component))
 	case apierrors.IsForbidden(err):
 		return c.noTapExtension(err)
 	}
@@ -77,16 +76,4 @@ func tapRole(controlPlane string, detail tapapi.Detail) string {
 func (c *Client) noTapExtension(cause error) error {
 	return tapapi.Classified(tapapi.ErrForbidden, fmt.Errorf("%w\nThe cluster has no tap API for the control plane in namespace %q. "+
 		"Either tap is off, or the mesh is confined to some namespaces, where tap takes the right to port-forward in that one", cause, c.namespace))
-}
-
-func (c *Client) tapIsOff(ctx context.Context) error {
-	steps := "\n  " + stage.Command("upgrade control-plane --tap", c.namespace) + " | kubectl apply -f -"
-	if setup, err := stored.SetupCopy(ctx, c.cluster, c.namespace); err != nil || setup.HasWebhook() && !setup.Tap {
-		steps = "\n  " + stage.Command("upgrade setup --tap", c.namespace) + " | kubectl apply -f -" + steps
-	}
-	return tapapi.Classified(tapapi.ErrOff, &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
-		Message: fmt.Sprintf("tap is off in the control plane in namespace %q. If yours is another, pass -l. "+
-			"Otherwise turn it on, and then restart the pods that you want to tap:%s", c.namespace, steps),
-	}})
 }

@@ -27,7 +27,7 @@ func TestTapAndTracing(t *testing.T) {
 	c := harness.Node(t)
 	c.Admin.LinkerdApply(t, "install", "setup", "--webhook-ca=controller")
 	m := mesh{c, c.OwnerOf(t, plane)}
-	m.owner.Linkerd(t, "tap", "deploy").Fails("tap is off", "linkerd upgrade setup --tap", "linkerd upgrade control-plane --tap")
+	m.owner.Linkerd(t, "tap", "deploy").Fails("tap is off", "linkerd upgrade setup --tap", "linkerd install control-plane --tap")
 	c.Admin.LinkerdApply(t, "upgrade", "setup", "--tap")
 	// The log level must not hide who taps.
 	m.owner.LinkerdApply(t, "install", "control-plane", "--tap", "--set", "controller.drainDelay=0s,controller.logLevel=warn")

@@ -42,7 +42,7 @@ func TestViz(t *testing.T) {
 	in := install{c, c.User(t, "owner", harness.AdminOf(plane)), c.User(t, "tenant", harness.ViewerOf(shop))}
 
 	in.owner.Linkerd(t, "install", "control-plane", "--viz").Fails("linkerd upgrade setup --viz | kubectl apply -f -")
-	in.owner.Linkerd(t, "stat").Fails("has no linkerd-controller-api", "upgrade control-plane --viz")
+	in.owner.Linkerd(t, "stat").Fails("has no linkerd-controller-api", "install control-plane --viz")
 	c.Admin.LinkerdApply(t, "upgrade", "setup", "--viz")
 	checktest.Await(t, c.Admin, "api-extension", "error", "no namespace finishes deleting")
 	in.owner.LinkerdApply(t, "install", "control-plane", "--viz", "--set", testValues)
