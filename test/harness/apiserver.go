@@ -107,7 +107,8 @@ func (c *Cluster) startDaemon(name string, args ...string) (*Process, error) {
 func (c *Cluster) startDaemonCommand(name string, cmd *exec.Cmd) (*Process, error) {
 	cmd.Dir = c.dir
 	// Fewer collections make Kubernetes start in much less CPU time.
-	cmd.Env = append(cleanEnv(), "GOGC=300")
+	// The limit is for a cluster of 100,000 pods, whose API server would otherwise grow past 20 GiB.
+	cmd.Env = append(cleanEnv(), "GOGC=300", "GOMEMLIMIT=10GiB")
 	p, err := startLogged(cmd, c.path(name+".log"))
 	if err != nil {
 		return nil, fmt.Errorf("starting %s: %w", name, err)
