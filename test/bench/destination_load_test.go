@@ -30,7 +30,7 @@ type footprint struct {
 	stream, streamStack, streamHeap float64
 }
 
-// footprint starts two replicas in turn. The first list of newly stored objects also pays for the growth of the API server's own memory.
+// footprint starts two replicas in turn. The first may also wait for the API server's own memory to grow, after the objects were stored.
 func (e *estate) footprint(b *testing.B, size int) footprint {
 	b.Helper()
 	first := e.startDestination(b)
