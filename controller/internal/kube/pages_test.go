@@ -61,7 +61,8 @@ func TestAPageIsDecodedWholeOrFails(t *testing.T) {
 
 func TestAnObjectIsHandedOverBeforeThePageEnds(t *testing.T) {
 	wire, _ := twoPods(t)
-	names, _, err := podNames(bytes.NewReader(wire[:bytes.Index(wire, []byte("api"))]))
+	start, _, _ := bytes.Cut(wire, []byte("api"))
+	names, _, err := podNames(bytes.NewReader(start))
 	if !slices.Equal(names, []string{"web"}) || err == nil {
 		t.Errorf("got %v and the error %v", names, err)
 	}
