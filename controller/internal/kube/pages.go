@@ -36,7 +36,7 @@ type ProtobufObject[T any] interface {
 }
 
 // A Pager is a typed client for a resource that may have very many objects. client-go holds a whole page, and three copies of its bytes.
-// A Pager decodes each object as it arrives, so a long page takes no more memory than a short one.
+// A Pager decodes each object of a protobuf answer as it arrives, so a long page takes no more memory than a short one.
 type Pager[PT ProtobufObject[T], T, L any] struct {
 	*typed.Client[T, L]
 
