@@ -100,12 +100,24 @@ func (s *Screen) frame() string {
 			lines = append(lines, s.notices[kind])
 		}
 	}
-	lines = slices.Concat(lines, s.skipped, []string{""}, s.top.Lines())
+	lines = slices.Concat(fold(lines[0], width), lines[1:], s.skipped, []string{""}, s.top.Lines())
 	lines = lines[:min(len(lines), height)]
 	for i := range lines {
 		lines[i] = clearLine + shorten(lines[i], width)
 	}
 	return home + strings.Join(lines, "\n") + clearBelow
+}
+
+// fold breaks text between words, into lines that fit the width.
+func fold(text string, width int) (lines []string) {
+	for word := range strings.FieldsSeq(text) {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
 }
 
 // Sentence returns a notice's text, safe for a terminal. It may quote a proxy's error.

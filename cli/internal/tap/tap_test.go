@@ -55,9 +55,10 @@ func TestFormats(t *testing.T) {
 
 func TestAMisspeltFieldOfATemplateIsRefused(t *testing.T) {
 	for template, want := range map[string]string{
-		"{.requestInitEvent.pth}":    `no field "pth"; the nearest is path`,
-		"{.source.ip} {.sorce.port}": `no field "sorce"; the nearest is source`,
-		"{.path}":                    "use one of source, destination, routeMeta",
+		"{range .requestInitEvent.hedrs[*]}{.name}{end}":           `no field "hedrs"; the nearest is headers`,
+		"{.requestInitEvent.pth}":                                  `no field "pth"; the nearest is path`,
+		"{.source.ip} {.sorce.port}":                               `no field "sorce"; the nearest is source`,
+		"{.path}":                                                  "use one of source, destination, routeMeta",
 		`{.requestInitEvent.headers[?(@.name=="host")].value}`:     `no field "value"; the nearest is valueStr`,
 		"{.source.metadata.anything}{.routeMeta.route}{..path}{.}": "",
 		"{range .requestInitEvent.headers[*]}{.name}{end}":         "",

@@ -75,7 +75,7 @@ func checkFields(template *jsonpath.ListNode) error {
 		}
 		// The expressions after a range start from its items, and not from the event.
 		if expression.Nodes[0].Type() == jsonpath.NodeIdentifier {
-			return nil
+			return checkSteps(reflect.TypeFor[tapapi.Event](), expression.Nodes[1:])
 		}
 		if err := checkSteps(reflect.TypeFor[tapapi.Event](), expression.Nodes); err != nil {
 			return err
