@@ -223,6 +223,17 @@ func TestExplainTellsTheWholeTruth(t *testing.T) {
 	}
 }
 
+func TestAPortThatAHeadlessServiceAlsoHasIsAmbiguous(t *testing.T) {
+	const direct = "---\n{apiVersion: v1, kind: Service, metadata: {name: direct}, spec: {clusterIP: None, selector: {app: api}, ports: [{port: 80}]}}\n"
+	call := Flags{From: "deploy/web", FromNamespace: "shop", To: "deploy/api", ToNamespace: "shop", Port: "80"}
+	_, err := Explain(t.Context(), read(t, shop(t)+direct), call)
+	for _, choice := range []string{"--to svc/api --port 80", "--to svc/direct --port 80"} {
+		if err == nil || !strings.Contains(err.Error(), choice) {
+			t.Errorf("want an error that offers %s, got %v", choice, err)
+		}
+	}
+}
+
 func TestFilesAreSearchedForTheCallers(t *testing.T) {
 	grant := func(ref string) string {
 		return object("AuthorizationPolicy", "grant", "targetRef: "+apiServer+", requiredAuthenticationRefs: [{kind: ServiceAccount, "+ref+"}]")

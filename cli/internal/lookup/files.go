@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"example.com/linkerd/internal/suggest"
 )
@@ -26,7 +27,7 @@ func (f FileAccounts) Find(object Object) *Missing {
 	namespace := cmp.Or(object.Namespace, object.Name)
 	accounts, known := f[namespace]
 	if !known {
-		if nearest := suggest.Near(namespace, slices.Sorted(maps.Keys(f))); nearest != "" {
+		if nearest := suggest.Near(namespace, slices.Sorted(maps.Keys(f))); nearest != "" && stem(nearest) != stem(namespace) {
 			return &Missing{Object: Namespace(namespace), Nearest: nearest, FromFiles: true}
 		}
 		return nil
@@ -35,4 +36,12 @@ func (f FileAccounts) Find(object Object) *Missing {
 		return nil
 	}
 	return &Missing{Object: object, Nearest: suggest.Near(object.Name, accounts), FromFiles: true}
+}
+
+// stem returns what sibling namespaces have in common, such as team-a and team-b, or app1 and app2.
+func stem(namespace string) string {
+	if dash := strings.LastIndexByte(namespace, '-'); dash >= 0 {
+		return namespace[:dash]
+	}
+	return strings.TrimRight(namespace, "0123456789")
 }

@@ -19,16 +19,16 @@ type Mapping struct {
 }
 
 // Mappings returns the ports of the Services that select a meshed pod.
-// It leaves out headless Services, whose clients connect to the pod's own address and port.
+// A headless Service leads no port to another, since its clients connect to the pod's own address and port.
 func Mappings(pod *meshpod.Pod, services []corev1.Service) (mappings []Mapping) {
 	for i := range services {
 		service := &services[i]
-		if !selects(service, pod) || service.Spec.ClusterIP == corev1.ClusterIPNone {
+		if !selects(service, pod) {
 			continue
 		}
 		for _, port := range service.Spec.Ports {
-			if serviceport.IsTCP(port.Protocol) {
-				target, _ := TargetPort(service, port, pod)
+			target, _ := TargetPort(service, port, pod)
+			if serviceport.IsTCP(port.Protocol) && (service.Spec.ClusterIP != corev1.ClusterIPNone || int32(target) == port.Port) {
 				mappings = append(mappings, Mapping{service, port, target})
 			}
 		}
