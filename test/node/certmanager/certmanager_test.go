@@ -60,9 +60,10 @@ func testRenewal(t *testing.T, c *harness.Cluster) {
 	})
 	// A sync would take back nothing that cert-manager or its cainjector has written.
 	for _, stage := range []string{"setup", "control-plane"} {
-		if err := m.shell(t, "linkerd upgrade "+stage+" | kubectl diff --server-side --field-manager gitops --force-conflicts -f -").Err(); err != nil {
-			t.Error(err)
-		}
+		// kubectl reads each object twice, and destination may renew its Lease in between. A real difference would stay.
+		harness.Eventually(t, "a sync of "+stage+" to change nothing", func() error {
+			return m.shell(t, "linkerd upgrade "+stage+" | kubectl diff --server-side --field-manager gitops --force-conflicts -f -").Err()
+		})
 	}
 
 	// The anchor's key is in the cluster, so an issuer in files can be made below the same root.
