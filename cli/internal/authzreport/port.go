@@ -62,8 +62,8 @@ func portNamed(pod *meshpod.Pod, text string) (uint16, error) {
 	if number, err := strconv.ParseUint(text, 10, 16); err == nil {
 		return uint16(number), nil
 	}
-	if i := slices.IndexFunc(pod.Proxy.Ports, func(port meshpod.Port) bool { return port.Name == text }); i >= 0 {
-		return pod.Proxy.Ports[i].Number, nil
+	if number, ok := policies.NamedPort(pod, text); ok {
+		return number, nil
 	}
 	return 0, fmt.Errorf("pod %s has no TCP port named %s; give the port's number", pod.Name, text)
 }

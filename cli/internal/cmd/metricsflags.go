@@ -158,12 +158,15 @@ func (v metricsView[T]) show(ctx context.Context, e *env, f *metricsFlags, args 
 	default:
 		e.notef("Found %s in %s.", v.nothing, placeOf(f.queries[0]))
 	}
-	var shown []metricsapi.Object
-	for _, item := range items {
-		shown = append(shown, v.objects(item)...)
-	}
-	noteMissing(ctx, e, f.metadata, f.namesWithoutFigures(shown))
+	noteMissing(ctx, e, f.metadata, f.namesWithoutFigures(v.objectsOf(items)))
 	return items, err
+}
+
+func (v metricsView[T]) objectsOf(items []T) (objects []metricsapi.Object) {
+	for _, item := range items {
+		objects = append(objects, v.objects(item)...)
+	}
+	return objects
 }
 
 func placeOf(q metricsapi.Query) string {

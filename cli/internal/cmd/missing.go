@@ -40,10 +40,8 @@ func (f *metricsFlags) namesWithoutFigures(shown []metricsapi.Object) (names []t
 		if len(shown) == 0 && len(q.Names) == 0 {
 			names = append(names, typedName{Object: lookup.Namespace(q.Namespace)})
 		}
-		for _, name := range q.Names {
-			if !slices.ContainsFunc(shown, func(o metricsapi.Object) bool { return o.Name == name && q.Matches(o) }) {
-				names = append(names, nameOf(metricsapi.Object{Namespace: q.Namespace, Kind: q.Kind, Name: name}, ""))
-			}
+		for _, name := range namesWithoutRows(q, shown) {
+			names = append(names, nameOf(metricsapi.Object{Namespace: q.Namespace, Kind: q.Kind, Name: name}, ""))
 		}
 		// Every row of an answer is traffic with the peer.
 		if len(shown) == 0 && q.From != nil {
@@ -54,6 +52,13 @@ func (f *metricsFlags) namesWithoutFigures(shown []metricsapi.Object) (names []t
 		}
 	}
 	return names
+}
+
+// namesWithoutRows returns those of a query's names that are not among the objects shown.
+func namesWithoutRows(q metricsapi.Query, shown []metricsapi.Object) []string {
+	return slices.DeleteFunc(slices.Clone(q.Names), func(name string) bool {
+		return slices.ContainsFunc(shown, func(o metricsapi.Object) bool { return o.Name == name && q.Matches(o) })
+	})
 }
 
 // noteMissing says which of the names do not exist. It never fails the command, whose answer is right for the names as they were typed.

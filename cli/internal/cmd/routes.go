@@ -34,7 +34,7 @@ those of ServiceProfiles, and those attached to its Servers.`,
 				func(s metricsapi.RouteStat) []metricsapi.Object { return []metricsapi.Object{s.Object} }}
 			stats, err := view.show(cmd.Context(), e, &flags, args)
 			if err == nil && !flags.query.Outbound && !flags.hasPeer() {
-				noteClients(cmd.Context(), e, &flags, stats)
+				noteClients(cmd.Context(), e, &flags, view.objectsOf(stats))
 			}
 			return err
 		},
@@ -46,11 +46,9 @@ those of ServiceProfiles, and those attached to its Servers.`,
 }
 
 // noteClients suggests --outbound if a workload that was asked about has no row, and would have one with that flag.
-func noteClients(ctx context.Context, e *env, f *metricsFlags, served []metricsapi.RouteStat) {
+func noteClients(ctx context.Context, e *env, f *metricsFlags, served []metricsapi.Object) {
 	for _, q := range f.queries {
-		q.Names = slices.DeleteFunc(slices.Clone(q.Names), func(name string) bool {
-			return slices.ContainsFunc(served, func(s metricsapi.RouteStat) bool { return s.Object.Name == name && q.Matches(s.Object) })
-		})
+		q.Names = namesWithoutRows(q, served)
 		if q.Kind == metricsapi.KindService || len(q.Names) == 0 && len(served) > 0 {
 			continue
 		}

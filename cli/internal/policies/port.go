@@ -105,15 +105,20 @@ func TargetPort(service *corev1.Service, port corev1.ServicePort, pod *meshpod.P
 	}
 	switch target := port.TargetPort; {
 	case target.Type == intstr.String && target.StrVal != "":
-		i := slices.IndexFunc(pod.Proxy.Ports, func(declared meshpod.Port) bool { return declared.Name == target.StrVal })
-		if i < 0 {
-			return 0, false
-		}
-		return pod.Proxy.Ports[i].Number, true
+		return NamedPort(pod, target.StrVal)
 	case target.IntVal != 0:
 		return uint16(target.IntVal), true
 	}
 	return uint16(port.Port), true
+}
+
+// NamedPort returns the number of the TCP port that a meshed pod declares under a name, if it has one.
+func NamedPort(pod *meshpod.Pod, name string) (number uint16, ok bool) {
+	i := slices.IndexFunc(pod.Proxy.Ports, func(declared meshpod.Port) bool { return declared.Name == name })
+	if i < 0 {
+		return 0, false
+	}
+	return pod.Proxy.Ports[i].Number, true
 }
 
 func selects(service *corev1.Service, pod *meshpod.Pod) bool {

@@ -94,13 +94,13 @@ func (s *Screen) frame() string {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	lines := []string{strings.TrimSpace(s.notices[tapapi.NoticePods] + " Press Ctrl-C to stop.")}
+	lines := fold(s.notices[tapapi.NoticePods]+" Press Ctrl-C to stop.", width)
 	for _, kind := range slices.Sorted(maps.Keys(s.notices)) {
 		if kind != tapapi.NoticePods {
 			lines = append(lines, s.notices[kind])
 		}
 	}
-	lines = slices.Concat(fold(lines[0], width), lines[1:], s.skipped, []string{""}, s.top.Lines())
+	lines = slices.Concat(lines, s.skipped, []string{""}, s.top.Lines())
 	lines = lines[:min(len(lines), height)]
 	for i := range lines {
 		lines[i] = clearLine + shorten(lines[i], width)
